@@ -1,0 +1,34 @@
+idf_component_register(
+    SRCS
+        src/digits.c
+        src/esp-dl/arch/dlq_dots_mac16.S
+        src/esp-dl/arch/dlq_portable.c
+        src/esp-dl/arch/dlq_taps_mac16.S
+        src/esp-dl/image/dlq_frame.c
+        src/esp-dl/image/dlq_read_image.c
+        src/esp-dl/port/dlq_port_helper.c
+        src/esp-dl/port/dlq_port_memory.c
+        src/esp-dl/q16/dlq_binary_q16.c
+        src/esp-dl/q16/dlq_conv_q16.c
+        src/esp-dl/q16/dlq_convert_q16.c
+        src/esp-dl/q16/dlq_copy.c
+        src/esp-dl/q16/dlq_depthwise_q16.c
+        src/esp-dl/q16/dlq_interpolate_q16.c
+        src/esp-dl/q16/dlq_move_q16.c
+        src/esp-dl/q16/dlq_pool_q16.c
+        src/esp-dl/q16/dlq_reduce_q16.c
+        src/esp-dl/q16/dlq_softmax_q16.c
+        src/esp-dl/q16/dlq_unary_q16.c
+        src/esp-dl/real/dlq_conv_real.c
+        src/esp-dl/real/dlq_curves.c
+        src/esp-dl/real/dlq_elementwise_real.c
+        src/esp-dl/real/dlq_move_real.c
+        src/esp-dl/real/dlq_normalize_real.c
+        src/esp-dl/real/dlq_recurrent_real.c
+        src/esp-dl/real/dlq_reduce_real.c
+        src/esp-dl/runtime/dlq_arena.c
+        src/esp-dl/runtime/dlq_run.c
+        src/esp-dl/runtime/dlq_self_test.c
+        src/esp-dl/runtime/dlq_status.c
+    INCLUDE_DIRS src)
+target_compile_options(${COMPONENT_LIB} PRIVATE -O2)

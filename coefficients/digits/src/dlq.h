@@ -1,0 +1,94 @@
+/* What an application needs to run a generated model. The model's own header includes this. */
+#ifndef DLQ_H
+#define DLQ_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum {
+    DLQ_OK = 0,
+    DLQ_ERROR_ARGUMENT,    /* a NULL pointer */
+    DLQ_ERROR_ARENA,       /* too small, or not aligned to 4 bytes */
+    DLQ_ERROR_INPUT_RANGE, /* an input value that the model's int16 format cannot hold */
+    DLQ_ERROR_FRAME,       /* not raw pixels of the stated size and format */
+    DLQ_ERROR_NO_MEMORY,
+    DLQ_ERROR_SELF_TEST /* this build computes other results than the simulator */
+} dlq_status;
+
+const char *dlq_status_text(dlq_status status);
+
+typedef enum {
+    DLQ_RGB565,    /* high byte first, as esp32-camera delivers it */
+    DLQ_RGB565_LE, /* low byte first, as in a uint16_t array */
+    DLQ_RGB888,
+    DLQ_BGR888, /* what esp32-camera's fmt2rgb888 writes */
+    DLQ_YUV422, /* Y0 U Y1 V, BT.601 with Y in 16..235; the width is even */
+    DLQ_GRAY
+} dlq_pixel_format;
+
+typedef struct {
+    int32_t x, y, width, height;
+} dlq_rect;
+
+#define DLQ_MAX_FRAME_SIDE 4096
+
+/* Raw pixels with no gap between rows. */
+typedef struct {
+    const uint8_t *pixels;
+    size_t bytes;
+    int32_t width, height;
+    dlq_pixel_format format;
+    dlq_rect crop; /* the part to use; all zero for the whole frame */
+} dlq_frame;
+
+dlq_frame dlq_frame_of(const void *pixels, size_t bytes, int32_t width, int32_t height,
+                       dlq_pixel_format format);
+
+/* A second core. `start` begins work(argument) there, and `wait` returns once it is done. */
+typedef struct dlq_helper {
+    void (*start)(struct dlq_helper *self, void (*work)(void *), void *argument);
+    void (*wait)(struct dlq_helper *self);
+} dlq_helper;
+
+/* Starts a task on the other core, or a thread on a host. NULL means one core, and is safe to
+ * use. A helper serves one inference at a time. */
+dlq_helper *dlq_helper_create(void);
+void dlq_helper_destroy(dlq_helper *helper);
+
+/* Rows that a layer has just finished. */
+typedef struct {
+    int32_t layer, first_row, row_count;
+    const struct dlq_rows *output;
+} dlq_progress;
+
+#define DLQ_MAX_BLOCKS 8
+
+/* The memory and hooks of one inference at a time. Make it with dlq_arena or dlq_arena_alloc. */
+typedef struct {
+    void *blocks[DLQ_MAX_BLOCKS];
+    size_t block_bytes[DLQ_MAX_BLOCKS];
+    int32_t block_count;
+    dlq_helper *helper;        /* optional */
+    void (*yield)(void *user); /* optional: runs on the calling core, between tiles of work */
+    void (*observe)(void *user, const dlq_progress *progress); /* optional */
+    void *user;
+} dlq_context;
+
+typedef struct dlq_model dlq_model;
+
+/* Wraps the caller's memory, aligned to 4 bytes. Its contents do not matter. */
+dlq_context dlq_arena(void *memory, size_t bytes);
+
+/* Allocates the model's arena: in one piece of internal RAM, else in several blocks, of which
+ * those that do not fit go to PSRAM. On failure nothing stays allocated. */
+dlq_status dlq_arena_alloc(dlq_context *context, const dlq_model *model);
+void dlq_arena_free(dlq_context *context);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

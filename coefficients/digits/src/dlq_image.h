@@ -1,0 +1,48 @@
+/* Camera frames to model input. dlq/core/image.py holds the definition. */
+#ifndef DLQ_IMAGE_H
+#define DLQ_IMAGE_H
+
+#include "dlq_q16.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum { DLQ_COLOR_RGB, DLQ_COLOR_BGR, DLQ_COLOR_GRAY } dlq_color;
+
+typedef enum {
+    DLQ_FIT_STRETCH,
+    DLQ_FIT_CROP, /* keeps the centre */
+    DLQ_FIT_PAD   /* adds black on the right or below */
+} dlq_fit;
+
+/* The part of a frame that is used, and the size it takes at the top left of the model's input.
+ * A model's x is source.x + x * source.width / width in the frame, and likewise y. */
+typedef struct {
+    dlq_rect source;
+    int32_t width, height;
+} dlq_placement;
+
+dlq_status dlq_check_frame(const dlq_frame *frame);
+
+/* `frame` has passed dlq_check_frame. */
+dlq_placement dlq_place(const dlq_frame *frame, dlq_fit fit, int32_t width, int32_t height);
+
+/* Writes `count` pixels from (x, y) as RGB888. */
+void dlq_decode_pixels(const dlq_frame *frame, int32_t y, int32_t x, int32_t count, uint8_t *rgb);
+
+/* Reads the job's frame, or floats when it has none. */
+typedef struct {
+    dlq_quantize_params floats;
+    int32_t width, height;
+    dlq_color color;
+    dlq_fit fit;
+    const int16_t *levels; /* the input value of each of 256 levels, for a channel */
+    int32_t levels_step;   /* from one channel's levels to the next: 256, or 0 if they agree */
+} dlq_read_image_params;
+dlq_kernel dlq_read_image;
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,159 @@
+/* The tables that describe a generated model, and the contract between them and the kernels. */
+#ifndef DLQ_MODEL_H
+#define DLQ_MODEL_H
+
+#include "dlq.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Rises when a table or a kernel's parameters change. It is part of dlq_run's link name, so a
+ * model cannot link against a component that would misread it. */
+#define DLQ_ABI 1
+#define dlq_run dlq_run_abi1
+
+#if defined(__GNUC__)
+#define DLQ_WORD_ALIGNED __attribute__((aligned(4)))
+#else
+#define DLQ_WORD_ALIGNED
+#endif
+
+/* Puts a function in IRAM, where it does not compete with weights for the flash cache. Each has
+ * a section of its own, so that the linker drops those that a model does not use. */
+#if defined(__XTENSA__) || (defined(ESP_PLATFORM) && defined(__riscv))
+#define DLQ_HOT(name) __attribute__((section(".iram1." #name), noinline)) name
+#else
+#define DLQ_HOT(name) name
+#endif
+
+/* A whole tensor, or a ring that holds its latest `count` rows. */
+typedef struct dlq_rows {
+    uint8_t *data;
+    uint32_t row_bytes, count;
+} dlq_rows;
+
+static inline void *dlq_row(const dlq_rows *rows, int32_t y)
+{
+    uint32_t slot = (uint32_t)y;
+    if (slot >= rows->count) slot %= rows->count;
+    return rows->data + (size_t)slot * rows->row_bytes;
+}
+
+typedef struct {
+    int32_t begin, end;
+} dlq_range;
+
+#define DLQ_MAX_INPUTS 4
+
+/* A box of output for one kernel call: rows, columns and channels, none of them empty. */
+typedef struct {
+    dlq_range y, x, c;
+    dlq_rows out;
+    void *scratch;
+    const dlq_frame *frame; /* set when the model's image input comes as pixels */
+    dlq_rows in[DLQ_MAX_INPUTS];
+} dlq_job;
+
+/* Kernels trust their parameters, write only their box and scratch, and keep no state. */
+typedef dlq_status dlq_kernel(const void *params, const dlq_job *job);
+
+/* A sliding window over an NHWC input. */
+typedef struct {
+    int32_t height, width, channels;
+    int32_t out_width, out_channels;
+    int32_t kernel_y, kernel_x, stride_y, stride_x, dilation_y, dilation_x, pad_y, pad_x;
+} dlq_window;
+
+/* Position i is table[i], or start + i * step without a table. Negative means padding. */
+typedef struct {
+    const int32_t *table;
+    int32_t start, step;
+} dlq_axis;
+
+static inline int32_t dlq_axis_at(const dlq_axis *axis, int32_t i)
+{
+    return axis->table ? axis->table[i] : axis->start + i * axis->step;
+}
+
+/* Pairs element (y, x, c) of a packed tensor with element x + c of row y in another. */
+typedef struct {
+    dlq_axis y, x, c;
+    int32_t channels;
+} dlq_map;
+
+/* Elements between neighbours of a broadcast operand: 0 where it repeats. */
+typedef struct {
+    int32_t y, x, c;
+} dlq_steps;
+
+typedef enum { DLQ_ADD, DLQ_SUB, DLQ_MUL, DLQ_DIV, DLQ_POW, DLQ_PRELU } dlq_binary_kind;
+typedef enum { DLQ_SUM, DLQ_MAX, DLQ_ARGMAX_FIRST, DLQ_ARGMAX_LAST } dlq_reduce_kind;
+
+typedef enum { DLQ_IN_ARENA, DLQ_IN_INPUT, DLQ_IN_OUTPUT, DLQ_IN_FLASH } dlq_home;
+
+typedef struct {
+    const void *constant;
+    uint32_t offset;       /* in an arena of one piece */
+    uint32_t block_offset; /* in block `index` of an arena in several */
+    uint32_t row_bytes, row_count;
+    uint16_t home, index; /* a dlq_home, and which block, input or output */
+} dlq_operand;
+
+/* clang-format off */
+#define DLQ_ARENA(offset, block, block_offset, row_bytes, rows) \
+    {NULL, offset, block_offset, row_bytes, rows, DLQ_IN_ARENA, block}
+#define DLQ_INPUT(index, row_bytes, rows) {NULL, 0, 0, row_bytes, rows, DLQ_IN_INPUT, index}
+#define DLQ_OUTPUT(index, row_bytes, rows) {NULL, 0, 0, row_bytes, rows, DLQ_IN_OUTPUT, index}
+#define DLQ_CONSTANT(data, row_bytes, rows) {data, 0, 0, row_bytes, rows, DLQ_IN_FLASH, 0}
+/* clang-format on */
+
+typedef struct {
+    dlq_kernel *kernel;
+    const void *params;
+    const dlq_operand *operands; /* the inputs, the output, then scratch with a row per core */
+    uint8_t input_count, has_scratch;
+    uint16_t channel_step; /* channel ranges begin at multiples of this */
+    int32_t columns, channels;
+    /* Tiles bound the time between yields, and keep a block of weights in the flash cache. */
+    int32_t tile_rows, tile_columns, tile_channels;
+} dlq_layer;
+
+typedef enum { DLQ_ONE_CORE, DLQ_SPLIT_ROWS, DLQ_SPLIT_COLUMNS, DLQ_SPLIT_CHANNELS } dlq_split;
+
+typedef struct {
+    uint16_t layer, first_row, row_count, split;
+} dlq_step;
+
+/* A seeded input and what it must give. */
+typedef struct {
+    const float *input_ranges; /* low and high for each input */
+    uint32_t checksum;         /* of all outputs, where no layer is float */
+    const float *samples;      /* otherwise every sample_step-th output, to within `tolerance` */
+    uint32_t sample_step;
+    float tolerance;
+} dlq_expectation;
+
+struct dlq_model {
+    const dlq_layer *layers;
+    const dlq_step *steps;
+    const uint32_t *block_bytes, *input_sizes, *output_sizes; /* sizes count floats */
+    uint32_t layer_count, step_count, block_count, input_count, output_count;
+    uint32_t arena_bytes;
+    int32_t image_input; /* the input that may come as a frame, or -1 */
+    int32_t image_width, image_height, image_channels;
+    dlq_expectation self_test;
+};
+
+/* With a `frame`, the entry of `inputs` for the image is not read. */
+dlq_status dlq_run(const dlq_model *model, const dlq_context *context, const dlq_frame *frame,
+                   const float *const *inputs, float *const *outputs);
+
+/* `inputs` and `outputs` are room for a pointer to each. */
+dlq_status dlq_self_test(const dlq_model *model, void *memory, size_t bytes, const float **inputs,
+                         float **outputs);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,134 @@
+/* Kernels on float tensors, for the layers of a model that int16 cannot serve. */
+#ifndef DLQ_REAL_H
+#define DLQ_REAL_H
+
+#include <math.h>
+
+#include "dlq_model.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef float dlq_curve(float x, float alpha, float beta);
+
+dlq_curve dlq_curve_sigmoid, dlq_curve_tanh, dlq_curve_hard_sigmoid, dlq_curve_hard_swish,
+    dlq_curve_swish, dlq_curve_elu, dlq_curve_gelu, dlq_curve_gelu_tanh, dlq_curve_erf,
+    dlq_curve_softplus, dlq_curve_exp, dlq_curve_log, dlq_curve_sqrt, dlq_curve_square,
+    dlq_curve_power, dlq_curve_abs, dlq_curve_leaky_relu;
+
+typedef struct {
+    dlq_curve *curve;
+    float alpha, beta;
+} dlq_function;
+
+typedef struct {
+    dlq_function function;
+} dlq_unary_real_params;
+dlq_kernel dlq_unary_real;
+
+/* Weights are [output][ky][kx][input of the group]. */
+typedef struct {
+    dlq_window window;
+    int32_t groups;
+    const float *weights, *bias;
+    float low, high;
+} dlq_conv_real_params;
+dlq_kernel dlq_conv_real;
+
+/* An average divides by counts_y[y] * counts_x[x]. */
+typedef struct {
+    dlq_window window;
+    const int32_t *counts_y, *counts_x;
+} dlq_pool_real_params;
+dlq_kernel dlq_max_pool_real, dlq_average_pool_real;
+
+/* Reduces [column][count][channels] to [column][channels]. */
+typedef struct {
+    dlq_reduce_kind kind;
+    int32_t count, channels;
+    float scale; /* for sums */
+} dlq_reduce_real_params;
+dlq_kernel dlq_reduce_real;
+
+/* x * scale + bias for each channel, where a negative x has a scale of its own. */
+typedef struct {
+    const float *scale, *negative_scale, *bias;
+    int32_t channels;
+    float low, high;
+} dlq_affine_real_params;
+dlq_kernel dlq_affine_real;
+
+typedef struct {
+    dlq_binary_kind kind;
+    dlq_steps a, b;
+    int32_t channels;
+    float low, high;
+} dlq_binary_real_params;
+dlq_kernel dlq_binary_real;
+
+/* Over each pixel's channels. */
+typedef struct {
+    int32_t channels, is_log;
+} dlq_softmax_real_params;
+dlq_kernel dlq_softmax_real;
+
+/* Gives each pixel's channels mean 0 and variance 1. */
+typedef struct {
+    int32_t channels;
+    float epsilon;
+} dlq_standardize_real_params;
+dlq_kernel dlq_standardize_real;
+
+/* Each row is a product: [column][depth] times the transpose of [channels][depth]. */
+typedef struct {
+    int32_t depth, channels;
+} dlq_matmul_real_params;
+dlq_kernel dlq_matmul_real;
+
+typedef struct {
+    int32_t first, second;
+    float weight; /* the second's share */
+} dlq_blend_real;
+
+typedef struct {
+    const dlq_blend_real *rows, *columns;
+    int32_t channels;
+} dlq_interpolate_real_params;
+dlq_kernel dlq_interpolate_real;
+
+typedef struct {
+    dlq_map map;
+    float fill;
+} dlq_gather_real_params;
+dlq_kernel dlq_gather_real;
+
+typedef struct {
+    dlq_map map;
+} dlq_scatter_real_params;
+dlq_kernel dlq_scatter_real;
+
+typedef struct {
+    int32_t input_count, channels;
+    int32_t widths[DLQ_MAX_INPUTS];
+} dlq_concat_real_params;
+dlq_kernel dlq_concat_real;
+
+/* One direction of an LSTM or a GRU; a row is a time step and a column a sequence.
+ *
+ * The inputs are x, the first hidden state and, for an LSTM, the first cell state. Output row t is
+ * the hidden state after step t. An LSTM keeps its cell state in one more row, and a GRU needs
+ * `hidden` floats of scratch. Rows run in order. Weights are as in ONNX: gates i, o, f, c or
+ * z, r, h; `bias` is the input's, then the state's. */
+typedef struct {
+    int32_t steps, inputs, hidden;
+    const float *input_weights, *state_weights, *bias;
+    dlq_function gate, candidate, squash;
+    int32_t linear_before_reset;
+} dlq_recurrent_real_params;
+dlq_kernel dlq_lstm_real, dlq_gru_real;
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,282 @@
+/* Dot products at one multiply-accumulate per cycle: every convolution but 3x3 depthwise, and
+ * dense layers. dlq_arch.h has the contracts.
+ *
+ * A loaded register is usable three instructions later. Inputs alternate between m0 and m1, and
+ * weights between m2 and m3. Weights lie one halfword off the inputs, so each of four products
+ * frees a different register, and reloads it exactly three instructions before its next use. */
+#include "dlq_arch.h"
+#ifdef DLQ_HAVE_MAC16
+#include "dlq_mac16.h"
+
+/* Offsets in dlq_dots and dlq_channel. */
+#define INPUT 0
+#define WEIGHTS 4
+#define CHANNELS 8
+#define OUTPUT 12
+#define LENGTH 16
+#define PIXEL_COUNT 20
+#define CHANNEL_COUNT 24
+#define INPUT_STEP 28
+#define OUTPUT_STEP 32
+#define LOW 36
+#define HIGH 40
+#define BIAS_LOW 0
+#define BIAS_HIGH 4
+#define SHIFT 6
+#define CHANNEL_BYTES 8
+
+#define channel a0
+#define dots a2
+#define x a3 /* LDINC adds 4 first, so x and w point one word back */
+#define w a4
+#define out a7
+#define sum a11
+#define top a12
+#define low a13
+#define high a14
+
+.macro product0
+    mula.dd.lh.ldinc m2, w, m0, m2
+.endm
+.macro product1
+    mula.dd.hl.ldinc m0, x, m0, m3
+.endm
+.macro product2
+    mula.dd.lh.ldinc m3, w, m1, m3
+.endm
+.macro product3
+    mula.dd.hl.ldinc m1, x, m1, m2
+.endm
+
+/* One channel at a time, over all pixels. The hardware loop runs over pixels: it holds the
+ * longest sum unrolled, and begins as far from its end as this sum is long. */
+
+#define w_start a5
+#define w_first a6 /* the first weight, in the high half: it saves a load for each output */
+#define out_step a8
+#define bias_low a9
+#define bias_high a10
+#define x_skip a15
+
+#define LOOP_START 4
+#define PASSES 8
+#define NEXT_OUTPUT 12
+#define CHANNELS_END 16
+
+.macro first_two_products
+    mula.da.lh.ldinc m2, w, m0, w_first
+    product1
+.endm
+
+.macro dots_over_pixels name, longest, wide, packed
+function \name, 48
+    l32i top, dots, LENGTH
+    l32i sum, dots, PIXEL_COUNT
+    l32i out_step, dots, OUTPUT_STEP
+    l32i x_skip, dots, INPUT_STEP
+    l32i channel, dots, CHANNELS
+    l32i w_start, dots, WEIGHTS
+    movi x, .L\name\()_last_eight + 3 * 8
+    movi w, .L\name\()_next_channel
+    l32i out, dots, OUTPUT
+    l32i bias_low, dots, CHANNEL_COUNT
+    l32i low, dots, LOW
+    l32i high, dots, HIGH
+    addi sum, sum, -1
+    s32i sum, sp, PASSES
+    slli out_step, out_step, 1
+    sub x_skip, x_skip, top
+    slli x_skip, x_skip, 1
+    addx2 top, top, top /* a product is 3 bytes of code */
+    sub x, x, top
+    s32i x, sp, LOOP_START
+    loop_between x, w
+    sub out, out, out_step
+    s32i out, sp, NEXT_OUTPUT
+    addx8 bias_low, bias_low, channel
+    s32i bias_low, sp, CHANNELS_END
+    addi w, w_start, -2
+    j .L\name\()_channel
+
+    .balign 4
+.rept \longest / 4 - 2
+    product2
+    product3
+    product0
+    product1
+.endr
+.L\name\()_last_eight:
+    product2
+    product3
+    product0
+.if !\packed
+    add x, x, x_skip
+.endif
+    product1
+    mov w, w_start
+    product2
+    product3
+    /* The readout waits two cycles before and two after; other work fills them. */
+    mov sum, bias_low
+    add out, out, out_step
+.if \wide
+    mov top, bias_high
+    xsr.acchi top
+.endif
+    xsr.acclo sum
+    first_two_products
+    store_output \wide, sum, top, low, high, out, 0
+
+.L\name\()_next_channel:
+    l32i sum, sp, CHANNELS_END
+    l32i top, dots, LENGTH
+    addi channel, channel, CHANNEL_BYTES
+    beq channel, sum, .L\name\()_done
+    addx2 w, top, w_start
+.L\name\()_channel:
+    l32i x, dots, INPUT
+    l32i out, sp, NEXT_OUTPUT
+    l16si top, channel, SHIFT
+    l32i bias_low, channel, BIAS_LOW
+.if \wide
+    l16si bias_high, channel, BIAS_HIGH
+.endif
+    mov w_start, w
+    l32i w_first, w, 0
+    addi x, x, -4
+    ldinc m0, x
+    ldinc m3, w
+    ldinc m1, x
+    ssr top
+    l32i sum, sp, PASSES
+    addi top, out, 2
+    s32i top, sp, NEXT_OUTPUT
+    l32i top, sp, LOOP_START
+    wsr.acclo bias_low
+.if \wide
+    wsr.acchi bias_high
+.endif
+    loop_repeats sum
+    first_two_products
+    jx top
+.L\name\()_done:
+    leave
+.endm
+
+dots_over_pixels dlq_dots_packed_mac16, DLQ_NARROW_LENGTH, 0, 1
+dots_over_pixels dlq_dots_narrow_mac16, DLQ_NARROW_LENGTH, 0, 0
+dots_over_pixels dlq_dots_wide_mac16, DLQ_WIDE_LENGTH, 1, 0
+
+/* One pixel at a time, over all channels, whose weights follow one another without a gap. */
+
+#define x_start a5
+#define quads a6
+#define out_start a8
+#define channels_end a9
+#define shift a10
+#define pixels a15
+
+function dlq_dots_long_mac16, 32
+    l32i quads, dots, LENGTH
+    l32i x_start, dots, INPUT
+    l32i out_start, dots, OUTPUT
+    l32i channels_end, dots, CHANNEL_COUNT
+    l32i channel, dots, CHANNELS
+    l32i pixels, dots, PIXEL_COUNT
+    l32i low, dots, LOW
+    l32i high, dots, HIGH
+    srli quads, quads, 2
+    addi quads, quads, -1
+    addi x_start, x_start, -4
+    addx8 channels_end, channels_end, channel
+.Lpixel:
+    l32i w, dots, WEIGHTS
+    l32i channel, dots, CHANNELS
+    mov x, x_start
+    addi w, w, -6
+    l32i sum, channel, BIAS_LOW
+    l16si top, channel, BIAS_HIGH
+    ldinc m0, x
+    ldinc m2, w
+    ldinc m3, w
+    ldinc m1, x
+    wsr.acclo sum
+    wsr.acchi top
+    addi out, out_start, -2
+.Lchannel:
+    loop quads, .Llast_four
+    product0
+    product1
+    product2
+    product3
+.Llast_four:
+    l16si shift, channel, SHIFT
+    l32i sum, channel, CHANNEL_BYTES + BIAS_LOW
+    l16si top, channel, CHANNEL_BYTES + BIAS_HIGH
+    product0
+    mov x, x_start
+    product1
+    product2
+    product3
+    addi channel, channel, CHANNEL_BYTES
+    addi out, out, 2
+    xsr.acclo sum
+    xsr.acchi top
+    ssr shift
+    store_output 1, sum, top, low, high, out, 0
+    bne channel, channels_end, .Lchannel
+
+    l32i sum, dots, INPUT_STEP
+    l32i top, dots, OUTPUT_STEP
+    addi pixels, pixels, -1
+    addx2 x_start, sum, x_start
+    addx2 out_start, top, out_start
+    bnez pixels, .Lpixel
+    leave
+
+/* int64_t dlq_dot_mac16(even, odd, length). 256 products cannot wrap the 40 bits. */
+
+#define total_low a2
+#define total_high a3
+#define remaining a5
+#undef x
+#define x a7
+
+function dlq_dot_mac16, 32
+    srli remaining, a4, 2
+    addi x, a2, -4
+    addi w, a3, -6
+    ldinc m0, x
+    ldinc m2, w
+    ldinc m3, w
+    ldinc m1, x
+    movi total_low, 0
+    movi total_high, 0
+.Lspill:
+    movi sum, 0
+    wsr.acclo sum
+    wsr.acchi sum
+    movi quads, 256 / 4
+    min quads, quads, remaining
+    loop quads, .Lread
+    product0
+    product1
+    product2
+    product3
+.Lread:
+    sub remaining, remaining, quads
+    rsr.acclo sum
+    rsr.acchi top
+    add total_low, total_low, sum
+    add total_high, total_high, top
+    addi top, total_high, 1
+    bgeu total_low, sum, .Lcarried
+    mov total_high, top
+.Lcarried:
+    bnez remaining, .Lspill
+    leave
+
+#endif
+#if defined(__linux__) && defined(__ELF__)
+    .section .note.GNU-stack, "", %progbits
+#endif

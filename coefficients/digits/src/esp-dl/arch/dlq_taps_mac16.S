@@ -1,0 +1,248 @@
+/* 3x3 depthwise convolution. dlq_arch.h has the contract.
+ *
+ * Each tap has a pointer, and each product loads a later tap's word for free. A word holds two
+ * channels and must be loaded once for each. LDINC and LDDEC always move the pointer, so four
+ * channels visit their two words as up, up, down, up: channels 0, 2, 1, 3. No instruction is
+ * spent on an input's address, and any stride or dilation costs the same. */
+#include "dlq_arch.h"
+#ifdef DLQ_HAVE_MAC16
+#include "dlq_mac16.h"
+
+/* Offsets in dlq_taps and dlq_filter_group. */
+#define FILTERS 36
+#define OUTPUT 40
+#define GROUP_COUNT 44
+#define PIXEL_COUNT 48
+#define INPUT_STEP 52
+#define OUTPUT_STEP 56
+#define LOW 60
+#define HIGH 64
+#define BIAS_LOW 72
+#define BIAS_HIGH 88
+#define SHIFT 92
+#define GROUP_BYTES 96
+
+/* The frame. */
+#define FIRST_FILTER 4
+#define PASSES 8
+#define OUTPUT_END 12
+#define INPUT_SKIP 16
+#define OUTPUT_SKIP 20
+
+#define w a0
+#define out a2 /* one halfword back, so that no store needs a negative offset */
+#define tap0 a3
+#define tap1 a4
+#define tap2 a5
+#define tap3 a6
+#define tap4 a7
+#define tap5 a8
+#define tap6 a9
+#define tap7 a10
+#define tap8 a11
+#define sum a12
+#define other a13
+#define low a14
+#define high a15
+
+/* The symbols `used` and `loaded` count the group's weights and weight words so far. */
+
+.macro load_weights
+.if loaded < 18
+.if loaded % 2
+    ldinc m3, w
+.else
+    ldinc m2, w
+.endif
+.set loaded, loaded + 1
+.endif
+.endm
+
+.macro load_field instruction, register, offset
+    \instruction \register, w, \offset + 4 - 4 * loaded
+.endm
+
+/* Multiplies a half of \m by the next weight, and reloads \m through \next. */
+.macro product half, m, move, next
+.if used % 4 == 0
+    mula.dd.\half\()l.\move \m, \next, \m, m2
+.elseif used % 4 == 1
+    mula.dd.\half\()h.\move \m, \next, \m, m2
+.elseif used % 4 == 2
+    mula.dd.\half\()l.\move \m, \next, \m, m3
+.else
+    mula.dd.\half\()h.\move \m, \next, \m, m3
+.endif
+.set used, used + 1
+.endm
+
+.macro refill
+.if used / 2 + 2 > loaded
+    load_weights
+.endif
+.endm
+
+.macro step half, m, move, next
+    product \half, \m, \move, \next
+    refill
+.endm
+
+.macro first_two half, move
+    step \half, m0, \move, tap2
+    step \half, m1, \move, tap3
+.endm
+
+.macro middle_five half, move
+    step \half, m0, \move, tap4
+    step \half, m1, \move, tap5
+    step \half, m0, \move, tap6
+    step \half, m1, \move, tap7
+    step \half, m0, \move, tap8
+.endm
+
+/* These two load the first taps of the next channel, and so move its way. */
+.macro last_two half, next_move, filler:vararg
+    \filler
+    product \half, m1, \next_move, tap1
+    product \half, m0, \next_move, tap0
+    refill
+.endm
+
+/* Ends channel \this in 32 bits, with the first products of \next in the readout's stalls. */
+.macro narrow_handover this, half, next, next_half, next_move
+    last_two \half, \next_move, load_field l32i, sum, BIAS_LOW + 4 * \next
+    load_field l8ui, other, SHIFT + \this
+    xsr.acclo sum
+    first_two \next_half, \next_move
+    ssr other
+.endm
+
+.macro narrow_group
+    load_field l32i, sum, BIAS_LOW
+    load_weights
+    load_weights
+    wsr.acclo sum
+    first_two l, ldinc
+    middle_five l, ldinc
+    narrow_handover 0, l, 2, l, ldinc
+    store_output 0, sum, other, low, high, out, 2
+    middle_five l, ldinc
+    narrow_handover 2, l, 1, h, lddec
+    store_output 0, sum, other, low, high, out, 6
+    middle_five h, lddec
+    narrow_handover 1, h, 3, h, ldinc
+    middle_five h, ldinc
+    last_two h, ldinc, store_output 0, sum, other, low, high, out, 4
+    load_field l8ui, other, SHIFT + 3
+    addi w, w, GROUP_BYTES - 18 * 4
+    rsr.acclo sum
+    addi out, out, 8
+    ssr other
+    store_output 0, sum, other, low, high, out, 0
+.endm
+
+.macro wide_channel this, half, move, next_move
+    load_field l32i, sum, BIAS_LOW + 4 * \this
+    load_field l8ui, other, BIAS_HIGH + \this
+    refill
+    refill
+    wsr.acclo sum
+    wsr.acchi other
+    first_two \half, \move
+    middle_five \half, \move
+    last_two \half, \next_move, load_field l8ui, other, SHIFT + \this
+    ssr other
+    rsr.acclo sum
+    rsr.acchi other
+    store_output 1, sum, other, low, high, out, 2 + 2 * \this
+.endm
+
+.macro wide_group
+    wide_channel 0, l, ldinc, ldinc
+    wide_channel 2, l, ldinc, lddec
+    wide_channel 1, h, lddec, ldinc
+    wide_channel 3, h, ldinc, ldinc
+    addi w, w, GROUP_BYTES - 18 * 4
+    addi out, out, 8
+.endm
+
+.macro depthwise name, group
+function \name, 48
+    l32i a3, a2, GROUP_COUNT
+    l32i a4, a2, PIXEL_COUNT
+    l32i a5, a2, OUTPUT_STEP
+    l32i a6, a2, INPUT_STEP
+    l32i w, a2, FILTERS
+    l32i sum, a2, OUTPUT
+    movi a7, .L\name\()_group
+    movi a8, .L\name\()_next_pixel
+    addi other, a3, -1
+    s32i other, sp, PASSES
+    addi w, w, -4
+    s32i w, sp, FIRST_FILTER
+    loop_between a7, a8
+    slli a3, a3, 3
+    slli a5, a5, 1
+    slli a6, a6, 1
+    mull a4, a4, a5
+    sub a5, a5, a3
+    sub a6, a6, a3
+    s32i a5, sp, OUTPUT_SKIP
+    s32i a6, sp, INPUT_SKIP
+    addi sum, sum, -2
+    add a4, a4, sum
+    sub a4, a4, a5
+    s32i a4, sp, OUTPUT_END
+    l32i low, a2, LOW
+    l32i high, a2, HIGH
+.set offset, 0
+.irp tap, tap0, tap1, tap2, tap3, tap4, tap5, tap6, tap7, tap8
+    l32i \tap, a2, offset
+.set offset, offset + 4
+.endr
+    mov out, sum
+    movi sum, -4
+    j .L\name\()_move_taps
+
+    .balign 4
+.L\name\()_group:
+.set used, 0
+.set loaded, 0
+    \group
+
+.L\name\()_next_pixel:
+    l32i other, sp, OUTPUT_END
+    l32i sum, sp, INPUT_SKIP
+    l32i w, sp, FIRST_FILTER
+    beq out, other, .L\name\()_done
+    l32i other, sp, PASSES
+    bnez sum, .L\name\()_skip
+    loop_repeats other
+    j .L\name\()_group
+
+/* With a stride, or only some of the channels, the next pixel is elsewhere. */
+.L\name\()_skip:
+    l32i a0, sp, OUTPUT_SKIP
+    addi tap0, tap0, -4
+    addi tap1, tap1, -4
+    add out, out, a0
+    l32i w, sp, FIRST_FILTER
+.L\name\()_move_taps:
+.irp tap, tap0, tap1, tap2, tap3, tap4, tap5, tap6, tap7, tap8
+    add \tap, \tap, sum
+.endr
+    ldinc m0, tap0
+    ldinc m1, tap1
+    loop_repeats other
+    j .L\name\()_group
+.L\name\()_done:
+    leave
+.endm
+
+depthwise dlq_taps_narrow_mac16, narrow_group
+depthwise dlq_taps_wide_mac16, wide_group
+
+#endif
+#if defined(__linux__) && defined(__ELF__)
+    .section .note.GNU-stack, "", %progbits
+#endif

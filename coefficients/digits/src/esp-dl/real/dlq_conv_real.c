@@ -1,0 +1,70 @@
+#include "../runtime/dlq_window.h"
+#include "dlq_float.h"
+
+/* Four sums hide the latency of a multiply-add. */
+float DLQ_HOT(dlq_dot_real)(const float *a, const float *b, int32_t length)
+{
+    float first = 0.0f, second = 0.0f, third = 0.0f, fourth = 0.0f;
+    for (int32_t quads = length / 4; quads > 0; quads--, a += 4, b += 4) {
+        first += a[0] * b[0];
+        second += a[1] * b[1];
+        third += a[2] * b[2];
+        fourth += a[3] * b[3];
+    }
+    for (int32_t i = 0; i < length % 4; i++) first += a[i] * b[i];
+    return (first + second) + (third + fourth);
+}
+
+/* Adds one input pixel's part to the outputs of `channels`. */
+static inline void add_tap(const dlq_conv_real_params *conv, const float *pixel, int32_t tap,
+                           dlq_range channels, float *out)
+{
+    const dlq_window *w = &conv->window;
+    int32_t taps = w->kernel_y * w->kernel_x;
+    if (conv->groups == w->channels && w->channels == w->out_channels) {
+        for (int32_t c = channels.begin; c < channels.end; c++)
+            out[c] += pixel[c] * conv->weights[c * taps + tap];
+        return;
+    }
+    int32_t inputs = w->channels / conv->groups, outputs = w->out_channels / conv->groups;
+    for (int32_t c = channels.begin; c < channels.end; c++)
+        out[c] += dlq_dot_real(pixel + c / outputs * inputs,
+                               conv->weights + (c * taps + tap) * inputs, inputs);
+}
+
+dlq_status DLQ_HOT(dlq_conv_real)(const void *params, const dlq_job *job)
+{
+    const dlq_conv_real_params *conv = params;
+    const dlq_window *w = &conv->window;
+    for (int32_t y = job->y.begin; y < job->y.end; y++) {
+        dlq_span rows = dlq_rows_inside(w, y);
+        for (int32_t x = job->x.begin; x < job->x.end; x++) {
+            dlq_span columns = dlq_columns_inside(w, x);
+            float *out = (float *)dlq_row(&job->out, y) + x * w->out_channels;
+            for (int32_t c = job->c.begin; c < job->c.end; c++) out[c] = conv->bias[c];
+            for (int32_t ky = rows.begin; ky < rows.end; ky++) {
+                const float *row = dlq_row(&job->in[0], rows.origin + ky * w->dilation_y);
+                for (int32_t kx = columns.begin; kx < columns.end; kx++)
+                    add_tap(conv, row + (columns.origin + kx * w->dilation_x) * w->channels,
+                            ky * w->kernel_x + kx, job->c, out);
+            }
+            for (int32_t c = job->c.begin; c < job->c.end; c++)
+                out[c] = dlq_clamp_real(out[c], conv->low, conv->high);
+        }
+    }
+    return DLQ_OK;
+}
+
+dlq_status dlq_matmul_real(const void *params, const dlq_job *job)
+{
+    const dlq_matmul_real_params *product = params;
+    for (int32_t y = job->y.begin; y < job->y.end; y++) {
+        const float *a = dlq_row(&job->in[0], y), *b = dlq_row(&job->in[1], y);
+        float *out = dlq_row(&job->out, y);
+        for (int32_t x = job->x.begin; x < job->x.end; x++)
+            for (int32_t c = job->c.begin; c < job->c.end; c++)
+                out[x * product->channels + c] =
+                    dlq_dot_real(a + x * product->depth, b + c * product->depth, product->depth);
+    }
+    return DLQ_OK;
+}

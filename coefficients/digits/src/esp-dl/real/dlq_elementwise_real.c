@@ -1,0 +1,56 @@
+#include "dlq_float.h"
+
+dlq_status dlq_unary_real(const void *params, const dlq_job *job)
+{
+    const dlq_function *function = &((const dlq_unary_real_params *)params)->function;
+    for (int32_t y = job->y.begin; y < job->y.end; y++) {
+        const float *in = dlq_row(&job->in[0], y);
+        float *out = dlq_row(&job->out, y);
+        for (int32_t x = job->x.begin; x < job->x.end; x++) out[x] = dlq_apply(function, in[x]);
+    }
+    return DLQ_OK;
+}
+
+dlq_status dlq_affine_real(const void *params, const dlq_job *job)
+{
+    const dlq_affine_real_params affine = *(const dlq_affine_real_params *)params;
+    for (int32_t y = job->y.begin; y < job->y.end; y++) {
+        const float *in = dlq_row(&job->in[0], y);
+        float *out = dlq_row(&job->out, y);
+        for (int32_t c = job->c.begin; c < job->c.end; c++) {
+            float scale = affine.scale[c], negative = affine.negative_scale[c];
+            float bias = affine.bias[c];
+            for (int32_t x = job->x.begin; x < job->x.end; x++) {
+                float value = in[x * affine.channels + c];
+                out[x * affine.channels + c] = dlq_clamp_real(
+                    value * (value < 0.0f ? negative : scale) + bias, affine.low, affine.high);
+            }
+        }
+    }
+    return DLQ_OK;
+}
+
+static inline float combine(dlq_binary_kind kind, float a, float b)
+{
+    if (kind == DLQ_ADD) return a + b;
+    if (kind == DLQ_MUL) return a * b;
+    if (kind == DLQ_SUB) return a - b;
+    if (kind == DLQ_DIV) return a / b;
+    if (kind == DLQ_POW) return powf(a, b);
+    return a < 0.0f ? a * b : a;
+}
+
+dlq_status dlq_binary_real(const void *params, const dlq_job *job)
+{
+    const dlq_binary_real_params p = *(const dlq_binary_real_params *)params;
+    for (int32_t y = job->y.begin; y < job->y.end; y++) {
+        const float *a = dlq_row(&job->in[0], y * p.a.y), *b = dlq_row(&job->in[1], y * p.b.y);
+        float *out = dlq_row(&job->out, y);
+        for (int32_t x = job->x.begin; x < job->x.end; x++)
+            for (int32_t c = job->c.begin; c < job->c.end; c++)
+                out[x * p.channels + c] = dlq_clamp_real(
+                    combine(p.kind, a[x * p.a.x + c * p.a.c], b[x * p.b.x + c * p.b.c]), p.low,
+                    p.high);
+    }
+    return DLQ_OK;
+}

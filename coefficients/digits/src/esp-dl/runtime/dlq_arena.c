@@ -1,0 +1,36 @@
+#include "../port/dlq_port_memory.h"
+#include "dlq_model.h"
+
+dlq_context dlq_arena(void *memory, size_t bytes)
+{
+    dlq_context context = {.blocks = {memory}, .block_bytes = {bytes}, .block_count = 1};
+    return context;
+}
+
+dlq_status dlq_arena_alloc(dlq_context *context, const dlq_model *model)
+{
+    if (!context || !model) return DLQ_ERROR_ARGUMENT;
+    *context = dlq_arena(dlq_port_alloc_internal(model->arena_bytes), model->arena_bytes);
+    if (context->blocks[0] || model->arena_bytes == 0) return DLQ_OK;
+
+    /* The largest blocks come first, while the heap has the most room. */
+    for (uint32_t i = 0; i < model->block_count; i++) {
+        context->block_count = (int32_t)i + 1;
+        context->block_bytes[i] = model->block_bytes[i];
+        context->blocks[i] = dlq_port_alloc(model->block_bytes[i]);
+        if (!context->blocks[i]) {
+            dlq_arena_free(context);
+            return DLQ_ERROR_NO_MEMORY;
+        }
+    }
+    return DLQ_OK;
+}
+
+void dlq_arena_free(dlq_context *context)
+{
+    while (context && context->block_count > 0) {
+        context->block_count--;
+        dlq_port_free(context->blocks[context->block_count]);
+        context->blocks[context->block_count] = NULL;
+    }
+}

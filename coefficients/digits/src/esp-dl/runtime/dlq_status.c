@@ -1,0 +1,22 @@
+#include "dlq.h"
+
+const char *dlq_status_text(dlq_status status)
+{
+    switch (status) {
+    case DLQ_OK:
+        return "ok";
+    case DLQ_ERROR_ARGUMENT:
+        return "a pointer is NULL";
+    case DLQ_ERROR_ARENA:
+        return "the arena is too small, or not aligned to 4 bytes";
+    case DLQ_ERROR_INPUT_RANGE:
+        return "an input is far outside the range that the model was calibrated for";
+    case DLQ_ERROR_FRAME:
+        return "the frame is not raw pixels of the stated size and format";
+    case DLQ_ERROR_NO_MEMORY:
+        return "there is not enough free memory for the arena";
+    case DLQ_ERROR_SELF_TEST:
+        return "the self-test gave other results than the simulator";
+    }
+    return "unknown status";
+}

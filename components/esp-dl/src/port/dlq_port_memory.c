@@ -1,0 +1,29 @@
+#include "dlq_port_memory.h"
+
+#ifdef ESP_PLATFORM
+#include "esp_heap_caps.h"
+
+/* Without 8BIT the heap may hand out IRAM, which cannot hold halfwords. */
+void *dlq_port_alloc_internal(size_t bytes)
+{
+    return heap_caps_malloc(bytes, MALLOC_CAP_INTERNAL | MALLOC_CAP_8BIT);
+}
+
+void *dlq_port_alloc(size_t bytes)
+{
+    void *block = dlq_port_alloc_internal(bytes);
+    return block ? block : heap_caps_malloc(bytes, MALLOC_CAP_SPIRAM | MALLOC_CAP_8BIT);
+}
+
+void dlq_port_free(void *block) { heap_caps_free(block); }
+
+#else
+#include <stdlib.h>
+
+void *dlq_port_alloc_internal(size_t bytes) { return malloc(bytes); }
+
+void *dlq_port_alloc(size_t bytes) { return malloc(bytes); }
+
+void dlq_port_free(void *block) { free(block); }
+
+#endif

@@ -1,0 +1,80 @@
+/* Kernels that move or resample floats. */
+#include <string.h>
+
+#include "dlq_float.h"
+
+dlq_status dlq_gather_real(const void *params, const dlq_job *job)
+{
+    const dlq_gather_real_params gather = *(const dlq_gather_real_params *)params;
+    for (int32_t y = job->y.begin; y < job->y.end; y++) {
+        int32_t source = dlq_axis_at(&gather.map.y, y);
+        const float *row = dlq_row(&job->in[0], source < 0 ? 0 : source);
+        for (int32_t x = job->x.begin; x < job->x.end; x++) {
+            int32_t offset = dlq_axis_at(&gather.map.x, x);
+            float *out = (float *)dlq_row(&job->out, y) + x * gather.map.channels;
+            for (int32_t c = job->c.begin; c < job->c.end; c++) {
+                int32_t at = dlq_axis_at(&gather.map.c, c);
+                out[c] = (source | offset | at) < 0 ? gather.fill : row[offset + at];
+            }
+        }
+    }
+    return DLQ_OK;
+}
+
+dlq_status dlq_scatter_real(const void *params, const dlq_job *job)
+{
+    const dlq_map map = ((const dlq_scatter_real_params *)params)->map;
+    for (int32_t y = job->y.begin; y < job->y.end; y++) {
+        const float *in = dlq_row(&job->in[0], y);
+        float *row = dlq_row(&job->out, dlq_axis_at(&map.y, y));
+        for (int32_t x = job->x.begin; x < job->x.end; x++) {
+            float *out = row + dlq_axis_at(&map.x, x);
+            for (int32_t c = job->c.begin; c < job->c.end; c++)
+                out[dlq_axis_at(&map.c, c)] = in[x * map.channels + c];
+        }
+    }
+    return DLQ_OK;
+}
+
+dlq_status dlq_concat_real(const void *params, const dlq_job *job)
+{
+    const dlq_concat_real_params *concat = params;
+    for (int32_t y = job->y.begin; y < job->y.end; y++) {
+        float *out = (float *)dlq_row(&job->out, y) + job->x.begin * concat->channels;
+        for (int32_t x = job->x.begin; x < job->x.end; x++) {
+            for (int32_t i = 0; i < concat->input_count; i++) {
+                int32_t width = concat->widths[i];
+                memcpy(out, (const float *)dlq_row(&job->in[i], y) + x * width,
+                       (size_t)width * sizeof *out);
+                out += width;
+            }
+        }
+    }
+    return DLQ_OK;
+}
+
+static inline float blend(float first, float second, float weight)
+{
+    return first + (second - first) * weight;
+}
+
+dlq_status dlq_interpolate_real(const void *params, const dlq_job *job)
+{
+    const dlq_interpolate_real_params *resize = params;
+    int32_t channels = resize->channels;
+    for (int32_t y = job->y.begin; y < job->y.end; y++) {
+        const dlq_blend_real row = resize->rows[y];
+        const float *top = dlq_row(&job->in[0], row.first);
+        const float *bottom = dlq_row(&job->in[0], row.second);
+        for (int32_t x = job->x.begin; x < job->x.end; x++) {
+            const dlq_blend_real column = resize->columns[x];
+            int32_t left = column.first * channels, right = column.second * channels;
+            float *out = (float *)dlq_row(&job->out, y) + x * channels;
+            for (int32_t c = 0; c < channels; c++)
+                out[c] =
+                    blend(blend(top[left + c], top[right + c], column.weight),
+                          blend(bottom[left + c], bottom[right + c], column.weight), row.weight);
+        }
+    }
+    return DLQ_OK;
+}

@@ -1,0 +1,79 @@
+#include "dlq_float.h"
+
+/* `unit` counts through the gates: gate * hidden + index. */
+static float from_input(const dlq_recurrent_real_params *p, int32_t unit, const float *x)
+{
+    return p->bias[unit] + dlq_dot_real(p->input_weights + unit * p->inputs, x, p->inputs);
+}
+
+static float from_state(const dlq_recurrent_real_params *p, int32_t gates, int32_t unit,
+                        const float *state)
+{
+    return p->bias[gates * p->hidden + unit] +
+           dlq_dot_real(p->state_weights + unit * p->hidden, state, p->hidden);
+}
+
+static float gate_value(const dlq_recurrent_real_params *p, int32_t gates, int32_t unit,
+                        const float *x, const float *state)
+{
+    return dlq_apply(&p->gate, from_input(p, unit, x) + from_state(p, gates, unit, state));
+}
+
+static const float *state_before(const dlq_job *job, int32_t step)
+{
+    return step ? dlq_row(&job->out, step - 1) : dlq_row(&job->in[1], 0);
+}
+
+dlq_status dlq_lstm_real(const void *params, const dlq_job *job)
+{
+    enum { INPUT, OUTPUT, FORGET, CELL, GATES };
+    const dlq_recurrent_real_params *p = params;
+    int32_t n = p->hidden;
+    for (int32_t t = job->y.begin; t < job->y.end && t < p->steps; t++) {
+        for (int32_t s = job->x.begin; s < job->x.end; s++) {
+            const float *x = (const float *)dlq_row(&job->in[0], t) + s * p->inputs;
+            const float *state = state_before(job, t) + s * n;
+            float *out = (float *)dlq_row(&job->out, t) + s * n;
+            float *cell = (float *)dlq_row(&job->out, p->steps) + s * n;
+            const float *old_cell = t ? cell : (const float *)dlq_row(&job->in[2], 0) + s * n;
+            for (int32_t i = 0; i < n; i++) {
+                float candidate =
+                    dlq_apply(&p->candidate, from_input(p, CELL * n + i, x) +
+                                                 from_state(p, GATES, CELL * n + i, state));
+                cell[i] = gate_value(p, GATES, FORGET * n + i, x, state) * old_cell[i] +
+                          gate_value(p, GATES, INPUT * n + i, x, state) * candidate;
+                out[i] =
+                    gate_value(p, GATES, OUTPUT * n + i, x, state) * dlq_apply(&p->squash, cell[i]);
+            }
+        }
+    }
+    return DLQ_OK;
+}
+
+dlq_status dlq_gru_real(const void *params, const dlq_job *job)
+{
+    enum { UPDATE, RESET, NEW, GATES };
+    const dlq_recurrent_real_params *p = params;
+    int32_t n = p->hidden;
+    float *reset = job->scratch;
+    for (int32_t t = job->y.begin; t < job->y.end; t++) {
+        for (int32_t s = job->x.begin; s < job->x.end; s++) {
+            const float *x = (const float *)dlq_row(&job->in[0], t) + s * p->inputs;
+            const float *state = state_before(job, t) + s * n;
+            float *out = (float *)dlq_row(&job->out, t) + s * n;
+            for (int32_t i = 0; i < n; i++)
+                reset[i] = gate_value(p, GATES, RESET * n + i, x, state) *
+                           (p->linear_before_reset ? 1.0f : state[i]);
+            for (int32_t i = 0; i < n; i++) {
+                float recalled = p->linear_before_reset
+                                     ? reset[i] * from_state(p, GATES, NEW * n + i, state)
+                                     : from_state(p, GATES, NEW * n + i, reset);
+                float candidate =
+                    dlq_apply(&p->candidate, from_input(p, NEW * n + i, x) + recalled);
+                float update = gate_value(p, GATES, UPDATE * n + i, x, state);
+                out[i] = (1.0f - update) * candidate + update * state[i];
+            }
+        }
+    }
+    return DLQ_OK;
+}

@@ -1,0 +1,158 @@
+/* Runs a model's steps, in tiles, on one core or two. */
+#include "../q16/dlq_fixed.h"
+#include "dlq_image.h"
+#include "dlq_model.h"
+
+/* One core's share of a step. */
+typedef struct {
+    const dlq_layer *layer;
+    const dlq_context *yielding; /* NULL on the second core */
+    dlq_job job;
+    dlq_status status;
+} share;
+
+typedef struct {
+    const dlq_context *context;
+    const float *const *inputs;
+    float *const *outputs;
+} memory;
+
+static inline dlq_rows locate(const memory *m, const dlq_operand *operand)
+{
+    dlq_rows rows = {NULL, operand->row_bytes, operand->row_count};
+    if (operand->home == DLQ_IN_ARENA && m->context->block_count == 1)
+        rows.data = (uint8_t *)m->context->blocks[0] + operand->offset;
+    else if (operand->home == DLQ_IN_ARENA)
+        rows.data = (uint8_t *)m->context->blocks[operand->index] + operand->block_offset;
+    else if (operand->home == DLQ_IN_OUTPUT)
+        rows.data = (uint8_t *)m->outputs[operand->index];
+    else /* kernels only read these */
+        rows.data = (uint8_t *)(uintptr_t)(operand->home == DLQ_IN_INPUT
+                                               ? (const void *)m->inputs[operand->index]
+                                               : operand->constant);
+    return rows;
+}
+
+/* Moves `tile` on within `whole`. At the end it wraps, and returns 0. */
+static inline int next_tile(dlq_range *tile, const dlq_range *whole, int32_t size)
+{
+    int has_more = tile->end < whole->end;
+    tile->begin = has_more ? tile->end : whole->begin;
+    tile->end = dlq_min(tile->begin + size, whole->end);
+    return has_more;
+}
+
+/* Channels change last, so that a block of weights is fetched from flash once. */
+static void DLQ_HOT(dlq_run_share)(void *argument)
+{
+    share *work = argument;
+    const dlq_layer *layer = work->layer;
+    dlq_job *job = &work->job;
+    const dlq_range y = job->y, x = job->x, c = job->c;
+    job->y.end = dlq_min(y.end, y.begin + layer->tile_rows);
+    job->x.end = dlq_min(x.end, x.begin + layer->tile_columns);
+    job->c.end = dlq_min(c.end, c.begin + layer->tile_channels);
+    do {
+        work->status = layer->kernel(layer->params, job);
+        if (work->yielding && work->yielding->yield) work->yielding->yield(work->yielding->user);
+    } while (work->status == DLQ_OK && (next_tile(&job->x, &x, layer->tile_columns) ||
+                                        next_tile(&job->y, &y, layer->tile_rows) ||
+                                        next_tile(&job->c, &c, layer->tile_channels)));
+}
+
+static inline dlq_range *split_axis(dlq_job *job, dlq_split split)
+{
+    return split == DLQ_SPLIT_ROWS ? &job->y : split == DLQ_SPLIT_COLUMNS ? &job->x : &job->c;
+}
+
+static void DLQ_HOT(dlq_run_on_both)(dlq_helper *helper, share *own, dlq_split split,
+                                     uint32_t scratch_bytes)
+{
+    share other = *own;
+    other.yielding = NULL;
+    if (scratch_bytes) other.job.scratch = (uint8_t *)own->job.scratch + scratch_bytes;
+
+    dlq_range *first = split_axis(&own->job, split), *second = split_axis(&other.job, split);
+    int32_t step = split == DLQ_SPLIT_CHANNELS ? own->layer->channel_step : 1;
+    first->end = second->begin = first->end - (first->end - first->begin) / step / 2 * step;
+
+    helper->start(helper, dlq_run_share, &other);
+    dlq_run_share(own);
+    helper->wait(helper);
+    if (own->status == DLQ_OK) own->status = other.status;
+}
+
+static inline dlq_status run_step(const dlq_model *model, const dlq_step *step, const memory *m,
+                                  const dlq_frame *frame)
+{
+    const dlq_context *context = m->context;
+    const dlq_layer *layer = &model->layers[step->layer];
+    const dlq_operand *operand = layer->operands;
+    share work;
+    work.layer = layer;
+    work.yielding = context;
+    work.job.frame = frame;
+    work.job.y = (dlq_range){step->first_row, step->first_row + step->row_count};
+    work.job.x = (dlq_range){0, layer->columns};
+    work.job.c = (dlq_range){0, layer->channels};
+    for (int i = 0; i < layer->input_count; i++) work.job.in[i] = locate(m, operand++);
+    work.job.out = locate(m, operand++);
+    work.job.scratch = layer->has_scratch ? locate(m, operand).data : NULL;
+
+    if (context->helper && step->split != DLQ_ONE_CORE)
+        dlq_run_on_both(context->helper, &work, (dlq_split)step->split,
+                        layer->has_scratch ? operand->row_bytes : 0);
+    else
+        dlq_run_share(&work);
+
+    if (work.status == DLQ_OK && context->observe) {
+        dlq_progress progress = {step->layer, step->first_row, step->row_count, &work.job.out};
+        context->observe(context->user, &progress);
+    }
+    return work.status;
+}
+
+static int block_holds(const dlq_context *context, uint32_t block, uint32_t bytes)
+{
+    if (bytes == 0) return 1;
+    return context->blocks[block] && (uintptr_t)context->blocks[block] % 4 == 0 &&
+           context->block_bytes[block] >= bytes;
+}
+
+static int arena_holds(const dlq_context *context, const dlq_model *model)
+{
+    if (context->block_count == 1) return block_holds(context, 0, model->arena_bytes);
+    if (context->block_count != (int32_t)model->block_count) return 0;
+    for (uint32_t i = 0; i < model->block_count; i++)
+        if (!block_holds(context, i, model->block_bytes[i])) return 0;
+    return 1;
+}
+
+static dlq_status check_call(const dlq_model *model, const memory *m, const dlq_frame *frame)
+{
+    if (!model || !m->context || !m->inputs || !m->outputs) return DLQ_ERROR_ARGUMENT;
+    for (uint32_t i = 0; i < model->input_count; i++)
+        if (!m->inputs[i] && !(frame && (int32_t)i == model->image_input))
+            return DLQ_ERROR_ARGUMENT;
+    for (uint32_t i = 0; i < model->output_count; i++)
+        if (!m->outputs[i]) return DLQ_ERROR_ARGUMENT;
+    if (!arena_holds(m->context, model)) return DLQ_ERROR_ARENA;
+    return frame ? dlq_check_frame(frame) : DLQ_OK;
+}
+
+static dlq_status DLQ_HOT(dlq_run_steps)(const dlq_model *model, const memory *m,
+                                         const dlq_frame *frame)
+{
+    dlq_status status = DLQ_OK;
+    for (uint32_t i = 0; i < model->step_count && status == DLQ_OK; i++)
+        status = run_step(model, &model->steps[i], m, frame);
+    return status;
+}
+
+dlq_status dlq_run(const dlq_model *model, const dlq_context *context, const dlq_frame *frame,
+                   const float *const *inputs, float *const *outputs)
+{
+    const memory m = {context, inputs, outputs};
+    dlq_status status = check_call(model, &m, frame);
+    return status == DLQ_OK ? dlq_run_steps(model, &m, frame) : status;
+}

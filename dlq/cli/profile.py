@@ -1,0 +1,78 @@
+"""dlq profile"""
+
+from pathlib import Path
+
+import click
+
+import dlq
+from dlq.cli.common import PATH, Outcome, dimensions, engine_option, reporting, say, table
+from dlq.core.boards import CYCLES_PER_MISS
+from dlq.measure.profiling import LayerProfile, Profile
+
+
+def _row(layer: LayerProfile) -> list[object]:
+    per_mac = f"{layer.cycles / layer.macs:.2f}" if layer.macs else ""
+    row: list[object] = [
+        layer.name,
+        layer.kind,
+        dimensions(layer.shape),
+        layer.macs or "",
+        layer.cycles,
+        per_mac,
+    ]
+    row += [
+        f"{layer.milliseconds:.2f}",
+        layer.flash_misses,
+        layer.weight_bytes or "",
+        layer.ram_bytes or "",
+    ]
+    return row if layer.host_milliseconds is None else [*row, f"{layer.host_milliseconds:.3f}"]
+
+
+def _show(profile: Profile) -> None:
+    headings = [
+        "Layer",
+        "Kind",
+        "Output",
+        "MACs",
+        "Cycles",
+        "Per MAC",
+        "ms",
+        "Misses",
+        "Weights",
+        "RAM",
+    ]
+    table(
+        headings + ["Host ms"] * (profile.host_milliseconds is not None), map(_row, profile.layers)
+    )
+    say(f"\nOn the {profile.engine} engine: {profile.method}. Times are for 240 MHz.")
+    say(
+        f"Pipeline      {profile.cycles:,} cycles, "
+        f"{profile.milliseconds:.1f} ms, for {profile.macs:,} MACs"
+    )
+    say(
+        f"Flash stalls  {profile.flash_misses:,} misses of {CYCLES_PER_MISS} cycles; with "
+        f"them {profile.milliseconds_with_stalls:.1f} ms"
+    )
+    say(
+        f"Two cores     {profile.two_core_cycles:,} pipeline cycles, "
+        f"{profile.cycles / profile.two_core_cycles:.2f} times as fast"
+    )
+    stack = f", and {profile.stack_bytes:,} of stack" if profile.stack_bytes else ""
+    say(f"RAM           {profile.ram_bytes:,} bytes{stack}")
+    say(
+        f"Flash         {profile.flash_bytes:,} bytes, of which "
+        f"{profile.iram_bytes:,} run from IRAM"
+    )
+    if profile.host_milliseconds is not None:
+        say(f"This machine  {profile.host_milliseconds:.3f} ms, measured")
+
+
+@click.command("profile")
+@click.argument("folder", type=PATH, metavar="DIR")
+@engine_option("python", "python estimates, emulator meters, and host also times this machine.")
+@reporting
+def command(folder: Path, on: str) -> Outcome:
+    """Show each layer's cycles, time and memory."""
+    profile = dlq.load(folder).profile(on)
+    return Outcome(profile, lambda: _show(profile))

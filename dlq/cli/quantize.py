@@ -1,0 +1,189 @@
+"""dlq quantize"""
+
+import textwrap
+from pathlib import Path
+from typing import Any
+
+import click
+
+import dlq
+from dlq.cli.common import PATH, Numbers, Outcome, model_options, progress, reporting, say
+from dlq.core.boards import BOARDS, DEFAULT_BOARD
+from dlq.core.bundle import Bundle
+from dlq.core.errors import DlqError
+from dlq.core.files import check_destination
+from dlq.core.image import COLORS, FITS
+from dlq.emit.c_model import parameter_names
+from dlq.pipeline.options import parse_bytes
+
+_MOST_NAMED = 6
+
+
+def usage(bundle: Bundle) -> list[str]:
+    """How to call the model from C."""
+    name, (inputs, outputs) = bundle.name, parameter_names(bundle)
+    lines = [
+        f'#include "{name}.h"',
+        "dlq_context context;",
+        f"dlq_arena_alloc(&context, &{name}_model);",
+    ]
+    function = f"{name}_run"
+    if bundle.image:
+        lines.append("dlq_frame frame = dlq_frame_of(pixels, bytes, width, height, DLQ_RGB565);")
+        del inputs[bundle.image.port]
+        function, inputs = f"{name}_run_image", ["&frame", *inputs]
+    return [
+        *lines,
+        f"dlq_status status = {function}({', '.join(['&context', *inputs, *outputs])});",
+    ]
+
+
+def _listed(names: list[str]) -> str:
+    more = len(names) - _MOST_NAMED
+    return ", ".join(names[:_MOST_NAMED]) + f" and {more} more" * (more > 0)
+
+
+def summary(model: dlq.Model, out: Path) -> Outcome:
+    bundle, profile = model.bundle, model.profile()
+    accuracy, image = bundle.accuracy, bundle.image
+    floats = [
+        layer
+        for layer, node in zip(profile.layers, bundle.graph.nodes, strict=True)
+        if node in bundle.graph.float_nodes
+    ]
+    facts = {
+        "name": bundle.name,
+        "out": str(out),
+        "snr_db": min(accuracy.snr_db.values()),
+        "calibrated": accuracy.basis != "synthetic",
+        "accuracy": accuracy,
+        "input_ranges": bundle.input_ranges,
+        "image": image,
+        "float_layers": [layer.name for layer in floats],
+        "float_macs": sum(layer.macs for layer in floats),
+        **{
+            key: getattr(profile, key)
+            for key in (
+                "macs",
+                "cycles",
+                "flash_misses",
+                "milliseconds",
+                "ram_bytes",
+                "flash_bytes",
+                "is_streamed",
+            )
+        },
+        "verdict": bundle.verdict,
+        "notes": bundle.notes,
+    }
+
+    def show() -> None:
+        worst = ", for the worst output" * (len(accuracy.snr_db) > 1)
+        say(f"Wrote {bundle.name} to {out}")
+        say(
+            f"  Accuracy  {facts['snr_db']} dB SNR against float{worst}, on "
+            f"{accuracy.checked_count} {accuracy.basis} samples"
+        )
+        for mend in accuracy.mends:
+            say(f"  Mended    {mend}")
+        if floats:
+            say(
+                "  Float     "
+                f"{_listed([layer.name for layer in floats])} ({facts['float_macs']:,} MACs)"
+            )
+        if accuracy.kept_in_float:
+            say(
+                f"            {len(accuracy.kept_in_float)} of them for accuracy, which costs "
+                f"{accuracy.extra_cycles:+,} cycles and, unstreamed, "
+                f"{accuracy.extra_ram_bytes:+,} bytes of RAM"
+            )
+        stalls = profile.milliseconds_with_stalls - profile.milliseconds
+        say(
+            f"  Time      about {profile.cycles:,} modelled cycles: {profile.milliseconds:.1f} ms "
+            f"on one core at 240 MHz, plus {stalls:.1f} ms of flash stalls"
+        )
+        say(f"  RAM       {profile.ram_bytes:,} bytes{', streamed by rows' * profile.is_streamed}")
+        say(f"  Flash     about {profile.flash_bytes:,} bytes")
+        say(f"  Board     {bundle.verdict.board}: {bundle.verdict.text}")
+        if image:
+            mean, std = (",".join(f"{v:g}" for v in values) for values in (image.mean, image.std))
+            say(
+                f"  Image     {image.width}x{image.height}, --color {image.color} "
+                f"--fit {image.fit} --mean {mean} --std {std}"
+            )
+        for note in bundle.notes:
+            say("\n" + textwrap.fill(note, 100, break_on_hyphens=False))
+        say("\nCall it from C:")
+        say("\n".join(f"  {line}" for line in usage(bundle)))
+
+    return Outcome(facts, show)
+
+
+def _read_size(_: click.Context, __: click.Parameter, text: str | None) -> int | None:
+    try:
+        return None if text is None else parse_bytes(text)
+    except DlqError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+@click.command("quantize")
+@click.argument("model", type=PATH)
+@click.option("--out", type=PATH, required=True, metavar="DIR", help="The folder to write.")
+@click.option(
+    "--calibrate",
+    type=PATH,
+    metavar="DATA",
+    help="Real samples: pictures, .npy, .npz or a test_data_set_0 folder.",
+)
+@click.option(
+    "--input-range", type=Numbers(2), metavar="LO,HI", help="The range of the input's values."
+)
+@click.option(
+    "--min-snr",
+    type=float,
+    default=40.0,
+    show_default=True,
+    metavar="DB",
+    help="The least accuracy to accept.",
+)
+@click.option(
+    "--ram-limit", callback=_read_size, metavar="96K", help="The largest arena to accept."
+)
+@click.option(
+    "--no-stream",
+    "stream",
+    is_flag=True,
+    flag_value=False,
+    default=True,
+    help="Run layer by layer, whatever RAM that takes.",
+)
+@click.option(
+    "--board",
+    type=click.Choice(list(BOARDS)),
+    default=DEFAULT_BOARD,
+    show_default=True,
+    help="The board to fit.",
+)
+@click.option("--labels", type=PATH, metavar="FILE", help="Class names, one on each line.")
+@click.option("--mean", type=Numbers(), metavar="M[,M,M]", help="Subtracted from 0..255 pixels.")
+@click.option("--std", type=Numbers(), metavar="S[,S,S]", help="Divides the pixels after that.")
+@click.option(
+    "--color", type=click.Choice(COLORS), help="The model's channel order. [default: rgb or gray]"
+)
+@click.option(
+    "--fit",
+    type=click.Choice(FITS),
+    help="How a picture meets the input's size. [default: stretch]",
+)
+@click.option("--report", type=PATH, metavar="FILE.html", help="Also write a page on each layer.")
+@model_options
+@reporting
+def command(model: Path, out: Path, report: Path | None, **options: Any) -> Outcome:
+    """Turn a float ONNX model into int16 C for the ESP32."""
+    if report:
+        check_destination(report, ".html")
+    quantized = dlq.quantize(model, progress=progress, **options)
+    quantized.save(out)
+    if report:
+        quantized.report(report)
+    return summary(quantized, out)

@@ -1,0 +1,85 @@
+"""dlq run"""
+
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+
+import dlq
+from dlq.cli.common import PATH, Outcome, dimensions, engine_option, reporting, say
+from dlq.core.files import check_destination, replacing
+from dlq.core.fixed import Array
+from dlq.measure.classes import find_classifier
+from dlq.pipeline.quantizing import class_names
+
+_MOST_SHOWN = 10
+
+
+def save_arrays(path: Path, arrays: dict[str, Array]) -> None:
+    """As np.savez, whose own parameter names are valid tensor names too."""
+    with replacing(path) as staged, zipfile.ZipFile(staged, "w") as archive:
+        for name, values in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, values)
+
+
+def _top_classes(
+    model: dlq.Model, outputs: dict[str, Array], names: tuple[str, ...]
+) -> list[list[dict[str, Any]]]:
+    classifier = find_classifier(model.bundle.graph)
+    if classifier is None or (classifier.threshold is not None and not names):
+        return []
+    arrays = list(outputs.values())
+    scores = arrays[classifier.output].reshape(len(arrays[0]), -1)
+    return [
+        [
+            {"class": int(c), "label": names[c] if c < len(names) else str(c)}
+            | ({"score": float(row[c])} if len(row) == classifier.count else {})
+            for c in best
+        ]
+        for row, best in zip(scores, classifier.rank(arrays), strict=True)
+    ]
+
+
+def show_outputs(engine: str, outputs: dict[str, Array]) -> None:
+    say(f"{len(next(iter(outputs.values())))} sample(s) on the {engine} engine")
+    for name, values in outputs.items():
+        first = np.array2string(values[0].ravel(), 1000, 5, threshold=16, edgeitems=4)
+        say(f"{name} ({dimensions(values.shape)}), first sample: {first}")
+
+
+def outcome(model: dlq.Model, data: Any, on: str, names: tuple[str, ...]) -> Outcome:
+    outputs = model.run(data, on)
+    top = _top_classes(model, outputs, names)
+
+    def show() -> None:
+        show_outputs(on, outputs)
+        for number, best in enumerate(top[:_MOST_SHOWN]):
+            ranked = (c["label"] + (f" ({c['score']:.4g})" if "score" in c else "") for c in best)
+            say(f"sample {number}, top classes: {', '.join(ranked)}")
+        if len(top) > _MOST_SHOWN:
+            say("... use --save or --json for all samples")
+
+    return Outcome({"engine": on, "outputs": outputs, "top": top}, show)
+
+
+@click.command("run")
+@click.argument("folder", type=PATH, metavar="DIR")
+@click.argument("data", type=PATH, metavar="INPUT")
+@click.option("--save", type=PATH, metavar="FILE.npz", help="Write the outputs, by ONNX name.")
+@click.option("--labels", type=PATH, metavar="FILE", help="Class names, one on each line.")
+@engine_option("python", "The engine that runs it.")
+@reporting
+def command(folder: Path, data: Path, save: Path | None, labels: Path | None, on: str) -> Outcome:
+    """Run a model on a picture, a folder, or an .npy, .npz or .pb file."""
+    if save:
+        check_destination(save, ".npz", data)
+    model = dlq.load(folder)
+    result = outcome(
+        model, data, on, class_names(model.bundle.graph, labels) if labels else model.bundle.labels
+    )
+    if save:
+        save_arrays(save, result.facts["outputs"])
+    return result

@@ -1,0 +1,1 @@
+"""The graph, its arithmetic, and the records that the stages exchange."""

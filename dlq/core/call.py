@@ -1,0 +1,91 @@
+"""What an operator lowers to. Planner, emitters and profiler read this, and know no operator."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from dlq.core.fixed import Array
+
+# Field name to value: a number, a Symbol, None for NULL, a tuple for an array within the
+# structure, a dict for a structure within it, or a Table to point at.
+Params = dict[str, Any]
+
+# Modelled cycles of one kernel call on a box of rows, columns and channels.
+Cost = Callable[[int, int, int], float]
+
+
+@dataclass(frozen=True)
+class Symbol:
+    """A name from the component's headers."""
+
+    name: str
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Constants in flash. A structured array needs the name of its C type."""
+
+    values: Array
+    struct: str = ""
+    note: str = ""
+
+    @property
+    def bytes(self) -> int:
+        """On the chip, where a float has 4 bytes."""
+        dtype = self.values.dtype
+        fields = [dtype[name] for name in dtype.names] if dtype.names else [dtype]
+        return self.values.size * sum(4 if f.kind == "f" else f.itemsize for f in fields)
+
+
+@dataclass(frozen=True, eq=False)
+class Reads:
+    """How a call sees one input: as rows, of which output row y needs first[y] to last[y]."""
+
+    row_size: int
+    first: Array
+    last: Array
+
+    @staticmethod
+    def row_by_row(rows: int, row_size: int) -> Reads:
+        return Reads(row_size, np.arange(rows), np.arange(rows))
+
+    @staticmethod
+    def whole(rows: int, size: int) -> Reads:
+        return Reads(size, np.zeros(rows, int), np.zeros(rows, int))
+
+
+@dataclass(frozen=True, eq=False)
+class Call:
+    kernel: str
+    params: Params
+    box: tuple[int, int, int]  # the rows, columns and channels that can be computed apart
+    row_size: int  # of the output
+    reads: tuple[Reads, ...]
+    cost: Cost
+    params_type: str = ""  # where it is not the kernel's name plus _params
+    macs: int = 0
+    scratch_bytes: int = 0  # for each core
+    channel_step: int = 1
+    in_place: tuple[int, ...] = ()  # inputs that the output may overwrite
+    is_sequential: bool = False  # rows depend on one another: no ring buffer, no split by rows
+
+    @property
+    def rows(self) -> int:
+        return self.box[0]
+
+    @cached_property
+    def constant_bytes(self) -> int:
+        return sum(leaf.bytes for leaf in leaves(self.params) if isinstance(leaf, Table))
+
+
+def leaves(params: Params) -> Iterator[Any]:
+    for value in params.values():
+        if isinstance(value, dict):
+            yield from leaves(value)
+        else:
+            yield value

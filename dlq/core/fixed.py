@@ -1,0 +1,56 @@
+"""Fixed-point primitives. A value is an int16 times 2^exponent, and ties round upwards."""
+
+import math
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+Array = npt.NDArray[Any]
+Limits = tuple[float, float]
+
+INT16_MIN, INT16_MAX = -32768, 32767
+NO_LIMITS: Limits = (-math.inf, math.inf)
+
+# 2^exponent and its inverse stay far inside float32.
+MIN_EXPONENT, MAX_EXPONENT = -100, 100
+
+
+def exponent_for(magnitude: float) -> int:
+    """The finest exponent that holds `magnitude`."""
+    if magnitude == 0:
+        return -15
+    return min(max(math.ceil(math.log2(magnitude / INT16_MAX)), MIN_EXPONENT), MAX_EXPONENT)
+
+
+def round_shift(values: Array, shift: int) -> Array:
+    return (values.astype(np.int64) + ((1 << shift) >> 1)) >> shift
+
+
+def saturate(values: Array, low: int = INT16_MIN, high: int = INT16_MAX) -> Array:
+    return np.clip(values, low, high).astype(np.int16)
+
+
+def _lifted(values: Array, exponent: int) -> Array:
+    """The float32 steps of dlq_quantize, after which what fits lies in 0..65536."""
+    with np.errstate(over="ignore"):
+        return values.astype(np.float32) * np.float32(2.0**-exponent) + np.float32(32768.5)
+
+
+def to_fixed(values: Array, exponent: int) -> Array:
+    lifted = np.fmin(np.fmax(_lifted(values, exponent), 0), 65535)
+    return (lifted.astype(np.int32) + INT16_MIN).astype(np.int16)
+
+
+def fits(values: Array, exponent: int) -> Array:
+    lifted = _lifted(values, exponent)
+    return (lifted >= 0) & (lifted < 65536)
+
+
+def to_real(values: Array, exponent: int | None) -> Array:
+    return values if exponent is None else values.astype(np.float32) * np.float32(2.0**exponent)
+
+
+def fixed_limits(limits: Limits, exponent: int) -> tuple[int, int]:
+    low, high = to_fixed(np.array(limits), exponent)
+    return int(low), int(high)

@@ -1,0 +1,86 @@
+"""A graph ready to emit: its calls, the order of their rows, and where each buffer lies."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cached_property
+
+from dlq.core.call import Call
+from dlq.core.graph import Graph
+
+
+class Split(IntEnum):
+    """How two cores share a step, as dlq_split."""
+
+    ONE_CORE = 0
+    SPLIT_ROWS = 1
+    SPLIT_COLUMNS = 2
+    SPLIT_CHANNELS = 3
+
+
+@dataclass(frozen=True)
+class Step:
+    layer: int
+    first_row: int
+    row_count: int
+    split: int = Split.ONE_CORE
+
+
+@dataclass(frozen=True)
+class Buffer:
+    """A layer's output or scratch in the arena."""
+
+    layer: int
+    is_scratch: bool
+    bytes: int
+    ring_rows: int  # 0 for a whole tensor
+    spans: tuple[tuple[int, int], ...]  # the first and last step of each stretch of its life
+    overwriters: tuple[int, ...] = ()  # layers that write their output over it, in turn
+    offset: int = 0
+    block: int = 0
+    block_offset: int = 0
+
+
+@dataclass(frozen=True)
+class Plan:
+    steps: tuple[Step, ...]
+    segments: tuple[tuple[int, int], ...]  # ranges of layers; several in one are streamed
+    tiles: tuple[tuple[int, int, int], ...]  # for each layer: rows, columns, channels
+    buffers: tuple[Buffer, ...]
+    arena_bytes: int
+    block_bytes: tuple[int, ...]
+    peak_bytes: int  # the most that is live at once
+    peak_layer: int
+
+    @property
+    def is_streamed(self) -> bool:
+        return any(end - begin > 1 for begin, end in self.segments)
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    """Layer i is node i of the graph."""
+
+    graph: Graph
+    plan: Plan
+
+    @cached_property
+    def calls(self) -> list[Call]:
+        return lower(self.graph)
+
+    @cached_property
+    def homes(self) -> dict[str, Buffer]:
+        """The buffer of each tensor in the arena."""
+        return {
+            self.graph.nodes[layer].output: buffer
+            for buffer in self.plan.buffers
+            if not buffer.is_scratch
+            for layer in (buffer.layer, *buffer.overwriters)
+        }
+
+    @cached_property
+    def scratch(self) -> dict[int, Buffer]:
+        return {buffer.layer: buffer for buffer in self.plan.buffers if buffer.is_scratch}
+
+
+def lower(graph: Graph) -> list[Call]:
+    return [node.op.lower(graph.site(node)) for node in graph.nodes]

@@ -1,0 +1,1 @@
+"""Text from a program: C, library manifests and the report."""

@@ -1,0 +1,113 @@
+"""A quantized model as C: its header, its coefficients, and the tables that dlq_run follows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dlq.core.bundle import Bundle
+from dlq.core.call import Table
+from dlq.core.graph import Tensor
+from dlq.core.program import Program, Split
+from dlq.emit.c_values import array_definition, initializer, literal
+from dlq.emit.self_test import expected_self_test
+from dlq.emit.text import comment, identifiers, render, words
+from dlq.schedule.lifetimes import CORES
+
+ABI = 1  # DLQ_ABI
+
+
+@dataclass(frozen=True)
+class _Layer:
+    identifier: str
+    summary: str
+    kernel: str
+    params_type: str
+    params: str
+    operands: list[str]
+    tables: list[str]
+    entry: str
+
+
+def _describe(tensor: Tensor) -> str:
+    number_format = "float" if tensor.exponent is None else f"* 2^{tensor.exponent}"
+    return f"{'x'.join(map(str, tensor.shape))} {number_format}"
+
+
+def _layer(program: Program, number: int) -> _Layer:
+    graph, node, call = program.graph, program.graph.nodes[number], program.calls[number]
+    identifier = f"layer{number}_{words(node.name).lower()}".rstrip("_")
+    tables: list[str] = []
+
+    def name_table(field: str, table: Table) -> str:
+        tables.append(array_definition(f"{identifier}_{field}", table))
+        return f"{identifier}_{field}"
+
+    def operand(position: int, name: str, row_size: int) -> str:
+        tensor = graph.tensors[name]
+        rows = -(-tensor.size // row_size)
+        if tensor.data is not None:
+            place = f"DLQ_CONSTANT({name_table(f'operand{position}', Table(tensor.data))}"
+        elif buffer := program.homes.get(name):
+            rows = buffer.ring_rows or rows
+            place = f"DLQ_ARENA({buffer.offset}, {buffer.block}, {buffer.block_offset}"
+        else:
+            side, ports = (
+                ("OUTPUT", graph.outputs) if name == node.output else ("INPUT", graph.inputs)
+            )
+            place = f"DLQ_{side}({[port.tensor for port in ports].index(name)}"
+        return f"{place}, {row_size * tensor.item_bytes}, {rows})"
+
+    row_sizes = [*(reads.row_size for reads in call.reads), call.row_size]
+    operands = list(map(operand, range(len(row_sizes)), (*node.inputs, node.output), row_sizes))
+    if scratch := program.scratch.get(number):
+        where = f"{scratch.offset}, {scratch.block}, {scratch.block_offset}"
+        operands.append(f"DLQ_ARENA({where}, {scratch.bytes // CORES}, {CORES})")
+
+    site = graph.site(node)
+    shapes = f"{', '.join(map(_describe, site.inputs))} -> {_describe(site.output)}"
+    counts = (len(node.inputs), int(bool(scratch)), call.channel_step, *call.box[1:])
+    return _Layer(
+        identifier,
+        f"{comment(node.name)}: {node.op.kind}, {shapes}",
+        call.kernel,
+        call.params_type or f"{call.kernel}_params",
+        initializer(call.params, name_table),
+        operands,
+        tables,
+        ", ".join(map(str, (*counts, *program.plan.tiles[number]))),
+    )
+
+
+def parameter_names(bundle: Bundle) -> tuple[list[str], list[str]]:
+    """The C names of the model's inputs and outputs."""
+    return (
+        identifiers("input", (port.name for port in bundle.graph.inputs)),
+        identifiers("output", (port.name for port in bundle.graph.outputs)),
+    )
+
+
+def model_sources(bundle: Bundle) -> dict[str, str]:
+    """File name to text."""
+    graph, plan = bundle.graph, bundle.program.plan
+    test = expected_self_test(graph, bundle.image, bundle.input_ranges)
+    inputs, outputs = parameter_names(bundle)
+    samples = None if test.samples is None else Table(test.samples)
+    values = {
+        "name": bundle.name,
+        "NAME": bundle.name.upper(),
+        "abi": ABI,
+        "bundle": bundle,
+        "plan": plan,
+        "image": bundle.image,
+        "inputs": list(zip(inputs, graph.inputs, strict=True)),
+        "outputs": list(zip(outputs, graph.outputs, strict=True)),
+        "layers": [_layer(bundle.program, number) for number in range(len(graph.nodes))],
+        "splits": [f"DLQ_{split.name}" for split in Split],
+        "test": test,
+        "test_samples": samples and array_definition("self_test_samples", samples),
+        "test_ranges": literal(np.ravel(test.input_ranges)),
+        "test_bytes": plan.arena_bytes + test.input_bytes + 4 * sum(p.size for p in graph.outputs),
+        "literal": literal,
+    }
+    parts = {".h": "model.h", ".c": "model.c", "_coefficients.h": "coefficients.h"}
+    return {bundle.name + ending: render(template, **values) for ending, template in parts.items()}

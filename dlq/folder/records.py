@@ -1,0 +1,81 @@
+"""Dataclasses as JSON, with their arrays in a zip beside it. Loading runs no code."""
+
+import dataclasses
+import io
+import json
+import zipfile
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from dlq.core import bundle, graph, image, index_map, program
+from dlq.core.graph import Op
+from dlq.ops import curve, weights, window
+
+_RECORD = "record.json"
+
+
+def _known_classes() -> dict[str, type]:
+    modules = (bundle, graph, image, index_map, program, curve, weights, window)
+    found = [value for module in modules for value in vars(module).values()]
+    found += Op.__subclasses__()
+    return {c.__name__: c for c in found if isinstance(c, type) and dataclasses.is_dataclass(c)}
+
+
+def pack(value: Any) -> bytes:
+    """The same bytes for the same value, on any machine and day."""
+    members: dict[str, bytes] = {}
+    names: dict[int, str] = {}  # the two graphs share their float weights
+
+    def store(item: Any, ending: str) -> str:
+        if id(item) not in names:
+            names[id(item)] = f"{len(names)}.{ending}"
+            content = io.BytesIO()
+            if isinstance(item, bytes):
+                content.write(item)
+            else:
+                np.save(content, item, allow_pickle=False)
+            members[names[id(item)]] = content.getvalue()
+        return names[id(item)]
+
+    def encode(item: Any) -> Any:
+        if dataclasses.is_dataclass(item):
+            fields = {f.name: encode(getattr(item, f.name)) for f in dataclasses.fields(item)}
+            return {"class": type(item).__name__, "fields": fields}
+        if isinstance(item, np.ndarray):
+            return {"array": store(item, "npy")}
+        if isinstance(item, bytes):
+            return {"bytes": store(item, "bin")}
+        if isinstance(item, dict):
+            return {"items": {key: encode(entry) for key, entry in item.items()}}
+        if isinstance(item, tuple | list):
+            return [encode(entry) for entry in item]
+        return item.item() if isinstance(item, np.generic) else item
+
+    members[_RECORD] = json.dumps(encode(value), separators=(",", ":")).encode()
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        for name, content in members.items():
+            archive.writestr(zipfile.ZipInfo(name), content)
+    return packed.getvalue()
+
+
+def unpack(packed: bytes) -> Any:
+    classes, archive = _known_classes(), zipfile.ZipFile(io.BytesIO(packed))
+    load_array = cache(lambda name: np.load(io.BytesIO(archive.read(name)), allow_pickle=False))
+
+    def decode(item: Any) -> Any:
+        if isinstance(item, list):
+            return tuple(map(decode, item))
+        if not isinstance(item, dict):
+            return item
+        if "array" in item:
+            return load_array(item["array"])
+        if "bytes" in item:
+            return archive.read(item["bytes"])
+        if "items" in item:
+            return {key: decode(entry) for key, entry in item["items"].items()}
+        return classes[item["class"]](**{k: decode(entry) for k, entry in item["fields"].items()})
+
+    return decode(json.loads(archive.read(_RECORD)))

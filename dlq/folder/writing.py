@@ -1,0 +1,104 @@
+"""Writes a set of files whole or not at all, and touches only files that dlq wrote."""
+
+import contextlib
+import hashlib
+import json
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from dlq.core.errors import DlqError
+
+MANIFEST = "dlq.json"
+FORMAT_VERSION = 1
+
+
+def _digest(content: bytes) -> str:
+    """Blind to line endings, which git may change."""
+    return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()[:16]
+
+
+def read_manifest(folder: Path) -> dict[str, Any]:
+    path = folder / MANIFEST
+    if not path.is_file():
+        raise DlqError(f"{folder} is not a folder that dlq wrote: it has no {MANIFEST}")
+    try:
+        manifest = json.loads(path.read_bytes())
+        version, _ = int(manifest["format_version"]), manifest["files"].items()
+    except (ValueError, KeyError, TypeError, AttributeError):
+        raise DlqError(f"{path} is damaged, or is not dlq's") from None
+    if version > FORMAT_VERSION:
+        raise DlqError(
+            f"{folder} has format {version}, from a newer dlq; this reads {FORMAT_VERSION}"
+        )
+    return manifest
+
+
+def _own_files(folder: Path) -> set[str]:
+    """The files that an earlier run wrote, and that nobody has changed since."""
+    if not (folder / MANIFEST).exists():
+        return set()
+    own = {MANIFEST}
+    for name, digest in read_manifest(folder)["files"].items():
+        path = folder / name
+        is_inside = path.resolve().is_relative_to(folder.resolve())
+        if is_inside and path.is_file() and _digest(path.read_bytes()) == digest:
+            own.add(name)
+    return own
+
+
+def write_folder(folder: Path, files: Mapping[str, bytes], facts: Mapping[str, Any]) -> None:
+    """Writes `files`, by relative path, and a manifest of them and of `facts`."""
+    digests = {name: _digest(content) for name, content in files.items()}
+    manifest = {"format_version": FORMAT_VERSION, **facts, "files": digests}
+    files = {**files, MANIFEST: (json.dumps(manifest, indent=1) + "\n").encode()}
+    if folder.exists() and not folder.is_dir():
+        raise DlqError(f"{folder} is a file, not a folder")
+    own = _own_files(folder)
+    for name in files.keys() - own:
+        path = folder / name
+        if path.exists() and not (path.is_file() and path.read_bytes() == files[name]):
+            raise DlqError(
+                f"{path} is in the way: dlq did not write it, or it was edited since. "
+                "Move it, or choose another --out. Nothing was changed"
+            )
+
+    created = [path for path in (folder, *folder.parents) if not path.exists()]
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        _swap_in(folder, files, own)
+    except BaseException:
+        _remove_empty(created)
+        raise
+
+
+def _swap_in(folder: Path, files: Mapping[str, bytes], own: set[str]) -> None:
+    """Stages everything first. Only renames follow, and those are undone on any failure."""
+    with tempfile.TemporaryDirectory(prefix=".dlq-", dir=folder) as staging:
+        moves = []
+        for number, name in enumerate([*sorted(own - files.keys()), *files]):
+            if (folder / name).exists():
+                moves.append((folder / name, Path(staging, f"old{number}")))
+            if name in files:
+                Path(staging, f"new{number}").write_bytes(files[name])
+                moves.append((Path(staging, f"new{number}"), folder / name))
+        done = []
+        try:
+            for source, target in moves:
+                target.parent.mkdir(parents=True, exist_ok=True)
+                source.replace(target)
+                done.append((source, target))
+        except BaseException:
+            for source, target in reversed(done):
+                target.replace(source)
+            raise
+        finally:
+            parents = {parent for name in (*own, *files) for parent in Path(name).parents[:-1]}
+            _remove_empty([folder / parent for parent in sorted(parents, reverse=True)])
+
+
+def _remove_empty(folders: list[Path]) -> None:
+    for folder in folders:
+        with contextlib.suppress(OSError):
+            folder.rmdir()

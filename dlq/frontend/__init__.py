@@ -1,0 +1,1 @@
+"""ONNX in. No other package imports onnx."""

@@ -1,0 +1,1 @@
+"""Data in, and figures out: verification, evaluation and profiles."""

@@ -1,0 +1,46 @@
+"""onnxruntime, as the independent answer."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from dlq.core.errors import DlqError
+from dlq.core.fixed import Array
+from dlq.core.graph import Graph
+
+_DTYPES = {"tensor(float)": "float32", "tensor(double)": "float64"}
+
+
+class Oracle:
+    """Runs the prepared ONNX model on stacked samples, on one thread."""
+
+    def __init__(self, onnx: bytes, graph: Graph) -> None:
+        import onnxruntime  # slow to import, and not needed to quantize
+
+        options = onnxruntime.SessionOptions()
+        options.log_severity_level, options.intra_op_num_threads = 4, 1
+        # Higher levels may run dequantized weights in int8.
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+        self.graph = graph
+        try:
+            self.session = onnxruntime.InferenceSession(onnx, options, ["CPUExecutionProvider"])
+        except Exception as error:  # its errors share no base class
+            raise DlqError(f"onnxruntime cannot load the float model: {error}") from None
+        types = {value.name: value.type for value in self.session.get_inputs()}
+        self.dtypes = [_DTYPES.get(types[p.name], types[p.name][7:-1]) for p in graph.inputs]
+
+    def run(self, inputs: Sequence[Array]) -> list[Array]:
+        names, results = [port.name for port in self.graph.outputs], []
+        for sample in zip(*inputs, strict=True):
+            feeds = {
+                port.name: np.asarray(values).reshape(port.shape).astype(dtype)
+                for port, values, dtype in zip(self.graph.inputs, sample, self.dtypes, strict=True)
+            }
+            try:
+                results.append(self.session.run(names, feeds))
+            except Exception as error:
+                raise DlqError(f"onnxruntime cannot run the float model: {error}") from None
+        return [
+            np.stack(outputs).reshape(-1, *port.sample_shape).astype(np.float64)
+            for port, outputs in zip(self.graph.outputs, zip(*results, strict=True), strict=True)
+        ]

@@ -1,0 +1,127 @@
+"""Time and memory for each layer: estimated, metered on the emulator, or timed on the host."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dlq.core.boards import CYCLES_PER_MISS, milliseconds
+from dlq.core.bundle import Bundle
+from dlq.core.errors import DlqError
+from dlq.core.image import Frame
+from dlq.quantizer.synthetic import synthetic_samples
+from dlq.schedule import footprint
+from dlq.schedule.cost import Timing, estimate
+from dlq.targets.emulator import EmulatorEngine
+from dlq.targets.host import HostEngine
+
+
+@dataclass(frozen=True)
+class LayerProfile:
+    name: str
+    kind: str
+    shape: tuple[int, int, int]
+    exponent: int | None
+    macs: int
+    weight_bytes: int
+    ram_bytes: int  # its output's buffer
+    cycles: int
+    two_core_cycles: int
+    flash_misses: int
+    milliseconds: float  # of the pipeline alone, at 240 MHz
+    host_milliseconds: float | None = None
+
+
+@dataclass(frozen=True)
+class Profile:
+    engine: str
+    method: str
+    macs: int
+    cycles: int  # modelled, on one core, without flash stalls
+    two_core_cycles: int
+    flash_misses: int
+    flash_stall_cycles: int
+    milliseconds: float
+    milliseconds_with_stalls: float
+    ram_bytes: int  # the arena, .data and .bss
+    flash_bytes: int
+    constant_bytes: int
+    iram_bytes: int
+    is_streamed: bool
+    layers: list[LayerProfile]
+    stack_bytes: int | None = None
+    host_milliseconds: float | None = None
+
+
+def _profile(bundle: Bundle, timing: Timing, cycles: int, misses: int) -> Profile:
+    program, layers = bundle.program, []
+    for number, (node, call) in enumerate(zip(bundle.graph.nodes, program.calls, strict=True)):
+        tensor, home = bundle.graph.tensors[node.output], program.homes.get(node.output)
+        layers.append(
+            LayerProfile(
+                *(node.name, node.op.kind, tensor.shape, tensor.exponent),
+                *(call.macs, call.constant_bytes, home.bytes if home else 0),
+                timing.cycles[number],
+                timing.two_core_cycles[number],
+                timing.flash_misses[number],
+                milliseconds(timing.cycles[number]),
+            )
+        )
+    return Profile(
+        engine="python",
+        method="modelled cycles, estimated by the cost model",
+        macs=sum(layer.macs for layer in layers),
+        cycles=cycles,
+        two_core_cycles=cycles - sum(timing.cycles) + sum(timing.two_core_cycles),
+        flash_misses=misses,
+        flash_stall_cycles=misses * CYCLES_PER_MISS,
+        milliseconds=milliseconds(cycles),
+        milliseconds_with_stalls=milliseconds(cycles + misses * CYCLES_PER_MISS),
+        ram_bytes=program.plan.arena_bytes,
+        flash_bytes=footprint.flash_bytes(program),
+        constant_bytes=footprint.constant_bytes(program),
+        iram_bytes=footprint.code_bytes(program.calls).iram,
+        is_streamed=program.plan.is_streamed,
+        layers=layers,
+    )
+
+
+def estimated_profile(bundle: Bundle) -> Profile:
+    timing = estimate(bundle.program)
+    return _profile(bundle, timing, sum(timing.cycles), sum(timing.flash_misses))
+
+
+def host_profile(bundle: Bundle, engine: HostEngine) -> Profile:
+    """The chip's figures are still estimates."""
+    estimated = estimated_profile(bundle)
+    seconds = engine.time_layers(synthetic_samples(bundle.graph, bundle.input_ranges, 1).read([0]))
+    pairs = zip(estimated.layers, seconds, strict=True)
+    layers = [replace(layer, host_milliseconds=1000 * time) for layer, time in pairs]
+    return replace(
+        estimated, engine=engine.name, layers=layers, host_milliseconds=1000 * sum(seconds)
+    )
+
+
+def metered_profile(bundle: Bundle, engine: EmulatorEngine) -> Profile:
+    """Totals are metered around NAME_self_test, and layers in a run of their own."""
+    frame = None
+    if image := bundle.image:
+        pixels = np.random.default_rng(0).bytes(image.height * image.width * image.channels)
+        frame = Frame(
+            pixels, image.width, image.height, "gray" if image.channels == 1 else "rgb888"
+        )
+    timing = engine.time_layers(
+        synthetic_samples(bundle.graph, bundle.input_ranges, 1).read([0]), frame
+    )
+    run, sizes = engine.self_test_run, engine.footprint()
+    if not run.passed:
+        raise DlqError(f"{bundle.name}_self_test fails on the emulator; run `dlq verify`")
+    return replace(
+        _profile(bundle, timing, run.reading.cycles, run.reading.flash_misses),
+        engine=engine.name,
+        method="modelled cycles, metered on the emulator",
+        ram_bytes=bundle.program.plan.arena_bytes + sizes.static_ram_bytes,
+        flash_bytes=sizes.flash_bytes,
+        constant_bytes=sizes.constant_bytes,
+        iram_bytes=sizes.iram_bytes,
+        stack_bytes=run.stack_bytes,
+    )

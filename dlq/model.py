@@ -1,0 +1,164 @@
+"""The Python API. It mirrors the commands."""
+
+import os
+import tempfile
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dlq.core import interpreter
+from dlq.core.bundle import Bundle
+from dlq.core.errors import DlqError
+from dlq.core.files import check_destination, replacing
+from dlq.core.fixed import Array
+from dlq.emit.report import render_report
+from dlq.folder import quantized
+from dlq.measure import profiling
+from dlq.measure.datasets import bind
+from dlq.measure.evaluating import Evaluation, evaluate
+from dlq.measure.sources import Data, open_source
+from dlq.measure.verifying import Verification, verify
+from dlq.pipeline.options import QuantizeOptions
+from dlq.pipeline.quantizing import class_names, quantize_model
+from dlq.quantizer.synthetic import synthetic_samples
+from dlq.schedule.cost import estimate
+from dlq.targets.compiled import Setup
+from dlq.targets.emulator import EmulatorEngine
+from dlq.targets.engine import Engine, EngineMissingError, PythonEngine, Runner
+from dlq.targets.host import HostEngine
+
+PathLike = str | os.PathLike[str]
+Progress = Callable[[str], None]
+
+ENGINES = ("python", "host", "emulator")
+_SYNTHETIC_CASES = 8
+# What `verify` spends on each engine unless it is told a number of cases.
+_CYCLE_BUDGETS = {"host": 5_000_000_000, "emulator": 50_000_000}
+
+
+def _silent(*_: object) -> None:
+    pass
+
+
+class Model:
+    """A quantized model. Get one from `dlq.quantize` or `dlq.load`."""
+
+    def __init__(self, bundle: Bundle, folder: Path | None = None) -> None:
+        self.bundle, self._folder = bundle, folder
+
+    @cached_property
+    def _scratch(self) -> tempfile.TemporaryDirectory[str]:
+        return tempfile.TemporaryDirectory(prefix="dlq-")
+
+    @property
+    def folder(self) -> Path:
+        """Where its C is. A model that was never saved is written to a temporary folder."""
+        if self._folder is None:
+            self.save(self._scratch.name)
+        assert self._folder
+        return self._folder
+
+    def save(self, folder: PathLike) -> None:
+        quantized.save(self.bundle, Path(folder))
+        self._folder = Path(folder).resolve()
+
+    def host(self, **setup: bool) -> HostEngine:
+        return HostEngine(self.bundle, self.folder, Setup(**setup))
+
+    def emulator(self, **setup: bool) -> EmulatorEngine:
+        return EmulatorEngine(self.bundle, self.folder, Setup(**setup))
+
+    def _engine(self, on: str) -> Engine:
+        if on not in ENGINES:
+            raise DlqError(f"there is no engine {on!r}; choose from {', '.join(ENGINES)}")
+        return self.host() if on == "host" else self.emulator()
+
+    def _runner(self, on: str) -> Runner:
+        return PythonEngine(self.bundle) if on == "python" else self._engine(on)
+
+    def run(self, data: Data, on: str = "python") -> dict[str, Array]:
+        """Float outputs by ONNX name, with the samples stacked in place of the batch."""
+        graph = self.bundle.graph
+        samples, runner = bind(open_source(data), graph.inputs, self.bundle.image), self._runner(on)
+        results = map(runner.run, samples.batches(interpreter.batch_size(graph)))
+        outputs = map(np.concatenate, zip(*results, strict=True))
+        return {port.name: values for port, values in zip(graph.outputs, outputs, strict=True)}
+
+    def verify(
+        self,
+        data: Data | None = None,
+        cases: int | None = None,
+        on: str | None = None,
+        progress: Progress = _silent,
+    ) -> Verification:
+        """Without `on`, it checks each engine that is installed, and lists the others."""
+        bundle, source = self.bundle, None if data is None else open_source(data)
+        if source:
+            samples = bind(source, bundle.graph.inputs, bundle.image)
+            samples = samples.spread(cases or len(samples))
+        else:
+            samples = synthetic_samples(
+                bundle.graph, bundle.input_ranges, cases or _SYNTHETIC_CASES, seed=1
+            )
+
+        cycles, engines, skipped = sum(estimate(bundle.program).cycles), [], []
+        for name in [on] if on else list(_CYCLE_BUDGETS):
+            affordable = _CYCLE_BUDGETS.get(name, 0) // cycles
+            try:
+                if not on and not affordable and name == "emulator":
+                    skipped.append("emulator: the model is large; ask for it with --on emulator")
+                elif name != "python":
+                    engines.append((self._engine(name), (on and cases) or max(affordable, 1)))
+            except EngineMissingError as error:
+                if on:
+                    raise
+                skipped.append(f"{name}: {error}")
+        result = verify(
+            bundle, samples, source is None, source.expected if source else (), engines, progress
+        )
+        result.skipped = skipped
+        return result
+
+    def evaluate(
+        self,
+        data: Data,
+        on: str = "python",
+        labels: PathLike | Sequence[str] | None = None,
+        csv: PathLike | None = None,
+        advance: Callable[[int, int], None] = _silent,
+    ) -> Evaluation:
+        """`csv` names a file for each sample's result. `advance` gets samples done and in all."""
+        if csv is not None:
+            check_destination(Path(csv), ".csv", data, labels)
+        names = self.bundle.labels if labels is None else class_names(self.bundle.graph, labels)
+        results_path = None if csv is None else Path(csv)
+        return evaluate(
+            self.bundle, self._runner(on), open_source(data), names, results_path, advance
+        )
+
+    def profile(self, on: str = "python") -> profiling.Profile:
+        runner = self._runner(on)
+        if isinstance(runner, EmulatorEngine):
+            return profiling.metered_profile(self.bundle, runner)
+        if isinstance(runner, HostEngine):
+            return profiling.host_profile(self.bundle, runner)
+        return profiling.estimated_profile(self.bundle)
+
+    def report(self, path: PathLike) -> None:
+        """Writes one self-contained HTML page."""
+        check_destination(Path(path), ".html")
+        with replacing(Path(path)) as staged:
+            staged.write_text(render_report(self.bundle), encoding="utf-8")
+
+
+def quantize(model: PathLike, *, progress: Progress = _silent, **options: Any) -> Model:
+    """Quantizes an ONNX file. The options are the command's: see QuantizeOptions."""
+    return Model(quantize_model(Path(model), QuantizeOptions(**options), progress))
+
+
+def load(folder: PathLike) -> Model:
+    """Reopens a folder that `dlq quantize` or `Model.save` wrote."""
+    return Model(quantized.load(Path(folder)), Path(folder).resolve())

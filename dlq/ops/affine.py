@@ -1,0 +1,137 @@
+"""A line for each channel, then a clamp: biases, scales, BatchNorm and the Relu family."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from dlq.core.call import Call, Reads, Table
+from dlq.core.errors import UnsupportedError
+from dlq.core.fixed import NO_LIMITS, Array, Limits, fixed_limits, saturate
+from dlq.core.graph import Op, Site, Tensor
+from dlq.ops.builder import Builder, View
+from dlq.ops.registry import Source, finite, imports
+from dlq.ops.weights import NARROW_BITS, FixedWeights, quantize_weights
+
+LINE = np.dtype([("bias", "<i4"), ("scale", "<i2"), ("negative_scale", "<i2"), ("shift", "<i4")])
+
+
+@dataclass(frozen=True, eq=False)
+class Affine(Op):
+    """x * scale + bias, where a negative x has a scale of its own. One line may serve all."""
+
+    scale: Array
+    negative_scale: Array
+    bias: Array
+    limits: Limits = NO_LIMITS
+    integers: FixedWeights | None = None
+
+    @staticmethod
+    def of(
+        scale: Any = 1.0, bias: Any = 0.0, negative_scale: Any = None, limits: Limits = NO_LIMITS
+    ) -> "Affine":
+        parts = (scale, scale if negative_scale is None else negative_scale, bias)
+        lines = np.broadcast_arrays(*(finite(part, "constants").ravel() for part in parts))
+        return Affine(lines[0].copy(), lines[1].copy(), lines[2].copy(), limits)
+
+    @property
+    def is_linear(self) -> bool:
+        return np.array_equal(self.scale, self.negative_scale)
+
+    @property
+    def only_clamps(self) -> bool:
+        return self.is_linear and bool((self.scale == 1).all()) and not self.bias.any()
+
+    @property
+    def kind(self) -> str:
+        return "Clamp" if self.only_clamps else "Affine" if self.is_linear else "PRelu"
+
+    @property
+    def bound(self) -> float:
+        return max(map(abs, self.limits))
+
+    def real(self, *inputs: Array) -> Array:
+        x = inputs[0].reshape(-1, len(self.scale))
+        scale, negative, bias = (
+            line.astype(x.dtype) for line in (self.scale, self.negative_scale, self.bias)
+        )
+        slope = scale if self.is_linear else np.where(x < 0, negative, scale)
+        return np.clip(x * slope + bias, *self.limits)
+
+    def quantized(self, inputs: Sequence[Tensor], wanted: int) -> tuple[Op, int]:
+        slopes = np.stack([self.scale, self.negative_scale], axis=1)
+        integers, exponent = quantize_weights(
+            slopes, self.bias, inputs[0].fixed_exponent, wanted, NARROW_BITS
+        )
+        return replace(self, integers=integers), exponent
+
+    def fixed(self, site: Site, *inputs: Array) -> Array:
+        assert self.integers
+        x, slopes = inputs[0].reshape(-1, len(self.scale)), self.integers.values.astype(np.int32)
+        result = self.integers.finish(x * np.where(x < 0, slopes[:, 1], slopes[:, 0]))
+        return saturate(result, *fixed_limits(self.limits, site.output.fixed_exponent))
+
+    def lower(self, site: Site) -> Call:
+        rows, row_size, channels = site.output.shape[0], site.output.row_size, len(self.scale)
+        params: dict[str, Any] = {"channels": channels}
+        if self.integers:
+            lines = np.zeros(channels, LINE)
+            lines["scale"], lines["negative_scale"] = self.integers.values.T
+            lines["bias"], lines["shift"] = self.integers.bias, self.integers.shift
+            kernel, params["lines"] = "dlq_affine_q16", Table(lines, "dlq_line")
+            params["low"], params["high"] = fixed_limits(self.limits, site.output.fixed_exponent)
+            per_channel, per_element = 22, 14
+        else:
+            kernel, (params["low"], params["high"]) = "dlq_affine_real", self.limits
+            for name in ("scale", "negative_scale", "bias"):
+                params[name] = Table(getattr(self, name))
+            per_channel, per_element = 22, 22
+        return Call(
+            kernel,
+            params,
+            (rows, row_size // channels, channels),
+            row_size,
+            (Reads.row_by_row(rows, row_size),),
+            lambda y, x, c: 50 + y * (45 + c * (per_channel + x * per_element)),
+            in_place=(0,),
+        )
+
+
+def _apply(builder: Builder, data: View, op: Affine) -> View:
+    return builder.elementwise(op, builder.one_to_one(data))
+
+
+@imports("Relu")
+def import_relu(builder: Builder, source: Source) -> View:
+    return _apply(builder, source.view(), Affine.of(limits=(0.0, math.inf)))
+
+
+@imports("Clip", notes="Constant limits.")
+def import_clip(builder: Builder, source: Source) -> View:
+    low = float(np.ravel(source.setting(1, "min", -math.inf))[0])
+    high = float(np.ravel(source.setting(2, "max", math.inf))[0])
+    return _apply(builder, source.view(), Affine.of(limits=(min(low, high), high)))
+
+
+@imports("Max", "Min", notes="Against one constant number.")
+def import_limit(builder: Builder, source: Source) -> View:
+    data = next(value for value in source.inputs if isinstance(value, View))
+    others = [value for value in source.inputs if value is not data]
+    other = others[0] if len(others) == 1 else None
+    if not isinstance(other, np.ndarray) or other.size != 1 or other.ndim > len(data.shape):
+        raise UnsupportedError("it compares with more than one constant number")
+    limit = float(other.item())
+    limits = (limit, math.inf) if source.op_type == "Max" else (-math.inf, limit)
+    return _apply(builder, data, Affine.of(limits=limits))
+
+
+@imports("LeakyRelu")
+def import_leaky_relu(builder: Builder, source: Source) -> View:
+    return _apply(builder, source.view(), Affine.of(negative_scale=source.attribute("alpha", 0.01)))
+
+
+@imports("Neg")
+def import_neg(builder: Builder, source: Source) -> View:
+    return _apply(builder, source.view(), Affine.of(scale=-1.0))

@@ -1,0 +1,175 @@
+"""Arithmetic on two tensors, with broadcasting."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from dlq.core.call import Call, Params, Reads, Symbol
+from dlq.core.fixed import NO_LIMITS, Array, Limits, fixed_limits, round_shift, saturate
+from dlq.core.graph import Format, Op, Shape, Site, Tensor
+from dlq.core.limits import check_tensor_size
+from dlq.ops.affine import Affine
+from dlq.ops.builder import Builder, Value, View
+from dlq.ops.curve import Curve, Function
+from dlq.ops.gather import box_cost
+from dlq.ops.registry import Source, imports
+
+_REAL: dict[str, Callable[[Array, Array], Array]] = {
+    "add": np.add,
+    "sub": np.subtract,
+    "mul": np.multiply,
+    "div": np.divide,
+    "pow": np.power,
+    "prelu": lambda a, b: np.where(a < 0, a * b, a),
+}
+_WIDEST_GAP = 44  # between exponents: what lies further down cannot reach a result
+
+
+@dataclass(frozen=True)
+class Binary(Op):
+    """Each operand has the result's shape, or 1 where it repeats."""
+
+    operation: str
+    shapes: tuple[Shape, Shape]
+    limits: Limits = NO_LIMITS
+
+    @property
+    def format(self) -> Format:
+        return Format.FIXED if self.operation in ("add", "sub", "mul") else Format.REAL
+
+    @property
+    def kind(self) -> str:
+        return self.operation.capitalize()
+
+    @property
+    def bound(self) -> float:
+        return max(map(abs, self.limits))
+
+    def _operands(self, inputs: Sequence[Array]) -> list[Array]:
+        return [x.reshape(len(x), *shape) for x, shape in zip(inputs, self.shapes, strict=True)]
+
+    def real(self, *inputs: Array) -> Array:
+        return np.clip(_REAL[self.operation](*self._operands(inputs)), *self.limits)
+
+    def quantized(self, inputs: Sequence[Tensor], wanted: int) -> tuple[Op, int]:
+        # An output finer than the exact result would gain nothing.
+        a, b = (tensor.fixed_exponent for tensor in inputs)
+        return self, max(wanted, a + b if self.operation == "mul" else _unit(a, b))
+
+    def _scales(self, site: Site) -> tuple[int, int, int]:
+        """What multiplies each operand, and the shift that follows."""
+        a, b = (tensor.fixed_exponent for tensor in site.inputs)
+        if self.operation == "mul":
+            return 1, 1, min(site.output.fixed_exponent - a - b, 62)
+        unit, sign = _unit(a, b), -1 if self.operation == "sub" else 1
+        shift = min(site.output.fixed_exponent - unit, 62)
+        return int(2.0 ** (a - unit)), sign * int(2.0 ** (b - unit)), shift
+
+    def fixed(self, site: Site, *inputs: Array) -> Array:
+        a, b = (x.astype(np.int64) for x in self._operands(inputs))
+        a_scale, b_scale, shift = self._scales(site)
+        exact = a * b if self.operation == "mul" else a * a_scale + b * b_scale
+        limits = fixed_limits(self.limits, site.output.fixed_exponent)
+        return saturate(round_shift(exact, shift), *limits)
+
+    def lower(self, site: Site) -> Call:
+        full, shapes = site.output.shape, self.shapes
+        box = full
+        if all(shape[1:] in (full[1:], (1, 1)) for shape in shapes):
+            box = (full[0], 1, full[1] * full[2])
+            shapes = tuple((h, 1, w * c) for h, w, c in shapes)  # type: ignore[assignment]
+        params: Params = {"a": _steps(shapes[0]), "b": _steps(shapes[1]), "channels": box[2]}
+        if site.is_fixed:
+            a_scale, b_scale, shift = self._scales(site)
+            is_wide = max(a_scale, abs(b_scale)) > 1 << 14 or shift > 30
+            name = "multiply" if self.operation == "mul" else "add"
+            kernel, struct = f"dlq_{name}{'_wide' * is_wide}_q16", "dlq_binary_q16_params"
+            params |= {"a_scale": a_scale, "b_scale": b_scale, "shift": shift}
+            params["low"], params["high"] = fixed_limits(self.limits, site.output.fixed_exponent)
+            cost = box_cost(60, 80, 55, 130 if is_wide else 12 if name == "multiply" else 14)
+        else:
+            kernel, struct = "dlq_binary_real", ""
+            params["kind"] = Symbol(f"DLQ_{self.operation.upper()}")
+            params["low"], params["high"] = self.limits
+            cost = box_cost(70, 80, 30, {"div": 85, "pow": 450}.get(self.operation, 25))
+        reads = tuple(
+            Reads.row_by_row(h, w * c) if h == full[0] else Reads.whole(full[0], w * c)
+            for h, w, c in shapes
+        )
+        in_place = tuple(i for i, shape in enumerate(self.shapes) if shape == full)
+        return Call(kernel, params, box, box[1] * box[2], reads, cost, struct, in_place=in_place)
+
+
+def _unit(a: int, b: int) -> int:
+    """The exponent at which a sum is formed."""
+    return max(min(a, b), max(a, b) - _WIDEST_GAP)
+
+
+def _steps(shape: Shape) -> Params:
+    height, width, channels = shape
+    return {"y": int(height > 1), "x": channels * (width > 1), "c": int(channels > 1)}
+
+
+def _as_unary(operation: str, constant: Array, is_first: bool) -> Op | None:
+    """The operation with a constant for each channel, as an operator with one input."""
+    if operation == "add":
+        return Affine.of(bias=constant)
+    if operation == "mul":
+        return Affine.of(scale=constant)
+    if operation == "sub":
+        return Affine.of(scale=-1.0, bias=constant) if is_first else Affine.of(bias=-constant)
+    if operation == "prelu" and not is_first:
+        return Affine.of(negative_scale=constant)
+    if operation == "pow" and constant.size == 1 and not is_first:
+        power = float(constant.item())
+        return Curve(Function({2.0: "square", 0.5: "sqrt"}.get(power, "power"), power))
+    return None
+
+
+def combine(builder: Builder, operation: str, a: Value, b: Value) -> View:
+    """Applies `operation` in the memory order of a computed operand."""
+    if operation == "div" and not isinstance(b, View):
+        with np.errstate(divide="ignore"):
+            operation, b = "mul", 1 / b.astype(np.float64)
+    shape = np.broadcast_shapes(a.shape, b.shape)
+    check_tensor_size(builder.layer_name, shape)
+    views = [value for value in (a, b) if isinstance(value, View)]
+    largest = max(views, key=lambda view: math.prod(view.shape))
+    main = builder.one_to_one(largest.moved(np.broadcast_to(largest.index, shape)))
+    is_first, other = (False, b) if largest is a else (True, a)
+
+    operand: Value
+    if isinstance(other, View):
+        operand = other.moved(builder.arranged_like(main, other.index))
+    else:
+        operand = builder.arranged_like(main, other.astype(np.float64))
+        if operand.shape[:2] == (1, 1) and (op := _as_unary(operation, operand, is_first)):
+            return builder.elementwise(op, main)
+
+    height, width, channels = operand.shape
+    full = builder.tensors[main.tensor].shape
+    tensors = [main.tensor, builder.packed(operand)]
+    shapes = (full, (height, width, channels))
+    if is_first:
+        tensors, shapes = tensors[::-1], shapes[::-1]
+    return View(builder.add(Binary(operation, shapes), tensors, full), main.index)
+
+
+@imports("Add", "Sub", "Mul", notes="With broadcasting.")
+@imports("Div", notes="With broadcasting. Float unless the divisor is constant.")
+@imports("PRelu", notes="Float unless the slopes are constant, and one for each channel.")
+@imports("Pow", runs_in="float", notes="With broadcasting.")
+def import_binary(builder: Builder, source: Source) -> View:
+    return combine(builder, source.op_type.lower(), source.value(0), source.value(1))
+
+
+@imports("Sum", notes="With broadcasting.")
+def import_sum(builder: Builder, source: Source) -> View:
+    total = next(value for value in source.inputs if isinstance(value, View))
+    first = next(i for i, value in enumerate(source.inputs) if value is total)
+    for position in range(len(source.inputs)):
+        if position != first:
+            total = combine(builder, "add", total, source.value(position))
+    return total

@@ -1,0 +1,119 @@
+"""Matrix products. With constant weights they become 1x1 convolutions."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from dlq.core.call import Call, Reads
+from dlq.core.errors import UnsupportedError
+from dlq.core.fixed import Array
+from dlq.core.graph import Format, Op, Site
+from dlq.ops.binary import combine
+from dlq.ops.builder import Builder, Value, View
+from dlq.ops.conv import add_conv
+from dlq.ops.gather import box_cost
+from dlq.ops.registry import Source, finite, imports
+from dlq.ops.window import Window
+
+
+@dataclass(frozen=True)
+class MatMul(Op):
+    """[batch][rows][depth] times the transpose of [batch][columns][depth]."""
+
+    batch: int
+    rows: int
+    depth: int
+    columns: int
+
+    @property
+    def format(self) -> Format:
+        return Format.REAL
+
+    def real(self, *inputs: Array) -> Array:
+        a, b = (part.reshape(len(part), self.batch, -1, self.depth) for part in inputs)
+        return a @ b.swapaxes(2, 3)
+
+    def lower(self, site: Site) -> Call:
+        box = (self.batch, self.rows, self.columns)
+        return Call(
+            "dlq_matmul_real",
+            {"depth": self.depth, "channels": self.columns},
+            box,
+            self.rows * self.columns,
+            tuple(Reads.row_by_row(self.batch, count * self.depth) for count in box[1:]),
+            box_cost(40, 60, 20, 55 + 3.6 * self.depth),
+            macs=math.prod(box) * self.depth,
+        )
+
+
+def _dense(builder: Builder, data: View, weights: Array, bias: Array | None = None) -> View:
+    """data[..., depth] times weights[depth][outputs]."""
+    *leading, depth = data.shape
+    order = [axis for axis in builder.memory_order(data) if axis != len(leading)]
+    window = Window.pointwise(*builder.as_pixels(data.tensor, math.prod(leading)), depth)
+    pixels = data.transpose([*order, len(leading)]).reshape(window.input_shape)
+    filters = finite(weights, "weights").T[:, None, None]
+    result = add_conv(
+        builder, pixels, window, filters, np.zeros(len(filters)) if bias is None else bias
+    )
+    return builder.view(result.tensor, [*leading, len(filters)], [*order, len(leading)])
+
+
+def _swapped(value: Value) -> Value:
+    rank = len(value.shape)
+    return value.transpose([*range(rank - 2), rank - 1, rank - 2])
+
+
+def _expanded(value: Value, batch: tuple[int, ...]) -> Value:
+    shape = (*batch, *value.shape[-2:])
+    if isinstance(value, View):
+        return value.moved(np.broadcast_to(value.index, shape))
+    return np.broadcast_to(value, shape)
+
+
+def multiply(builder: Builder, a: Value, b: Value, bias: Array | None = None) -> View:
+    """Multiplies matrices, or batches of them. A bias needs constant `b` without a batch."""
+    if a.shape[-1] != b.shape[-2]:
+        raise UnsupportedError(f"it multiplies shapes {a.shape} and {b.shape}")
+    batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
+    shape = (*batch, a.shape[-2], b.shape[-1])
+    if isinstance(a, View) and not isinstance(b, View) and math.prod(b.shape[:-2]) == 1:
+        return _dense(builder, a, b.reshape(b.shape[-2:]), bias).reshape(shape)
+    if isinstance(b, View) and not isinstance(a, View) and math.prod(a.shape[:-2]) == 1:
+        product = multiply(builder, _swapped(b), _swapped(a))
+        return product.moved(product.index.swapaxes(-1, -2))
+    op = MatMul(math.prod(batch), a.shape[-2], a.shape[-1], b.shape[-1])
+    tensors = [builder.packed(_expanded(value, batch)) for value in (a, _swapped(b))]
+    return builder.view(builder.add(op, tensors, (op.batch, op.rows, op.columns)), shape)
+
+
+@imports("MatMul", notes="Float where neither side is one constant matrix.")
+def import_matmul(builder: Builder, source: Source) -> View:
+    a, b = source.value(0), source.value(1)
+    is_row, is_column = len(a.shape) == 1, len(b.shape) == 1
+    product = multiply(
+        builder, a.reshape([1, -1]) if is_row else a, b.reshape([-1, 1]) if is_column else b
+    )
+    return product.moved(product.index.squeeze((-2,) * is_row + (-1,) * is_column))
+
+
+@imports("Gemm", notes="Float where neither side is constant.")
+def import_gemm(builder: Builder, source: Source) -> View:
+    a, b, addend = source.value(0), source.value(1), source.optional(2)
+    a = _swapped(a) if source.attribute("transA", 0) else a
+    b = _swapped(b) if source.attribute("transB", 0) else b
+    alpha, beta = source.attribute("alpha", 1.0), source.attribute("beta", 1.0)
+    if addend is not None and not isinstance(addend, View):
+        addend = finite(addend, "bias") * beta
+    elif addend is not None and beta != 1:
+        addend = combine(builder, "mul", addend, np.array(beta))
+
+    if isinstance(a, View) and not isinstance(b, View):
+        b, alpha = finite(b, "weights") * alpha, 1
+        if isinstance(addend, np.ndarray) and math.prod(addend.shape[:-1]) == 1:
+            return multiply(builder, a, b, np.broadcast_to(addend.ravel(), b.shape[1]).copy())
+    product = multiply(builder, a, b)
+    if alpha != 1:
+        product = combine(builder, "mul", product, np.array(alpha))
+    return product if addend is None else combine(builder, "add", product, addend)

@@ -1,0 +1,79 @@
+"""ONNX operators that only move data. They change a view's positions, and add no layer."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from dlq.core.errors import UnsupportedError
+from dlq.core.index_map import PADDING
+from dlq.core.limits import check_tensor_size
+from dlq.ops.builder import Builder, View
+from dlq.ops.registry import Source, imports
+
+_FLOAT_TYPES = {1, 10, 11, 16}  # TensorProto: float, float16, double, bfloat16
+_WIDE_INTEGER_TYPES = {6, 7}  # int32, int64
+
+
+@imports(
+    *("Identity", "Reshape", "Transpose", "Flatten", "Squeeze", "Unsqueeze", "Split", "Slice"),
+    *("Gather", "Expand", "Tile", "DepthToSpace", "SpaceToDepth"),
+    runs_in="no layer, or a copy",
+    notes="Shapes, axes and indices are constant.",
+    takes_integers=True,
+)
+def import_movement(builder: Builder, source: Source) -> list[View]:
+    rest = [source.constant(i, "indices or shape") for i in range(1, len(source.inputs))]
+    data = source.view()
+    source.read_attributes.update(source.attributes)
+    return [data.moved(index) for index in source.evaluate([data.index, *rest])]
+
+
+@imports("Dropout", runs_in="no layer", notes="Not in training mode.")
+def import_dropout(builder: Builder, source: Source) -> View:
+    source.attribute("ratio"), source.attribute("seed")
+    if source.constant(2, "training mode", False):
+        raise UnsupportedError("it is in training mode")
+    return source.view()
+
+
+@imports(
+    "Cast",
+    runs_in="no layer",
+    notes="To a float type, or from an integer type to int32 or int64.",
+    takes_integers=True,
+)
+def import_cast(builder: Builder, source: Source) -> View:
+    data, target = source.view(), source.attribute("to")
+    if target in _FLOAT_TYPES:
+        return replace(data, is_integer=False)
+    if data.is_integer and target in _WIDE_INTEGER_TYPES:
+        return data
+    raise UnsupportedError("it casts to a type that is not float")
+
+
+@imports(
+    "Pad",
+    runs_in="no layer, or a copy",
+    notes="Constant, edge, reflect and wrap, on any axes; negative pads crop.",
+    takes_integers=True,
+)
+def import_pad(builder: Builder, source: Source) -> View:
+    data, mode = source.view(), source.attribute("mode", "constant")
+    rank = len(data.shape)
+    pads = np.zeros((rank, 2), int)
+    pads[source.constant(3, "axes", np.arange(rank))] = np.reshape(
+        source.setting(1, "pads"), (2, -1)
+    ).T
+    check_tensor_size(builder.layer_name, data.shape + pads.sum(1))
+    if mode not in ("constant", "edge", "reflect", "wrap"):
+        raise UnsupportedError(f"its mode is {mode!r}")
+
+    crops = np.maximum(-pads, 0)
+    kept = tuple(slice(lo, n - hi) for (lo, hi), n in zip(crops, data.shape, strict=True))
+    data, pads = data.moved(data.index[kept]), np.maximum(pads, 0)
+    if mode != "constant":
+        return data.moved(np.pad(data.index, pads, mode))
+    fill = float(np.ravel(source.setting(2, "value", 0.0))[0])
+    if fill != data.fill and (data.index < 0).any():
+        data = builder.one_to_one(data)
+    return replace(data, index=np.pad(data.index, pads, constant_values=PADDING), fill=fill)

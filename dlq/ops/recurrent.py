@@ -1,0 +1,173 @@
+"""LSTM and GRU, in float. The caller keeps the state, as model inputs and outputs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dlq.core.call import Call, Reads, Table
+from dlq.core.errors import UnsupportedError
+from dlq.core.fixed import Array
+from dlq.core.graph import Format, Op, Site
+from dlq.ops.builder import Builder, Value, View
+from dlq.ops.concat import concatenate
+from dlq.ops.curve import Function
+from dlq.ops.registry import Source, imports
+
+# Each activation's function, and its defaults for the parameters that it takes.
+_ACTIVATIONS: dict[str, tuple[str, tuple[float, ...]]] = {
+    "sigmoid": ("sigmoid", ()),
+    "tanh": ("tanh", ()),
+    "relu": ("leaky_relu", ()),
+    "softplus": ("softplus", ()),
+    "leakyrelu": ("leaky_relu", (0.01,)),
+    "elu": ("elu", (1.0,)),
+    "hardsigmoid": ("hard_sigmoid", (0.2, 0.5)),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Recurrent(Op):
+    """One direction, as dlq_recurrent_real_params: a row for each step, then an LSTM's cell."""
+
+    steps: int
+    sequences: int
+    input_weights: Array
+    state_weights: Array
+    bias: Array
+    functions: tuple[Function, ...]  # gate, candidate, and for an LSTM the cell's
+    linear_before_reset: bool = False
+
+    @property
+    def is_lstm(self) -> bool:
+        return len(self.functions) == 3
+
+    @property
+    def format(self) -> Format:
+        return Format.REAL
+
+    @property
+    def kind(self) -> str:
+        return "LSTM" if self.is_lstm else "GRU"
+
+    def real(self, *inputs: Array) -> Array:
+        x, hidden = inputs[0], self.state_weights.shape[1]
+        weights, recurrent = self.input_weights.astype(x.dtype), self.state_weights.astype(x.dtype)
+        input_bias, state_bias = np.split(self.bias.astype(x.dtype), 2)
+        from_input = x.reshape(len(x), self.steps, self.sequences, -1) @ weights.T + input_bias
+        state, cell = (part.reshape(len(x), -1, hidden) for part in (inputs[1], inputs[-1]))
+        gate, candidate, *squash = self.functions
+        rows = []
+        for step in from_input.swapaxes(0, 1):
+            from_state = state @ recurrent.T + state_bias
+            if self.is_lstm:
+                keep, show, forget, new = np.split(step + from_state, 4, axis=2)
+                cell = gate(forget) * cell + gate(keep) * candidate(new)
+                state = gate(show) * squash[0](cell)
+            else:
+                update, reset = np.split(gate((step + from_state)[..., : 2 * hidden]), 2, axis=2)
+                if self.linear_before_reset:
+                    recalled = reset * from_state[..., -hidden:]
+                else:
+                    recalled = (reset * state) @ recurrent[-hidden:].T + state_bias[-hidden:]
+                state = (1 - update) * candidate(step[..., -hidden:] + recalled) + update * state
+            rows.append(state)
+        return np.stack(rows + [cell] * self.is_lstm, axis=1)
+
+    def lower(self, site: Site) -> Call:
+        (units, inputs), hidden = self.input_weights.shape, self.state_weights.shape[1]
+        rows, row_size = self.steps + self.is_lstm, self.sequences * hidden
+        params = {"steps": self.steps, "inputs": inputs, "hidden": hidden}
+        tables = {n: Table(getattr(self, n)) for n in ("input_weights", "state_weights", "bias")}
+        roles = zip(("gate", "candidate", "squash"), self.functions, strict=False)
+        step_rows = np.minimum(np.arange(rows), self.steps - 1)
+        reads = [Reads(self.sequences * inputs, step_rows, step_rows)]
+        reads += [Reads.whole(rows, row_size)] * (len(site.inputs) - 1)
+
+        gate, *others = (function.cycles for function in self.functions)
+        per_step = 150 + units * (150 + 3.6 * (inputs + hidden)) + (units - hidden) * gate
+        per_step += hidden * sum(others)
+        return Call(
+            f"dlq_{self.kind.lower()}_real",
+            params
+            | tables
+            | {role: function.params() for role, function in roles}
+            | {"linear_before_reset": self.linear_before_reset},
+            (rows, self.sequences, 1),
+            row_size,
+            tuple(reads),
+            lambda y, x, c: 60 + y * self.steps / rows * x * per_step,
+            "dlq_recurrent_real_params",
+            macs=self.steps * self.sequences * units * (inputs + hidden),
+            scratch_bytes=0 if self.is_lstm else 4 * hidden,
+            is_sequential=True,
+        )
+
+
+def _functions(source: Source, defaults: list[str]) -> list[Function]:
+    given = [iter(source.attribute(f"activation_{name}", [])) for name in ("alpha", "beta")]
+    functions = []
+    for name in source.attribute("activations", defaults):
+        if name.lower() not in _ACTIVATIONS:
+            raise UnsupportedError(f"its activation is {name}")
+        function, parameters = _ACTIVATIONS[name.lower()]
+        functions.append(Function(function, *map(next, given, parameters)))
+    return functions
+
+
+def _direction_of(value: Value, direction: int) -> Value:
+    return value.moved(value.index[direction]) if isinstance(value, View) else value[direction]
+
+
+@imports(
+    "LSTM",
+    "GRU",
+    runs_in="float",
+    notes="Any direction and layout; Sigmoid, Tanh, HardSigmoid, Relu, LeakyRelu, Elu or Softplus. "
+    "No peepholes, `clip` or shorter sequences.",
+)
+def import_recurrent(builder: Builder, source: Source) -> list[View]:
+    is_lstm, is_batch_first = source.op_type == "LSTM", source.attribute("layout", 0)
+    swap = [1, 0, 2] if is_batch_first else [0, 1, 2]
+    x = source.view().transpose(swap)
+    steps, sequences, _ = x.shape
+    weights, recurrent = source.weights(1, "weights"), source.weights(2, "weights")
+    directions, units, hidden = recurrent.shape
+    source.attribute("hidden_size")
+    if weights.shape != (directions, units, x.shape[2]):
+        raise UnsupportedError(f"its input has {x.shape[2]} features, its weights {weights.shape}")
+    bias = source.weights(3, "bias", np.zeros((directions, 2 * units)))
+    if np.any(source.constant(4, "sequence lengths", steps) != steps):
+        raise UnsupportedError("its sequences differ in length")
+    if np.any(source.constant(7, "peepholes", 0)):
+        raise UnsupportedError("it has peepholes")
+
+    states = [
+        np.zeros((directions, sequences, hidden)) if state is None else state.transpose(swap)
+        for state in map(source.optional, range(5, 6 + is_lstm))
+    ]
+    count = 2 + is_lstm
+    functions = _functions(source, ["Sigmoid", "Tanh", "Tanh"][:count] * directions)
+    results: list[list[View]] = []
+    for d in range(directions):
+        step = -1 if d or source.attribute("direction") == "reverse" else 1
+        op = Recurrent(
+            *(steps, sequences, weights[d], recurrent[d], bias[d]),
+            tuple(functions[d * count : (d + 1) * count]),
+            bool(source.attribute("linear_before_reset", 0)),
+        )
+        inputs = [x.moved(x.index[::step]), *(_direction_of(state, d) for state in states)]
+        shape = (steps + is_lstm, sequences, hidden)
+        rows = builder.view(builder.add(op, list(map(builder.packed, inputs)), shape), shape)
+        parts = (
+            rows.index[:steps][::step, None],
+            rows.index[None, steps - 1],
+            rows.index[None, -1],
+        )
+        results.append([rows.moved(part) for part in parts[:count]])
+
+    sequence, *finals = (
+        concatenate(builder, parts, axis)
+        for parts, axis in zip(zip(*results, strict=True), (1, 0, 0), strict=False)
+    )
+    sequence = sequence.transpose([2, 0, 1, 3]) if is_batch_first else sequence
+    return [sequence, *(final.transpose(swap) for final in finals)]

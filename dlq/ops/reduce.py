@@ -1,0 +1,147 @@
+"""Reductions over any axes, global pooling and ArgMax."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dlq.core.call import Call, Params, Reads, Symbol
+from dlq.core.fixed import INT16_MAX, Array, round_shift, saturate
+from dlq.core.graph import Format, Op, Site, Tensor
+from dlq.ops.builder import Builder, View, natural_shape
+from dlq.ops.gather import box_cost
+from dlq.ops.registry import Source, imports
+
+_MULTIPLIER_BITS = 20
+
+
+@dataclass(frozen=True)
+class Reduce(Op):
+    """[rows][columns][count][channels] to [rows][columns][channels]."""
+
+    operation: str  # sum, mean, max, argmax_first or argmax_last
+    rows: int
+    columns: int
+    count: int
+    channels: int
+
+    @property
+    def is_index(self) -> bool:
+        return self.operation.startswith("argmax")
+
+    @property
+    def is_sum(self) -> bool:
+        return self.operation in ("sum", "mean")
+
+    @property
+    def format(self) -> Format:
+        if self.is_index:
+            return Format.AS_INPUT if self.count <= INT16_MAX else Format.REAL
+        return Format.FIXED
+
+    @property
+    def kind(self) -> str:
+        return "ArgMax" if self.is_index else f"Reduce{self.operation.capitalize()}"
+
+    @property
+    def _scale(self) -> float:
+        return 1 / self.count if self.operation == "mean" else 1.0
+
+    def real(self, *inputs: Array) -> Array:
+        x = inputs[0].reshape(-1, self.count, self.channels)
+        if self.is_sum:
+            return (x.sum(1, dtype=np.float64) * self._scale).astype(x.dtype)
+        if self.operation == "argmax_last":
+            return (self.count - 1 - x[:, ::-1].argmax(1)).astype(x.dtype)
+        return x.argmax(1).astype(x.dtype) if self.is_index else x.max(1)
+
+    def quantized(self, inputs: Sequence[Tensor], wanted: int) -> tuple[Op, int]:
+        exponent = inputs[0].fixed_exponent
+        if self.is_sum:
+            return self, max(wanted, exponent + math.floor(math.log2(self._scale)))
+        return self, 0 if self.is_index else exponent
+
+    def _rescaling(self, site: Site) -> tuple[int, int]:
+        gain = self._scale * 2.0 ** (site.inputs[0].fixed_exponent - site.output.fixed_exponent)
+        shift = min(_MULTIPLIER_BITS - math.ceil(math.log2(gain)), 62)
+        return round(gain * 2**shift), shift
+
+    def fixed(self, site: Site, *inputs: Array) -> Array:
+        if not self.is_sum:
+            return self.real(*inputs)
+        sums = inputs[0].reshape(-1, self.count, self.channels).sum(1, dtype=np.int64)
+        multiplier, shift = self._rescaling(site)
+        return saturate(round_shift(sums * multiplier, shift))
+
+    def lower(self, site: Site) -> Call:
+        kind = Symbol("DLQ_SUM" if self.is_sum else f"DLQ_{self.operation.upper()}")
+        params: Params = {"kind": kind, "count": self.count, "channels": self.channels}
+        if not site.is_fixed:
+            params["scale"] = self._scale
+        elif self.is_sum:
+            params["multiplier"], params["shift"] = self._rescaling(site)
+        per_output = 130 + 4 * self.count if self.is_sum else 25 + 11 * self.count
+        row_size = self.columns * self.channels
+        return Call(
+            "dlq_reduce_q16" if site.is_fixed else "dlq_reduce_real",
+            params,
+            (self.rows, self.columns, self.channels),
+            row_size,
+            (Reads.row_by_row(self.rows, row_size * self.count),),
+            box_cost(60, 20, 50, per_output),
+        )
+
+
+def add_reduce(builder: Builder, data: View, operation: str, axes: Sequence[int]) -> View:
+    """Reduces `axes`, and keeps them with length 1."""
+    order = builder.memory_order(data)
+    reduced = [axis for axis in order if axis in axes]
+    start = next((i for i, axis in enumerate(order) if axis in axes and data.shape[axis] > 1), 0)
+    before = [axis for axis in order[:start] if axis not in axes]
+    after = [axis for axis in order[start:] if axis not in axes]
+    outer, count, channels = (
+        math.prod(data.shape[axis] for axis in part) for part in (before, reduced, after)
+    )
+    order = before + reduced + after
+    tensor = builder.packed(data.transpose(order))
+    op = Reduce(operation, *builder.as_pixels(tensor, outer), count, channels)
+    dims = [1 if axis in axes else length for axis, length in enumerate(data.shape)]
+    shape = (op.rows, op.columns, channels)
+    if len([axis for axis in after if dims[axis] > 1]) > 1:
+        shape = natural_shape([dims[axis] for axis in before + after])
+    return replace(
+        builder.view(builder.add(op, [tensor], shape), dims, order), is_integer=op.is_index
+    )
+
+
+def _finish(builder: Builder, source: Source, operation: str, axes: Sequence[int]) -> View:
+    data = source.view()
+    axes = [range(len(data.shape))[axis] for axis in axes]
+    result = add_reduce(builder, data, operation, axes)
+    return (
+        result
+        if source.attribute("keepdims", 1)
+        else result.moved(result.index.squeeze(tuple(axes)))
+    )
+
+
+@imports("ReduceMean", "ReduceSum", "ReduceMax", notes="Any constant axes.")
+def import_reduce(builder: Builder, source: Source) -> View:
+    data, axes = source.view(), list(np.ravel(source.setting(1, "axes", [])))
+    if source.attribute("noop_with_empty_axes", 0) and not axes:
+        return data
+    operation = source.op_type.removeprefix("Reduce").lower()
+    return _finish(builder, source, operation, axes or range(len(data.shape)))
+
+
+@imports("GlobalAveragePool", "GlobalMaxPool")
+def import_global_pool(builder: Builder, source: Source) -> View:
+    operation = "max" if source.op_type == "GlobalMaxPool" else "mean"
+    return _finish(builder, source, operation, range(2, len(source.view().shape)))
+
+
+@imports("ArgMax", notes="The index leaves the model as a float.")
+def import_argmax(builder: Builder, source: Source) -> View:
+    operation = "argmax_last" if source.attribute("select_last_index", 0) else "argmax_first"
+    return _finish(builder, source, operation, [source.attribute("axis", 0)])

@@ -1,0 +1,29 @@
+"""Reads each input as late, and writes each output as early, as possible, to free RAM."""
+
+from collections import defaultdict
+
+from dlq.core.graph import Graph, Node
+
+
+def order_boundaries(graph: Graph) -> Graph:
+    reads = {node.output: node for node in graph.nodes if node.inputs[0] in graph.port_tensors}
+    writes = defaultdict(list)
+    for node in graph.nodes:
+        if node.output in graph.port_tensors:
+            writes[node.inputs[0]].append(node)
+
+    ordered: list[Node] = []
+
+    def place(node: Node) -> None:
+        ordered.extend([node, *writes[node.output]])
+
+    waiting = dict(reads)
+    for node in graph.nodes:
+        if node.output not in reads and node.output not in graph.port_tensors:
+            for name in node.inputs:
+                if name in waiting:
+                    place(waiting.pop(name))
+            place(node)
+    for node in waiting.values():
+        place(node)
+    return graph.with_nodes(ordered)

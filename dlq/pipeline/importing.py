@@ -1,0 +1,35 @@
+"""From an ONNX file to the float graph."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from dlq.core.graph import Graph
+from dlq.emit.text import model_name
+from dlq.frontend.importing import import_graph
+from dlq.frontend.preparing import prepare
+from dlq.frontend.reading import read_model
+from dlq.passes.fold_affine import fold_affine
+from dlq.passes.fuse_gates import fuse_gates
+from dlq.passes.order_boundaries import order_boundaries
+from dlq.passes.split_outputs import split_outputs
+from dlq.pipeline.options import ModelOptions
+
+
+@dataclass(frozen=True)
+class Imported:
+    name: str
+    onnx: bytes
+    graph: Graph
+    labels: tuple[str, ...]  # from the model itself
+
+
+def fuse(graph: Graph) -> Graph:
+    return fuse_gates(fold_affine(graph))
+
+
+def import_model(path: Path, options: ModelOptions) -> Imported:
+    name = model_name(options.name, path.stem)
+    model, labels = prepare(read_model(path), options.shapes, options.outputs)
+    graph = import_graph(model)
+    graph = order_boundaries(split_outputs(fuse(graph) if options.fuse else graph))
+    return Imported(name, model.SerializeToString(deterministic=True), graph, labels)

@@ -1,0 +1,171 @@
+"""Settles what a model's inputs mean: whether one is a picture, and which samples calibrate it."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dlq.core.errors import DlqError
+from dlq.core.fixed import Limits
+from dlq.core.graph import Graph, Node, Port
+from dlq.core.image import ImageInput
+from dlq.core.samples import Samples
+from dlq.measure.datasets import bind
+from dlq.measure.sources import Source, open_source
+from dlq.ops.boundary import Read
+from dlq.pipeline.importing import fuse
+from dlq.pipeline.options import Numbers, QuantizeOptions
+from dlq.quantizer import input_scaling
+from dlq.quantizer.input_scaling import Scaling, guess_scaling, picture_shape
+from dlq.quantizer.synthetic import STATE_RANGE, synthetic_samples
+
+_SYNTHETIC_COUNT, _SAMPLES_FOR_RANGE = 32, 64
+
+
+@dataclass(frozen=True)
+class Inputs:
+    graph: Graph  # with what its first layers must know
+    image: ImageInput | None
+    samples: Samples
+    ranges: tuple[Limits, ...]
+    notes: tuple[str, ...]
+
+
+def _per_channel(values: Numbers, channels: int, name: str) -> tuple[float, ...]:
+    array = np.atleast_1d(np.asarray(values, float))
+    if len(array) not in (1, channels) or not np.isfinite(array).all():
+        raise DlqError(f"--{name} takes one finite number, or one for each of {channels} channels")
+    if name == "std" and (array <= 0).any():
+        raise DlqError("--std must be above 0")
+    return tuple(np.broadcast_to(array, channels).tolist())
+
+
+def _given_scaling(options: QuantizeOptions, channels: int) -> Scaling:
+    mean = _per_channel(0 if options.mean is None else options.mean, channels, "mean")
+    std = _per_channel(1 if options.std is None else options.std, channels, "std")
+    if max(std) < 1:
+        raise DlqError(
+            "--mean and --std are in 0..255 pixel units, and these look like fractions; "
+            f"try --mean {_listed([255 * m for m in mean])} --std {_listed([255 * s for s in std])}"
+        )
+    return Scaling(mean, std)
+
+
+def _listed(values: Numbers) -> str:
+    numbers = np.atleast_1d(values)
+    return ",".join(f"{value:g}" for value in (numbers if np.ptp(numbers) else numbers[:1]))
+
+
+def _scaling_of_data(graph: Graph, number: int, source: Source) -> Scaling | None:
+    port, values = graph.inputs[number], bind(source, graph.inputs, None).spread(8)
+    pictures = values.read(values.indices)[number]
+    if port.channels_first:
+        return input_scaling.recognise_scaling(np.moveaxis(pictures, 1, -1))
+    return input_scaling.recognise_scaling(pictures if pictures.ndim == 4 else pictures[..., None])
+
+
+def _find_image(
+    graph: Graph, options: QuantizeOptions, source: Source | None
+) -> tuple[ImageInput | None, list[str]]:
+    has_scaling = options.mean is not None or options.std is not None
+    is_asked = has_scaling or bool(options.color or options.fit) or bool(source and source.pictures)
+    candidates = [
+        (number, port, shape)
+        for number, port in enumerate(graph.inputs)
+        if (shape := picture_shape(port)) and (is_asked or input_scaling.is_likely_picture(port))
+    ]
+    if not candidates and is_asked:
+        shapes = ", ".join(f"{port.name!r} is {port.shape}" for port in graph.inputs)
+        raise DlqError(
+            f"pictures and image options need an input with 1 or 3 channels, but {shapes}"
+        )
+    if not candidates:
+        return None, []
+    number, port, (height, width, channels) = max(candidates, key=lambda c: c[1].size)
+    color = options.color or ("gray" if channels == 1 else "rgb")
+    if (color == "gray") != (channels == 1):
+        raise DlqError(
+            f"--color {color} does not suit {port.name!r}, which has {channels} channel(s)"
+        )
+
+    notes: list[str] = []
+    has_values = source is not None and not source.has_pixels
+    scaling: Scaling | None
+    if has_scaling:
+        scaling = _given_scaling(options, channels)
+    elif source and has_values and (scaling := _scaling_of_data(graph, number, source)):
+        pass
+    elif options.input_range:
+        scaling = Scaling.onto(options.input_range)
+    elif has_values and is_asked:
+        raise DlqError(
+            "the calibration data does not show how pixels are scaled; give --mean and --std"
+        )
+    elif has_values:
+        return None, [
+            f"If {port.name!r} is a picture, give --mean and --std "
+            "to get an entry point for frames."
+        ]
+    else:
+        scaling = guess_scaling(fuse(graph), port, is_picture=True)
+        notes.append(
+            f"Assumed from the first layer's weights that pixels are scaled to {scaling}, as by "
+            f"--mean {_listed(scaling.mean)} --std "
+            f"{_listed(scaling.std)}. If the model was trained "
+            "otherwise, its answers are wrong: give --mean and --std."
+        )
+    mean, std = (
+        _per_channel(v, channels, n) for v, n in ((scaling.mean, "mean"), (scaling.std, "std"))
+    )
+    return ImageInput(
+        number, height, width, port.channels_first, color, options.fit or "stretch", mean, std
+    ), notes
+
+
+def _assumed_range(
+    graph: Graph, port: Port, image: ImageInput | None, options: QuantizeOptions
+) -> Limits:
+    if port.is_state:
+        return STATE_RANGE
+    if image and graph.inputs[image.port] is port:
+        return Scaling(image.mean, image.std).limits
+    return options.input_range or guess_scaling(fuse(graph), port, is_picture=False).limits
+
+
+def _informed(graph: Graph, image: ImageInput | None, options: QuantizeOptions) -> Graph:
+    def informed(node: Node) -> Node:
+        if not isinstance(op := node.op, Read):
+            return node
+        if image and node.inputs[0] == graph.inputs[image.port].tensor:
+            op = op.with_image(image)
+        stated = max(map(abs, options.input_range or (0.0,)))
+        return replace(node, op=replace(op, must_hold=max(op.must_hold, stated)))
+
+    return replace(graph, nodes=tuple(map(informed, graph.nodes)))
+
+
+def settle_inputs(graph: Graph, options: QuantizeOptions) -> Inputs:
+    source = None if options.calibrate is None else open_source(options.calibrate)
+    image, notes = _find_image(graph, options, source)
+    if source:
+        samples = bind(source, graph.inputs, image, stirs_state=True)
+        ends = [
+            [(x.min(), x.max()) for x in batch]
+            for batch in samples.spread(_SAMPLES_FOR_RANGE).batches(8)
+        ]
+        ranges = [(float(each.min()), float(each.max())) for each in np.swapaxes(ends, 0, 1)]
+    else:
+        ranges = [_assumed_range(graph, port, image, options) for port in graph.inputs]
+        samples = synthetic_samples(graph, ranges, _SYNTHETIC_COUNT)
+        is_given = options.input_range or (image and not notes and len(graph.inputs) == 1)
+        spans = " and ".join(
+            f"{low:.3g}..{high:.3g}"
+            for port, (low, high) in zip(graph.inputs, ranges, strict=True)
+            if not port.is_state
+        )
+        notes.append(
+            f"Uncalibrated: ranges come from synthetic inputs over {spans}"
+            f"{'' if is_given else ', which is assumed (set it with --input-range LO,HI)'}. "
+            "Accuracy on real "
+            "data is unchecked. To do better, pass --calibrate with 32 or more real samples."
+        )
+    return Inputs(_informed(graph, image, options), image, samples, tuple(ranges), tuple(notes))

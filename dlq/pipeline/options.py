@@ -1,0 +1,69 @@
+"""What the user can ask for. The command line and the Python API share these."""
+
+import math
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from dlq.core.boards import BOARDS, DEFAULT_BOARD
+from dlq.core.errors import DlqError
+from dlq.core.image import COLORS, FITS
+from dlq.measure.sources import Data
+
+Numbers = float | Sequence[float]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelOptions:
+    name: str | None = None
+    shape: Sequence[int] | Mapping[str, Sequence[int]] | None = None
+    outputs: Sequence[str] = ()
+    fuse: bool = True
+
+    @property
+    def shapes(self) -> Mapping[str, Sequence[int]]:
+        shapes = self.shape if isinstance(self.shape, Mapping) else {"": self.shape or ()}
+        if any(length < 1 for shape in shapes.values() for length in shape):
+            raise DlqError("every length in a shape must be 1 or more")
+        return shapes
+
+
+@dataclass(frozen=True, kw_only=True)
+class QuantizeOptions(ModelOptions):
+    calibrate: Data | None = None
+    input_range: tuple[float, float] | None = None
+    min_snr: float = 40.0
+    ram_limit: int | str | None = None
+    stream: bool = True
+    board: str = DEFAULT_BOARD
+    labels: str | os.PathLike[str] | Sequence[str] | None = None
+    mean: Numbers | None = None
+    std: Numbers | None = None
+    color: str | None = None
+    fit: str | None = None
+
+    def __post_init__(self) -> None:
+        for name, choices in (("board", tuple(BOARDS)), ("color", COLORS), ("fit", FITS)):
+            if getattr(self, name) not in (None, *choices):
+                raise DlqError(f"{name} must be one of {', '.join(choices)}")
+        if self.input_range is not None:
+            low, high = self.input_range
+            if not -1e30 < low < high < 1e30:
+                raise DlqError(
+                    f"the input range {low:g},{high:g} must be finite, and run from low to high"
+                )
+        if not math.isfinite(self.min_snr):
+            raise DlqError("the minimum SNR must be a finite number")
+
+    @property
+    def ram_limit_bytes(self) -> int | None:
+        return parse_bytes(self.ram_limit) if isinstance(self.ram_limit, str) else self.ram_limit
+
+
+def parse_bytes(text: str) -> int:
+    """96K, 96KB and 96KiB all mean 96 * 1024."""
+    found = re.fullmatch(r"(\d+(?:\.\d+)?) *(?:([KM])i?)?B?", text.strip(), re.IGNORECASE)
+    if not found:
+        raise DlqError(f"{text!r} is not a size such as 98304 or 96K")
+    return int(float(found[1]) * {"K": 1 << 10, "M": 1 << 20, "": 1}[(found[2] or "").upper()])

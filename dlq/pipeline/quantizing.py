@@ -1,0 +1,89 @@
+"""From an ONNX file to a planned int16 model."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from dlq.core.boards import BOARDS
+from dlq.core.bundle import Bundle
+from dlq.core.errors import DlqError
+from dlq.core.graph import Graph, Node
+from dlq.core.program import Program
+from dlq.measure.classes import find_classifier
+from dlq.measure.labels import read_class_names
+from dlq.ops.conv import Conv
+from dlq.pipeline.importing import import_model
+from dlq.pipeline.inputs import settle_inputs
+from dlq.pipeline.options import QuantizeOptions
+from dlq.quantizer.guard import Guard
+from dlq.schedule.cost import estimate
+from dlq.schedule.fitting import fit
+from dlq.schedule.planner import Planner
+
+
+def class_names(graph: Graph, given: str | os.PathLike[str] | Sequence[str]) -> tuple[str, ...]:
+    is_file = isinstance(given, str | os.PathLike)
+    names = read_class_names(Path(given)) if is_file else tuple(given)  # type: ignore[arg-type]
+    classifier = find_classifier(graph)
+    if not names or (classifier and len(graph.outputs) == 1 and len(names) != classifier.count):
+        expected = f", but the model has {classifier.count} classes" if classifier else ""
+        raise DlqError(f"--labels gives {len(names)} names{expected}; put one name on each line")
+    return names
+
+
+def _in_single_precision(graph: Graph) -> Graph:
+    """Folding is done, and float32 halves what the weights take from here on."""
+
+    def narrowed(node: Node) -> Node:
+        if not isinstance(node.op, Conv):
+            return node
+        return replace(node, op=replace(node.op, weights=node.op.weights.astype(np.float32)))
+
+    return replace(graph, nodes=tuple(map(narrowed, graph.nodes)))
+
+
+def _unstreamed_cost(graph: Graph) -> tuple[int, int]:
+    plan = Planner(graph).unstreamed
+    return sum(estimate(Program(graph, plan)).cycles), plan.arena_bytes
+
+
+def quantize_model(path: Path, options: QuantizeOptions, progress: Callable[[str], None]) -> Bundle:
+    ram_limit = options.ram_limit_bytes
+    imported = import_model(path, options)
+    imported = replace(imported, graph=_in_single_precision(imported.graph))
+    labels = (
+        imported.labels if options.labels is None else class_names(imported.graph, options.labels)
+    )
+    inputs = settle_inputs(imported.graph, options)
+
+    quantized = Guard(inputs.samples, options.calibrate is None, options.min_snr, progress).run(
+        inputs.graph
+    )
+    accuracy, notes = quantized.accuracy, inputs.notes
+    if accuracy.kept_in_float:
+        after, before = map(_unstreamed_cost, (quantized.graph, quantized.without_floats))
+        cycles, ram = np.subtract(after, before)
+        accuracy = replace(accuracy, extra_cycles=int(cycles), extra_ram_bytes=int(ram))
+    if accuracy.basis == "calibration":
+        notes += (
+            "The SNR is from samples that also calibrated "
+            f"({accuracy.calibration_count} in all), so "
+            "accuracy on real data is unchecked. Calibrate with more samples: 32 or more.",
+        )
+
+    program, verdict = fit(quantized.graph, BOARDS[options.board], ram_limit, options.stream)
+    return Bundle(
+        imported.name,
+        imported.onnx,
+        quantized.reference,
+        program,
+        inputs.image,
+        inputs.ranges,
+        labels,
+        accuracy,
+        verdict,
+        notes,
+    )

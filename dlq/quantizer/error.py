@@ -1,0 +1,105 @@
+"""Measures a quantized graph against its float graph, and finds the layers at fault."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from dlq.core import interpreter
+from dlq.core.fixed import INT16_MAX, INT16_MIN, Array, to_fixed, to_real
+from dlq.core.graph import Graph, Node
+from dlq.core.samples import Samples
+from dlq.core.snr import Snr, energy
+from dlq.ops.reduce import Reduce
+
+
+def judged_tensors(graph: Graph) -> dict[str, str]:
+    """For each output, the tensor that measures it. An index is judged by the scores behind it."""
+    judged = {}
+    for port in graph.outputs:
+        node = graph.producers[port.tensor]
+        while port.is_integer and not _is_argmax(node) and node.inputs[0] in graph.producers:
+            node = graph.producers[node.inputs[0]]
+        judged[port.name] = node.inputs[0] if _is_argmax(node) else port.tensor
+    return judged
+
+
+def _is_argmax(node: Node) -> bool:
+    return isinstance(node.op, Reduce) and node.op.is_index
+
+
+@dataclass
+class Comparison:
+    """Both by tensor name."""
+
+    snr: dict[str, Snr] = field(default_factory=lambda: defaultdict(Snr))
+    saturated: Counter[str] = field(default_factory=Counter)
+
+    def add(
+        self, reference: Graph, graph: Graph, batch: Sequence[Array]
+    ) -> tuple[list[Array], list[Array]]:
+        """Returns both graphs' outputs. They run in step, so that neither's tensors pile up."""
+        expected = interpreter.trace(reference, batch)
+        floats, fixed = {}, {}
+        for node, values in interpreter.trace(graph, batch):
+            if node.output not in reference.tensors:
+                continue  # a conversion
+            exact, exponent = next(expected)[1], graph.tensors[node.output].exponent
+            if node is not graph.producers[node.output]:
+                continue  # an output that is not yet whole
+            if node.output in graph.port_tensors:
+                floats[node.output], fixed[node.output] = exact, values
+            self.snr[node.output].add(exact, to_real(values, exponent))
+            # A probability of 1 is stored one step short, which is no saturation.
+            if exponent is not None and node.op.bound > 2.0 ** (15 + exponent):
+                at_end = (values == INT16_MAX) | (values == INT16_MIN)
+                self.saturated[node.output] += int(np.count_nonzero(at_end))
+        return interpreter.collect_outputs(graph, floats), interpreter.collect_outputs(graph, fixed)
+
+    def output_db(self, reference: Graph) -> dict[str, float]:
+        return {name: self.snr[tensor].db for name, tensor in judged_tensors(reference).items()}
+
+
+def compare(reference: Graph, graph: Graph, samples: Samples) -> Comparison:
+    comparison = Comparison()
+    for batch in samples.batches(interpreter.batch_size(graph)):
+        comparison.add(reference, graph, batch)
+    return comparison
+
+
+def blame(reference: Graph, graph: Graph, batch: Sequence[Array]) -> dict[str, float]:
+    """For each int16 layer: the worst output's noise over signal, were it the only one."""
+    exact = interpreter.given_values(reference, batch)
+    for node in reference.nodes:
+        exact[node.output] = interpreter.evaluate(reference, node, exact)
+    judged = {name: energy(exact[name]) or 1.0 for name in judged_tensors(reference).values()}
+    outputs = {port.tensor for port in reference.outputs}
+    counterparts = {node.name: node for node in graph.nodes}
+
+    shares = {}
+    for position, node in enumerate(reference.nodes):
+        fixed = counterparts[node.name]
+        site = graph.site(fixed)
+        if not site.is_fixed or node.output in outputs:
+            continue
+        rounded = {
+            name: exact[source]
+            if tensor.exponent is None
+            else to_fixed(exact[source], tensor.exponent)
+            for name, source, tensor in zip(fixed.inputs, node.inputs, site.inputs, strict=True)
+            if tensor.data is None
+        }
+        values = {name: value for name, value in exact.items() if name not in outputs}
+        values[node.output] = to_real(
+            interpreter.evaluate(graph, fixed, rounded), site.output.exponent
+        )
+        changed = {node.output}
+        for later_position, later in enumerate(reference.nodes):
+            is_affected = later_position > position and not changed.isdisjoint(later.inputs)
+            if is_affected or later.output in outputs:
+                values[later.output] = interpreter.evaluate(reference, later, values)
+                changed.add(later.output)
+        share = max(energy(values[name] - exact[name]) / signal for name, signal in judged.items())
+        shares[node.name] = share if np.isfinite(share) else np.inf
+    return shares

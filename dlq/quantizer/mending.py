@@ -1,0 +1,41 @@
+"""Rewrites that make a layer more exact while it stays in int16."""
+
+from collections.abc import Iterator, Set
+from dataclasses import replace
+
+from dlq.core.graph import Graph, Node, Tensor
+from dlq.ops.affine import Affine
+from dlq.ops.binary import Binary
+from dlq.ops.conv import Conv
+from dlq.ops.curve import Curve, Function
+
+
+def mend(graph: Graph, layers: Set[str]) -> Graph:
+    """Gives convolutions 40-bit sums, and splits gated curves into a gate and a product.
+
+    The product passes a factor on, which lets each channel have a scale of its own.
+    """
+    tensors = dict(graph.tensors)
+
+    def rewritten(node: Node) -> Iterator[Node]:
+        op, source = node.op, node.inputs[0]
+        if node.name in layers and isinstance(op, Conv):
+            yield replace(node, op=replace(op, is_precise=True))
+        elif node.name in layers and isinstance(op, Curve) and "swish" in op.function.name:
+            function, shape, gate = op.function, tensors[node.output].shape, source
+            stages = [Affine.of(function.alpha, function.beta, limits=(0.0, 1.0))]
+            if function.name == "swish":
+                stages = [Affine.of(function.alpha), Curve(Function("sigmoid"))]  # type: ignore[list-item]
+            for stage in stages:
+                name = f"{node.name} gate"
+                while name in tensors:
+                    name += "'"
+                tensors[name] = Tensor(shape)
+                yield Node(name, stage, (gate,), name)
+                gate = name
+            yield replace(node, op=Binary("mul", (shape, shape)), inputs=(source, gate))
+        else:
+            yield node
+
+    nodes = tuple(part for node in graph.nodes for part in rewritten(node))
+    return replace(graph, nodes=nodes, tensors=tensors)

@@ -1,0 +1,81 @@
+"""When each buffer holds something that is still needed."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from dlq.core.call import Call
+from dlq.core.program import Buffer
+from dlq.schedule.dataflow import Flow, Segment
+
+CORES = 2
+
+
+def word_aligned(size: int) -> int:
+    return -(-size // 4) * 4
+
+
+def find_buffers(
+    flows: Sequence[Flow], calls: Sequence[Call], segments: Sequence[Segment]
+) -> list[Buffer]:
+    """The buffers of consecutive segments, with those that are live when they begin."""
+    begin, end = segments[0].begin, segments[-1].end
+    steps = [step for segment in segments for step in segment.steps]
+    rings = {layer: rows for segment in segments for layer, rows in segment.rings.items()}
+    opened = {layer: 0 for layer in range(begin) if flows[layer].last_reader >= begin}
+    spans: dict[int, list[tuple[int, int]]] = defaultdict(list)
+    scratch_spans: dict[int, list[tuple[int, int]]] = defaultdict(list)
+    done: dict[int, int] = defaultdict(int)
+
+    def is_spent(layer: int) -> bool:
+        readers = [edge for edge in flows[layer].readers if edge.reader >= begin]
+        if layer in rings:
+            return all(edge.first[done[edge.reader]] >= done[layer] for edge in readers)
+        is_complete = layer < begin or done[layer] == flows[layer].rows
+        return is_complete and all(done[e.reader] == flows[e.reader].rows for e in readers)
+
+    for time, step in enumerate(steps):
+        done[step.layer] += step.row_count
+        opened.setdefault(step.layer, time)
+        if calls[step.layer].scratch_bytes:
+            scratch_spans[step.layer].append((time, time))
+        for layer in {step.layer, *(edge.writer for edge in flows[step.layer].inputs)}:
+            if layer in opened and is_spent(layer):
+                spans[layer].append((opened.pop(layer), time))
+    for layer, start in opened.items():
+        assert flows[layer].last_reader >= end
+        spans[layer].append((start, len(steps) - 1))
+
+    owners: dict[int, int] = {}
+    overwriters: dict[int, list[int]] = defaultdict(list)
+    for layer, source in (item for segment in segments for item in segment.overwrites.items()):
+        owner = owners[layer] = owners.get(source, source)
+        overwriters[owner].append(layer)
+        spans[owner] = [(spans[owner][0][0], spans.pop(layer)[0][1])]
+
+    def size(layer: int) -> int:
+        return word_aligned(flows[layer].ring_bytes(rings.get(layer, flows[layer].rows)))
+
+    tensors = [
+        Buffer(
+            layer, False, size(layer), rings.get(layer, 0), tuple(life), tuple(overwriters[layer])
+        )
+        for layer, life in sorted(spans.items())
+        if flows[layer].bytes
+    ]
+    return tensors + [
+        Buffer(layer, True, CORES * word_aligned(calls[layer].scratch_bytes), 0, tuple(life))
+        for layer, life in sorted(scratch_spans.items())
+    ]
+
+
+def peak_of(buffers: Sequence[Buffer]) -> tuple[int, int]:
+    """The most bytes that are live at once, and the step at which they are."""
+    changes = [0] * (max((buffer.spans[-1][1] for buffer in buffers), default=0) + 2)
+    for buffer in buffers:
+        for first, last in buffer.spans:
+            changes[first] += buffer.bytes
+            changes[last + 1] -= buffer.bytes
+    live = np.cumsum(changes)
+    return int(live.max()), int(live.argmax())

@@ -1,0 +1,141 @@
+"""Cuts the layers into segments: the fastest plan whose arena fits a limit."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache, cached_property
+
+from dlq.core.boards import CYCLES_PER_MISS
+from dlq.core.graph import Graph
+from dlq.core.program import Plan, lower
+from dlq.schedule import arena, cost
+from dlq.schedule.dataflow import (
+    Segment,
+    find_overwrites,
+    ring_candidates,
+    run_segment,
+    trace_flows,
+)
+from dlq.schedule.footprint import table_bytes
+from dlq.schedule.lifetimes import find_buffers, peak_of
+
+Cuts = tuple[tuple[int, int], ...]
+
+_LONGEST_SEGMENT = 40
+_PLACEMENT_TRIES = 6
+
+
+class Planner:
+    def __init__(self, graph: Graph) -> None:
+        self.calls = lower(graph)
+        self.flows = trace_flows(graph, self.calls)
+        self.tiles = tuple(map(cost.choose_tile, self.calls))
+        self._peaks: dict[tuple[int, int], int] = {}
+        self._plan: Callable[[Cuts], Plan] = cache(self._build)
+
+    @cached_property
+    def unstreamed(self) -> Plan:
+        return self._plan(tuple((layer, layer + 1) for layer in range(len(self.calls))))
+
+    @cached_property
+    def smallest(self) -> Plan:
+        """The plan with the least RAM, whatever its speed."""
+        best, too_small, enough = self.unstreamed.segments, 0, self.unstreamed.peak_bytes
+        while enough - too_small > max(enough // 200, 4):
+            middle = (too_small + enough) // 2
+            if cuts := self._fastest_cuts(middle):
+                best, enough = cuts, max(map(self._peaks.__getitem__, cuts))
+            else:
+                too_small = middle
+        return min(self.unstreamed, self._plan(best), key=lambda plan: plan.arena_bytes)
+
+    def fastest(self, limit: int, fits: Callable[[Plan], bool] | None = None) -> Plan | None:
+        """The fastest plan within `limit` bytes in one piece, or that `fits` in another way."""
+        fits = fits or (lambda plan: plan.arena_bytes <= limit)
+        if fits(self.unstreamed):
+            return self.unstreamed
+        target = limit - arena.READ_AHEAD
+        for attempt in range(_PLACEMENT_TRIES):
+            if not (cuts := self._fastest_cuts(target)):
+                break
+            if fits(plan := self._plan(cuts)):
+                return plan
+            target = plan.peak_bytes - 1 - attempt * plan.peak_bytes // 20
+        return self.smallest if fits(self.smallest) else None
+
+    def _build(self, cuts: Cuts) -> Plan:
+        segments = [run_segment(self.flows, *cut) for cut in cuts]
+        buffers = find_buffers(self.flows, self.calls, segments)
+        split = cache(lambda i, rows: cost.choose_split(self.calls[i], self.tiles[i], rows))
+        steps = tuple(
+            replace(step, split=int(split(step.layer, step.row_count)))
+            for segment in segments
+            for step in segment.steps
+        )
+        placed, arena_bytes, blocks = arena.place(buffers)
+        peak, when = peak_of(buffers)
+        live = [b for b in buffers if any(first <= when <= last for first, last in b.spans)]
+        largest = max(live, key=lambda buffer: buffer.bytes).layer
+        return Plan(steps, cuts, self.tiles, tuple(placed), arena_bytes, blocks, peak, largest)
+
+    @cached_property
+    def _options(self) -> list[list[tuple[int, float, int]]]:
+        """For each end: each begin, with the segment's cycles and a quick guess at its peak."""
+        pairs = list(zip(self.calls, self.tiles, strict=True))
+        whole = [cost.step_cycles(call, tile, call.rows) for call, tile in pairs]
+        by_rows = [call.rows * cost.step_cycles(call, tile, 1) for call, tile in pairs]
+        sizes, rows = [table_bytes(c) for c in self.calls], [c.rows for c in self.calls]
+        crossing = [0] * (len(self.calls) + 1)  # bytes of the tensors that pass each boundary
+        for layer, flow in enumerate(self.flows):
+            for boundary in range(layer + 1, flow.last_reader + 1):
+                crossing[boundary] += flow.bytes
+
+        options: list[list[tuple[int, float, int]]] = [[]]
+        for end in range(1, len(self.calls) + 1):
+            options.append([])
+            for begin in reversed(range(max(end - _LONGEST_SEGMENT, 0), end)):
+                if end - begin > 1 and rows[begin] == 1:
+                    continue
+                cycles = whole[begin] if end - begin == 1 else sum(by_rows[begin:end])
+                misses = sum(cost.segment_misses(sizes[begin:end], rows[begin:end]))
+                guess = crossing[begin] + self._added_bytes(begin, end)
+                options[end].append((begin, cycles + CYCLES_PER_MISS * misses, guess))
+        return options
+
+    def _added_bytes(self, begin: int, end: int) -> int:
+        """What a segment keeps throughout: its results, and rings that overlap from row to row."""
+        rings = ring_candidates(self.flows, begin, end)
+        overwrites = find_overwrites(self.flows, begin, end, rings)
+        total = 0
+        for layer in range(begin, end):
+            flow = self.flows[layer]
+            if layer in rings and 2 < flow.window_rows < flow.rows:
+                total += flow.ring_bytes(flow.window_rows)
+            elif flow.last_reader >= end and layer not in overwrites:
+                total += flow.bytes
+        return total
+
+    def _peak(self, segment: Segment) -> int:
+        return peak_of(find_buffers(self.flows, self.calls, [segment]))[0]
+
+    def _fastest_cuts(self, limit: int) -> Cuts | None:
+        """A shortest path. Only the segments on it are simulated, until all of them are known."""
+        while True:
+            best: list[tuple[float, int]] = [(0, 0)]
+            for end, options in enumerate(self._options[1:], 1):
+                usable = (
+                    (best[begin][0] + cycles, begin)
+                    for begin, cycles, guess in options
+                    if self._peaks.get((begin, end), guess) <= limit
+                )
+                best.append(min(usable, default=(math.inf, 0)))
+            if best[-1][0] == math.inf:
+                return None
+            cuts, end = [], len(self.calls)
+            while end:
+                cuts.append((best[end][1], end))
+                end = best[end][1]
+            for cut in set(cuts) - self._peaks.keys():
+                self._peaks[cut] = self._peak(run_segment(self.flows, *cut))
+            if all(self._peaks[cut] <= limit for cut in cuts):
+                return tuple(reversed(cuts))

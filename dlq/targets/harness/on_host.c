@@ -1,0 +1,43 @@
+/* What the host engine calls through cffi. */
+#include <time.h>
+
+#include "harness.h"
+
+typedef struct {
+    double last, *seconds;
+} stopwatch;
+
+void harness_meter(void *user, const dlq_progress *progress)
+{
+    stopwatch *watch = user;
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    double now = (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+    if (progress) watch->seconds[progress->layer] += now - watch->last;
+    watch->last = now;
+}
+
+/* `frame` is width, height, format, then the crop. Each of the last three may be NULL. */
+int host_run(const float *inputs, float *outputs, const uint8_t *pixels, size_t pixel_bytes,
+             const int32_t *frame, int two_cores, int in_blocks, const int32_t *offsets,
+             uint8_t *traced, double *seconds)
+{
+    harness_trace trace = {offsets, traced};
+    stopwatch watch = {0, seconds};
+    dlq_context context = dlq_arena(NULL, 0);
+    if (traced) context.observe = harness_copy_rows, context.user = &trace;
+    if (seconds) context.observe = harness_meter, context.user = &watch;
+    if (two_cores) context.helper = dlq_helper_create();
+
+    dlq_frame picture = {pixels,
+                         pixel_bytes,
+                         frame[0],
+                         frame[1],
+                         (dlq_pixel_format)frame[2],
+                         {frame[3], frame[4], frame[5], frame[6]}};
+    dlq_status status = harness_run(context, in_blocks, pixels ? &picture : NULL, inputs, outputs);
+    dlq_helper_destroy(context.helper);
+    return (int)status;
+}
+
+int host_self_test(void *memory, size_t bytes) { return (int)harness_self_test(memory, bytes); }
