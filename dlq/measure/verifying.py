@@ -133,7 +133,7 @@ def _check_accuracy(
 def _low_snr(bundle: Bundle, result: Verification) -> list[str]:
     minimum, hint = bundle.accuracy.min_snr_db, ""
     if clipped := next((layer for layer in result.layers if layer.saturated), None):
-        hint = f"; layer {clipped.name!r} is the first to saturate, so the data exceeds what was calibrated"
+        hint = f"; layer {clipped.name!r} saturates first: the data exceeds what was calibrated"
     return [
         f"output {name!r} has {db:.1f} dB against {against}, below {minimum:g}{hint}"
         for against, figures in (
