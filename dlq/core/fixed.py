@@ -32,19 +32,19 @@ def saturate(values: Array, low: int = INT16_MIN, high: int = INT16_MAX) -> Arra
 
 
 def _lifted(values: Array, exponent: int) -> Array:
-    """The float32 steps of dlq_quantize, after which what fits lies in 0..65536."""
+    """The float32 steps of dlq_quantize, after which what fits lies in 65536..131072."""
     with np.errstate(over="ignore"):
-        return values.astype(np.float32) * np.float32(2.0**-exponent) + np.float32(32768.5)
+        return values.astype(np.float32) * np.float32(2.0**-exponent) + np.float32(98304.5)
 
 
 def to_fixed(values: Array, exponent: int) -> Array:
-    lifted = np.fmin(np.fmax(_lifted(values, exponent), 0), 65535)
-    return (lifted.astype(np.int32) + INT16_MIN).astype(np.int16)
+    lifted = np.fmin(np.fmax(_lifted(values, exponent), 65536), 131071)
+    return (lifted.astype(np.int32) - 98304).astype(np.int16)
 
 
 def fits(values: Array, exponent: int) -> Array:
     lifted = _lifted(values, exponent)
-    return (lifted >= 0) & (lifted < 65536)
+    return (lifted >= 65536) & (lifted < 131072)
 
 
 def to_real(values: Array, exponent: int | None) -> Array:

@@ -19,7 +19,7 @@ _LONGEST_NAME = 40
 
 
 def _is_taken(name: str) -> bool:
-    return name.lower() in _TAKEN_NAMES or name.lower().split("_")[0] == "dlq"
+    return name.lower() in _TAKEN_NAMES or name.lower().startswith(("dlq", "dl_lib"))
 
 
 def words(text: str) -> str:

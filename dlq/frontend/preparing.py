@@ -30,7 +30,8 @@ def prepare(
     _fix_input_shapes(graph, shapes)
     del graph.value_info[:]
     for output in graph.output:
-        output.type.tensor_type.ClearField("shape")
+        if output.type.HasField("tensor_type"):
+            output.type.tensor_type.ClearField("shape")
     return model, labels
 
 
@@ -63,7 +64,7 @@ def _drop_classifier_tail(graph: onnx.GraphProto) -> tuple[str, ...]:
             node.CopyFrom(helper.make_node("Identity", node.input, node.output, node.name))
             for output in graph.output:
                 if output.name == node.output[0]:
-                    output.CopyFrom(_float_value(output.name))
+                    output.ClearField("type")
     kept = [output for output in graph.output if output.name not in of_label]
     if not kept or len(kept) == len(graph.output):
         return ()
@@ -72,16 +73,12 @@ def _drop_classifier_tail(graph: onnx.GraphProto) -> tuple[str, ...]:
     return tuple(map(str, labels.ravel()))
 
 
-def _float_value(name: str) -> onnx.ValueInfoProto:
-    return helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None)
-
-
 def _select_outputs(graph: onnx.GraphProto, names: Sequence[str]) -> None:
     computed = {name for node in graph.node for name in node.output}
     if missing := [name for name in names if name not in computed]:
         raise DlqError(f"the model computes no tensor named {', '.join(map(repr, missing))}")
     known = {value.name: value for value in (*graph.value_info, *graph.output)}
-    chosen = [known.get(name) or _float_value(name) for name in dict.fromkeys(names)]
+    chosen = [known.get(name) or onnx.ValueInfoProto(name=name) for name in dict.fromkeys(names)]
     del graph.output[:]
     graph.output.extend(chosen)
 

@@ -51,7 +51,7 @@ def _as_pictures(array: Array) -> Array:
 
 
 def _array_column(
-    where: str, open_array: OpenArray, port: Port, image: ImageInput | None
+    where: str, open_array: OpenArray, port: Port, image: ImageInput | None, dtype: type
 ) -> _Column:
     array = open_array()
     if array.dtype.kind not in "fiub":
@@ -65,7 +65,7 @@ def _array_column(
 
     def numbers(at: Sequence[int]) -> Array:
         with np.errstate(over="ignore"):
-            values = rows(at).astype(np.float32)
+            values = rows(at).astype(dtype)
         if not np.isfinite(values).all():
             bad = at[int(np.argwhere(~np.isfinite(values))[0][0])]
             raise DlqError(f"sample {bad} of {where} holds NaN or infinity")
@@ -107,7 +107,7 @@ def find_array(source: Source, ports: Sequence[Port], number: int) -> str | None
 
 
 def _column(
-    source: Source, ports: Sequence[Port], number: int, image: ImageInput | None
+    source: Source, ports: Sequence[Port], number: int, image: ImageInput | None, dtype: type
 ) -> _Column | None:
     port, own = ports[number], image if image and image.port == number else None
     if source.pictures and own:
@@ -117,7 +117,7 @@ def _column(
         )
     if key := find_array(source, ports, number):
         where = source.name if len(source.arrays) == 1 else f"{key!r} in {source.name}"
-        return _array_column(where, source.arrays[key], port, own)
+        return _array_column(where, source.arrays[key], port, own, dtype)
     if port.is_state:
         return None
     if source.pictures:
@@ -133,10 +133,14 @@ def _column(
 
 
 def bind(
-    source: Source, ports: Sequence[Port], image: ImageInput | None, stirs_state: bool = False
+    source: Source,
+    ports: Sequence[Port],
+    image: ImageInput | None,
+    stirs_state: bool = False,
+    dtype: type = np.float32,
 ) -> Samples:
     """A recurrent state that the data lacks is zero. With `stirs_state` half of them are random."""
-    columns = [_column(source, ports, number, image) for number in range(len(ports))]
+    columns = [_column(source, ports, number, image, dtype) for number in range(len(ports))]
     counts = {column.count for column in columns if column}
     if len(counts) != 1 or 0 in counts:
         problem = (
@@ -146,7 +150,7 @@ def bind(
 
     def state(port: Port, index: int) -> Array:
         reach = stirs_state * (index % 2)
-        return np.random.default_rng(index).uniform(-reach, reach, port.size).astype(np.float32)
+        return np.random.default_rng(index).uniform(-reach, reach, port.size).astype(dtype)
 
     def read(at: Sequence[int]) -> list[Array]:
         _ = source.holder  # the unpacked files live as long as these samples

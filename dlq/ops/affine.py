@@ -82,12 +82,12 @@ class Affine(Op):
             lines["bias"], lines["shift"] = self.integers.bias, self.integers.shift
             kernel, params["lines"] = "dlq_affine_q16", Table(lines, "dlq_line")
             params["low"], params["high"] = fixed_limits(self.limits, site.output.fixed_exponent)
-            per_channel, per_element = 22, 14
+            per_channel, per_element = 22, 13
         else:
             kernel, (params["low"], params["high"]) = "dlq_affine_real", self.limits
             for name in ("scale", "negative_scale", "bias"):
                 params[name] = Table(getattr(self, name))
-            per_channel, per_element = 22, 22
+            per_channel, per_element = 22, 16
         return Call(
             kernel,
             params,

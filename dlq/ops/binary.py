@@ -88,12 +88,12 @@ class Binary(Op):
             kernel, struct = f"dlq_{name}{'_wide' * is_wide}_q16", "dlq_binary_q16_params"
             params |= {"a_scale": a_scale, "b_scale": b_scale, "shift": shift}
             params["low"], params["high"] = fixed_limits(self.limits, site.output.fixed_exponent)
-            cost = box_cost(60, 80, 55, 130 if is_wide else 12 if name == "multiply" else 14)
+            cost = box_cost(60, 80, 55, 130 if is_wide else 16 if name == "multiply" else 13)
         else:
             kernel, struct = "dlq_binary_real", ""
             params["kind"] = Symbol(f"DLQ_{self.operation.upper()}")
             params["low"], params["high"] = self.limits
-            cost = box_cost(70, 80, 30, {"div": 85, "pow": 450}.get(self.operation, 25))
+            cost = box_cost(70, 80, 30, {"div": 78, "pow": 670, "add": 24}.get(self.operation, 31))
         reads = tuple(
             Reads.row_by_row(h, w * c) if h == full[0] else Reads.whole(full[0], w * c)
             for h, w, c in shapes

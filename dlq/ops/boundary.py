@@ -43,7 +43,7 @@ class Read(Op):
         call = gather_call(
             "dlq_quantize",
             self.map,
-            box_cost(60, 40, 30, 17),
+            box_cost(60, 90, 120, 13.3),
             scale=2.0**-exponent,
             is_checked=self.is_input,
         )
@@ -66,7 +66,7 @@ class Read(Op):
             params=params,
             box=(self.image.height, self.image.width, self.image.channels),
             channel_step=self.image.channels,
-            cost=box_cost(150, 110, 16 if self.image.channels == 3 else 32, 0),
+            cost=box_cost(150, 135, 16, 0) if self.image.channels == 3 else box_cost(150, 80, 9, 0),
         )
 
 
@@ -100,10 +100,10 @@ class Write(Op):
         params = {"map": self.map.params()}
         reads = (Reads.row_by_row(rows, columns * channels),)
         if not site.is_fixed:
-            cost = box_cost(60, 50, 25, 16)
+            cost = box_cost(60, 50, 25, 12)
             return Call("dlq_scatter_real", params, self.map.shape, self.map.row_size, reads, cost)
         scale = {"scale": 2.0 ** site.inputs[0].fixed_exponent}
-        cost = box_cost(60, 50, 30, 10)
+        cost = box_cost(90, 50, 70, 5.3)
         return Call(
             "dlq_dequantize", params | scale, self.map.shape, self.map.row_size, reads, cost
         )

@@ -18,7 +18,7 @@ FILTER_GROUP = np.dtype(
 )
 
 # A longer strip saves little time, and each core needs one.
-_STRIP_BYTES, _FEWEST_STRIP_PIXELS = 1536, 8
+_STRIP_BYTES, _FEWEST_STRIP_PIXELS = 1280, 8
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ def real_call(window: Window, weights: Array, bias: Array, limits: Limits) -> Ca
     y, x = window.y, window.x
     taps = y.taps_within(0, y.size).mean() * x.taps_within(0, x.size).mean()
     is_depthwise = inputs == 1 and len(weights) == window.channels
-    per_tap = 11 if is_depthwise else 62 + 3.6 * inputs
+    per_tap = 11 if is_depthwise else 78 + 3.6 * inputs
 
     def cost(rows: int, columns: int, channels: int) -> float:
         return 60 + rows * (40 + columns * (90 + 50 * taps + channels * (17 + taps * per_tap)))

@@ -37,23 +37,23 @@ class _Definition:
 
 
 _DEFINITIONS = {
-    "sigmoid": _Definition(lambda x, a, b: _sigmoid(x), 270, bound=1),
-    "tanh": _Definition(lambda x, a, b: np.tanh(x), 300, bound=1),
-    "hard_sigmoid": _Definition(lambda x, a, b: np.clip(a * x + b, 0, 1), 45, bound=1),
-    "hard_swish": _Definition(lambda x, a, b: x * np.clip(a * x + b, 0, 1), 50),
-    "swish": _Definition(lambda x, a, b: x * _sigmoid(a * x), 275),
+    "sigmoid": _Definition(lambda x, a, b: _sigmoid(x), 335, bound=1),
+    "tanh": _Definition(lambda x, a, b: np.tanh(x), 365, bound=1),
+    "hard_sigmoid": _Definition(lambda x, a, b: np.clip(a * x + b, 0, 1), 40, bound=1),
+    "hard_swish": _Definition(lambda x, a, b: x * np.clip(a * x + b, 0, 1), 44),
+    "swish": _Definition(lambda x, a, b: x * _sigmoid(a * x), 340),
     "elu": _Definition(lambda x, a, b: np.where(x < 0, a * np.expm1(x), x), 130),
     "gelu": _Definition(lambda x, a, b: x / 2 * (1 + _erf(x / math.sqrt(2))), 220),
-    "gelu_tanh": _Definition(lambda x, a, b: _gelu_tanh(x), 330),
-    "erf": _Definition(lambda x, a, b: _erf(x), 200, bound=1),
-    "softplus": _Definition(lambda x, a, b: np.logaddexp(x, 0), 450),
-    "exp": _Definition(lambda x, a, b: np.exp(x), 210),
+    "gelu_tanh": _Definition(lambda x, a, b: _gelu_tanh(x), 400),
+    "erf": _Definition(lambda x, a, b: _erf(x), 230, bound=1),
+    "softplus": _Definition(lambda x, a, b: np.logaddexp(x, 0), 545),
+    "exp": _Definition(lambda x, a, b: np.exp(x), 280),
     "abs": _Definition(lambda x, a, b: np.abs(x), 30),
     "leaky_relu": _Definition(lambda x, a, b: np.where(x < 0, a * x, x), 35),
-    "log": _Definition(lambda x, a, b: np.log(x), 220, format=Format.REAL),
-    "sqrt": _Definition(lambda x, a, b: np.sqrt(x), 130, format=Format.REAL),
-    "square": _Definition(lambda x, a, b: x * x, 32, format=Format.REAL),
-    "power": _Definition(lambda x, a, b: np.power(x, a), 450, format=Format.REAL),
+    "log": _Definition(lambda x, a, b: np.log(x), 255, format=Format.REAL),
+    "sqrt": _Definition(lambda x, a, b: np.sqrt(x), 92, format=Format.REAL),
+    "square": _Definition(lambda x, a, b: x * x, 28, format=Format.REAL),
+    "power": _Definition(lambda x, a, b: np.power(x, a), 670, format=Format.REAL),
 }
 
 

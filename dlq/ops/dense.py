@@ -101,6 +101,9 @@ def import_matmul(builder: Builder, source: Source) -> View:
 @imports("Gemm", notes="Float where neither side is constant.")
 def import_gemm(builder: Builder, source: Source) -> View:
     a, b, addend = source.value(0), source.value(1), source.optional(2)
+    if len(a.shape) == 1:
+        source.inputs[0] = a.reshape([1, -1])
+        return import_gemm(builder, source).reshape([-1])
     a = _swapped(a) if source.attribute("transA", 0) else a
     b = _swapped(b) if source.attribute("transB", 0) else b
     alpha, beta = source.attribute("alpha", 1.0), source.attribute("beta", 1.0)

@@ -47,15 +47,15 @@ class Gather(Op):
         if not site.is_fixed:
             return gather_call("dlq_gather_real", self.map, REAL_GATHER_COST, fill=self.fill)
         if self.map.has_channel_table:
-            cost = box_cost(60, 50, 35, 14)
+            cost = box_cost(60, 50, 40, 12)
         elif self.map.params()["c"]["step"] == 1:
             cost = box_cost(60, 50, 85, 1.2)
         else:
-            cost = box_cost(60, 50, 45, 4)
+            cost = box_cost(60, 50, 45, 9)
         return gather_call("dlq_gather_q16", self.map, cost, fill=self._fixed_fill(site))
 
 
-REAL_GATHER_COST = box_cost(60, 50, 30, 21)
+REAL_GATHER_COST = box_cost(60, 50, 50, 16)
 
 
 def gather_call(kernel: str, index_map: IndexMap, cost: Cost, **params: float) -> Call:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from dlq.core.errors import UnsupportedError
+from dlq.core.fixed import Array
 from dlq.core.index_map import PADDING
 from dlq.core.limits import check_tensor_size
 from dlq.ops.builder import Builder, View
@@ -64,16 +65,21 @@ def import_pad(builder: Builder, source: Source) -> View:
     pads[source.constant(3, "axes", np.arange(rank))] = np.reshape(
         source.setting(1, "pads"), (2, -1)
     ).T
-    check_tensor_size(builder.layer_name, data.shape + pads.sum(1))
+    check_tensor_size(builder.layer_name, data.shape + np.maximum(pads, 0).sum(1))
     if mode not in ("constant", "edge", "reflect", "wrap"):
         raise UnsupportedError(f"its mode is {mode!r}")
 
-    crops = np.maximum(-pads, 0)
-    kept = tuple(slice(lo, n - hi) for (lo, hi), n in zip(crops, data.shape, strict=True))
-    data, pads = data.moved(data.index[kept]), np.maximum(pads, 0)
+    crops, pads = np.maximum(-pads, 0), np.maximum(pads, 0)
+
+    def cropped(index: Array) -> Array:
+        ends = zip(crops, index.shape, strict=True)
+        return index[tuple(slice(low, max(size - high, 0)) for (low, high), size in ends)]
+
     if mode != "constant":
-        return data.moved(np.pad(data.index, pads, mode))
+        return data.moved(np.pad(cropped(data.index), pads, mode))
     fill = float(np.ravel(source.setting(2, "value", 0.0))[0])
     if fill != data.fill and (data.index < 0).any():
         data = builder.one_to_one(data)
-    return replace(data, index=np.pad(data.index, pads, constant_values=PADDING), fill=fill)
+    return replace(
+        data, index=cropped(np.pad(data.index, pads, constant_values=PADDING)), fill=fill
+    )

@@ -82,8 +82,8 @@ class Softmax(Op):
     def lower(self, site: Site) -> Call:
         if site.is_fixed:
             params = {"powers": Table(_POWERS), **self._scaling(site)}
-            return _pixel_call("dlq_softmax_q16", site, params, 70, 125)
-        return _pixel_call("dlq_softmax_real", site, {"is_log": self.is_log}, 120, 230)
+            return _pixel_call("dlq_softmax_q16", site, params, 80, 85)
+        return _pixel_call("dlq_softmax_real", site, {"is_log": self.is_log}, 120, 275)
 
 
 @dataclass(frozen=True)

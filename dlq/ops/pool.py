@@ -65,9 +65,9 @@ class Pool(Op):
         elif self.counts:
             per_pixel = 90 + -(-channels // 32) * (130 + 25 * taps) + channels * (18 + 8 * taps)
         elif (window.y.kernel, window.x.kernel, window.x.dilation, window.x.pad) == (2, 2, 1, 0):
-            per_pixel = 35 + 11 * channels
+            per_pixel = 58 + 11 * channels
         else:
-            per_pixel = 110 + 22 * taps + -(-max(taps - 1, 1) // 3) * (25 + 11 * channels)
+            per_pixel = 140 + 25 * taps + -(-max(taps - 1, 1) // 3) * (25 + 11 * channels)
         return Call(
             f"dlq_{'average' if self.counts else 'max'}_pool_{suffix}",
             params,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -69,6 +69,7 @@ def finite(values: Any, role: str) -> Array:
 
 
 ImportFunction = Callable[[Builder, Source], View | Sequence[View]]
+Registered = TypeVar("Registered", bound=ImportFunction)
 
 
 @dataclass(frozen=True)
@@ -84,10 +85,10 @@ IMPORTERS: dict[str, Importer] = {}
 
 def imports(
     *op_types: str, runs_in: str = "int16", notes: str = "", takes_integers: bool = False
-) -> Callable[[ImportFunction], ImportFunction]:
+) -> Callable[[Registered], Registered]:
     """Registers an importer. `runs_in` and `notes` become docs/operators.md."""
 
-    def register(function: ImportFunction) -> ImportFunction:
+    def register(function: Registered) -> Registered:
         for op_type in op_types:
             IMPORTERS[op_type] = Importer(function, runs_in, notes, takes_integers)
         return function

@@ -16,13 +16,14 @@ class CodeBytes:
 
 
 # Rounded from Xtensa GCC 14 at -O2, with what each name pulls in.
-_RUNTIME = CodeBytes(1100, 1500)
+_RUNTIME = CodeBytes(1000, 1500)
 _OTHER_KERNEL = CodeBytes(0, 600)
 _CODE = {
-    "dlq_conv_q16": CodeBytes(1700, 0),
+    "dlq_conv_q16": CodeBytes(1600, 0),
     "dlq_depthwise_q16": CodeBytes(600, 0),
-    "dlq_read_image": CodeBytes(2900, 0),
-    "dlq_max_pool_q16": CodeBytes(1400, 0),
+    "dlq_read_image": CodeBytes(2600, 0),
+    "dlq_quantize": CodeBytes(700, 150),
+    "dlq_max_pool_q16": CodeBytes(1100, 0),
     "dlq_average_pool_q16": CodeBytes(700, 0),
     "dlq_conv_real": CodeBytes(1000, 0),
     "DLQ_DOTS_PACKED": CodeBytes(400, 0),

@@ -101,7 +101,9 @@ class Toolchain:
         contents = {path: _digest([path.name, path.read_bytes()]) for path in headers}
         every = sorted(contents.values())
         # The component sees only its own headers, so all models share its objects.
-        own = sorted(digest for path, digest in contents.items() if path.name.startswith("dlq"))
+        own = sorted(
+            digest for path, digest in contents.items() if path.name.startswith(("dlq", "dl_lib"))
+        )
 
         def compile_one(source: Path) -> Path:
             seen = own if source.name.startswith("dlq") else every
