@@ -4,7 +4,7 @@ import os
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 
 from dlq.demo import quantize_digits
 from dlq.targets.engine import EngineMissingError
@@ -12,7 +12,7 @@ from dlq.targets.qemu import xtensa_toolchain
 from tools.public_models import SHARED
 
 settings.register_profile(
-    "seeded",
+    "seeded", phases=[Phase.explicit, Phase.generate],
     derandomize=True,
     database=None,
     deadline=None,

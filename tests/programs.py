@@ -1,0 +1,61 @@
+"""C programs that test any generated model named `net`."""
+
+# Runs in an arena of exactly the stated size, full of garbage. After each step it checks that
+# only that layer's output and scratch have changed.
+GUARDED_RUN = r"""
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include "dlq_model.h"
+#include "net.h"
+
+static uint8_t *arena, *before;
+
+static void allow(const dlq_operand *operand, uint32_t row)
+{
+    size_t at = operand->offset + (size_t)(row % operand->row_count) * operand->row_bytes;
+    if (operand->home == DLQ_IN_ARENA) memcpy(before + at, arena + at, operand->row_bytes);
+}
+
+static void check(void *user, const dlq_progress *done)
+{
+    const dlq_layer *layer = &net_model.layers[done->layer];
+    const dlq_operand *output = layer->operands + layer->input_count;
+    (void)user;
+    for (int32_t y = 0; y < done->row_count; y++) allow(output, (uint32_t)(done->first_row + y));
+    if (layer->has_scratch) allow(output + 1, 0);
+    if (memcmp(arena, before, NET_ARENA_BYTES)) {
+        printf("layer %d wrote outside its rows\n", (int)done->layer);
+        exit(1);
+    }
+}
+
+int main(void)
+{
+    static const float *inputs[200];
+    static float *outputs[200];
+    arena = memset(malloc(NET_ARENA_BYTES), 0x5b, NET_ARENA_BYTES);
+    before = memset(malloc(NET_ARENA_BYTES), 0x5b, NET_ARENA_BYTES);
+    for (uint32_t i = 0; i < net_model.input_count; i++) {
+        const float *range = net_model.self_test.input_ranges + 2 * i;
+        float *values = malloc(4 * net_model.input_sizes[i]);
+        for (uint32_t j = 0; j < net_model.input_sizes[i]; j++) values[j] = range[j % 3 == 0];
+        inputs[i] = values;
+    }
+    for (uint32_t i = 0; i < net_model.output_count; i++)
+        outputs[i] = malloc(4 * net_model.output_sizes[i]);
+
+    dlq_context context = dlq_arena(arena, NET_ARENA_BYTES - 1);
+    if (dlq_run(&net_model, &context, NULL, inputs, outputs) != DLQ_ERROR_ARENA) return 2;
+    context = dlq_arena(arena, NET_ARENA_BYTES);
+    context.observe = check;
+    if (dlq_run(&net_model, &context, NULL, inputs, outputs) != DLQ_OK) return 3;
+
+    void *memory = malloc(NET_SELF_TEST_BYTES);
+    if (net_self_test(memory, NET_SELF_TEST_BYTES - 1) != DLQ_ERROR_ARENA) return 4;
+    if (net_self_test(memory, NET_SELF_TEST_BYTES) != DLQ_OK) return 5;
+    free(memory), free(arena), free(before);
+    puts("clean");
+    return 0;
+}
+"""

@@ -1,0 +1,15 @@
+from collections import Counter
+
+from dlq.ops.registry import IMPORTERS
+from tools.onnx_conformance import run_cases
+
+# The standard's cases for these all use forms that dlq refuses; other tests cover them.
+WITHOUT_A_USABLE_CASE = {"Cast", "Max", "Min"}
+
+
+def test_no_standard_case_gives_a_wrong_answer():
+    results = run_cases()
+    assert [result for result in results if result.outcome == "wrong"] == []
+    passed = Counter(result.op_type for result in results if result.outcome == "passed")
+    assert IMPORTERS.keys() - passed.keys() <= WITHOUT_A_USABLE_CASE
+    assert passed.total() >= 350
