@@ -7,15 +7,16 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 import dlq
-from dlq.cli.common import PATH, Outcome, engine_option, reporting, say, table
+from dlq.cli.common import PATH, Outcome, reporting, say, table
+from dlq.cli.run import runner_option
 from dlq.measure.evaluating import Evaluation
 
 _WIDEST_MATRIX = 20
 
 
-def show_accuracy(result: Evaluation) -> None:
+def show_accuracy(result: Evaluation, kind: str = "int16") -> None:
     rows = [
-        [f"int16, on {result.engine}", result.top1, result.top5, result.error_rate],
+        [f"{kind}, on {result.engine}", result.top1, result.top5, result.error_rate],
         ["float, on onnxruntime", result.float_top1, result.float_top5, result.float_error_rate],
     ]
     table(
@@ -26,8 +27,8 @@ def show_accuracy(result: Evaluation) -> None:
     say(f"They agree on {result.agreement:.2%} of {result.samples:,} samples.")
 
 
-def _show(result: Evaluation) -> None:
-    show_accuracy(result)
+def _show(result: Evaluation, kind: str) -> None:
+    show_accuracy(result, kind)
     say()
     rows = list(zip(result.classes, result.confusion, strict=True))
     if len(rows) <= _WIDEST_MATRIX:
@@ -49,19 +50,22 @@ def _show(result: Evaluation) -> None:
 @click.argument("dataset", type=PATH)
 @click.option("--csv", type=PATH, metavar="FILE.csv", help="Write each sample's result.")
 @click.option("--labels", type=PATH, metavar="FILE", help="Class names, one on each line.")
-@engine_option("python", "The engine that runs it.")
+@runner_option
 @reporting
-def command(folder: Path, dataset: Path, csv: Path | None, labels: Path | None, on: str) -> Outcome:
+def command(
+    folder: Path, dataset: Path, csv: Path | None, labels: Path | None, on: str | None
+) -> Outcome:
     """Measure accuracy on a folder per class, a labels CSV, or an .npz with x and y."""
     model = dlq.load(folder)
+    kind, usual = ("int16", "python") if isinstance(model, dlq.Model) else ("generated", "host")
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     with Progress(*columns, console=Console(stderr=True), auto_refresh=True) as bar:
         task = bar.add_task("evaluating", visible=False)
         result = model.evaluate(
             dataset,
-            on,
+            on or usual,
             labels,
             csv,
             lambda done, total: bar.update(task, completed=done, total=total, visible=True),
         )
-    return Outcome(result, lambda: _show(result))
+    return Outcome(result, lambda: _show(result, kind))

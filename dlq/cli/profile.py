@@ -7,6 +7,7 @@ import click
 import dlq
 from dlq.cli.common import PATH, Outcome, dimensions, engine_option, reporting, say, table
 from dlq.core.boards import CYCLES_PER_MISS
+from dlq.measure.float_profile import FloatProfile
 from dlq.measure.profiling import LayerProfile, Profile
 
 
@@ -68,11 +69,45 @@ def _show(profile: Profile) -> None:
         say(f"This machine  {profile.host_milliseconds:.3f} ms, measured")
 
 
+def _show_float(profile: FloatProfile) -> None:
+    variants = [profile, *filter(None, [profile.unfused])]
+    for each in variants:
+        say("With fusion:" if each.is_fused else "Without fusion:")
+        table(
+            ["Layer", "Kind", "Output", "MACs", "Host us"],
+            (
+                [
+                    t.name,
+                    t.kind,
+                    dimensions(t.shape),
+                    t.macs or "",
+                    f"{1000 * t.host_milliseconds:,.3f}",
+                ]
+                for t in each.layers
+            ),
+        )
+        say()
+    say(f"On the {profile.engine} engine: {profile.method}.")
+    for each in variants:
+        say(
+            f"{'Fused' if each.is_fused else 'Unfused':8} {1000 * each.host_milliseconds:,.3f} us "
+            f"in {len(each.layers)} layers, with a workspace of {each.ram_bytes:,} bytes"
+        )
+
+
 @click.command("profile")
 @click.argument("folder", type=PATH, metavar="DIR")
-@engine_option("python", "python estimates, emulator meters, and host also times this machine.")
+@engine_option(
+    None,
+    "python estimates, emulator meters, and host also times this machine. "
+    "[default: python for int16, host for float code]",
+)
 @reporting
-def command(folder: Path, on: str) -> Outcome:
+def command(folder: Path, on: str | None) -> Outcome:
     """Show each layer's cycles, time and memory."""
-    profile = dlq.load(folder).profile(on)
+    model = dlq.load(folder)
+    if isinstance(model, dlq.GeneratedModel):
+        times = model.profile(on or "host")
+        return Outcome(times, lambda: _show_float(times))
+    profile = model.profile(on or "python")
     return Outcome(profile, lambda: _show(profile))

@@ -1,6 +1,7 @@
 """dlq quantize"""
 
 import textwrap
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,9 @@ from dlq.core.errors import DlqError
 from dlq.core.files import check_destination
 from dlq.core.image import COLORS, FITS
 from dlq.emit.c_model import parameter_names
+from dlq.folder.quantized import save
 from dlq.pipeline.options import parse_bytes
+from dlq.targets.wasm import quantized_wasm, wasm_compiler
 
 _MOST_NAMED = 6
 
@@ -126,6 +129,38 @@ def _read_size(_: click.Context, __: click.Parameter, text: str | None) -> int |
         raise click.BadParameter(str(error)) from None
 
 
+wasm_option = click.option(
+    "--wasm", is_flag=True, help="Also build WebAssembly and its JavaScript loader, in DIR/wasm."
+)
+_INPUT_OPTIONS = (
+    click.option(
+        "--input-range", type=Numbers(2), metavar="LO,HI", help="The range of the input's values."
+    ),
+    click.option("--labels", type=PATH, metavar="FILE", help="Class names, one on each line."),
+    click.option(
+        "--mean", type=Numbers(), metavar="M[,M,M]", help="Subtracted from 0..255 pixels."
+    ),
+    click.option("--std", type=Numbers(), metavar="S[,S,S]", help="Divides the pixels after that."),
+    click.option(
+        "--color",
+        type=click.Choice(COLORS),
+        help="The model's channel order. [default: rgb or gray]",
+    ),
+    click.option(
+        "--fit",
+        type=click.Choice(FITS),
+        help="How a picture meets the input's size. [default: stretch]",
+    ),
+)
+
+
+def input_options(function: Callable[..., None]) -> Callable[..., None]:
+    """What a model's inputs and classes mean."""
+    for option in reversed(_INPUT_OPTIONS):
+        function = option(function)
+    return function
+
+
 @click.command("quantize")
 @click.argument("model", type=PATH)
 @click.option("--out", type=PATH, required=True, metavar="DIR", help="The folder to write.")
@@ -134,9 +169,6 @@ def _read_size(_: click.Context, __: click.Parameter, text: str | None) -> int |
     type=PATH,
     metavar="DATA",
     help="Real samples: pictures, .npy, .npz or a test_data_set_0 folder.",
-)
-@click.option(
-    "--input-range", type=Numbers(2), metavar="LO,HI", help="The range of the input's values."
 )
 @click.option(
     "--min-snr",
@@ -164,26 +196,19 @@ def _read_size(_: click.Context, __: click.Parameter, text: str | None) -> int |
     show_default=True,
     help="The board to fit.",
 )
-@click.option("--labels", type=PATH, metavar="FILE", help="Class names, one on each line.")
-@click.option("--mean", type=Numbers(), metavar="M[,M,M]", help="Subtracted from 0..255 pixels.")
-@click.option("--std", type=Numbers(), metavar="S[,S,S]", help="Divides the pixels after that.")
-@click.option(
-    "--color", type=click.Choice(COLORS), help="The model's channel order. [default: rgb or gray]"
-)
-@click.option(
-    "--fit",
-    type=click.Choice(FITS),
-    help="How a picture meets the input's size. [default: stretch]",
-)
+@input_options
+@wasm_option
 @click.option("--report", type=PATH, metavar="FILE.html", help="Also write a page on each layer.")
 @model_options
 @reporting
-def command(model: Path, out: Path, report: Path | None, **options: Any) -> Outcome:
+def command(model: Path, out: Path, report: Path | None, wasm: bool, **options: Any) -> Outcome:
     """Turn a float ONNX model into int16 C for the ESP32."""
     if report:
         check_destination(report, ".html")
+    if wasm:
+        wasm_compiler()  # refuse before the long work
     quantized = dlq.quantize(model, progress=progress, **options)
-    quantized.save(out)
+    save(quantized.bundle, out, quantized_wasm(quantized.bundle) if wasm else {})
     if report:
         quantized.report(report)
     return summary(quantized, out)

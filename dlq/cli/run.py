@@ -9,12 +9,29 @@ import numpy as np
 
 import dlq
 from dlq.cli.common import PATH, Outcome, dimensions, engine_option, reporting, say
+from dlq.core.errors import DlqError
 from dlq.core.files import check_destination, replacing
 from dlq.core.fixed import Array
+from dlq.core.generated import LANGUAGES
+from dlq.core.graph import Graph
 from dlq.measure.classes import find_classifier
 from dlq.pipeline.quantizing import class_names
 
 _MOST_SHOWN = 10
+
+lang_option = click.option(
+    "--lang", type=click.Choice(LANGUAGES), help="The language to compile, of float code."
+)
+runner_option = engine_option(
+    None, "The engine that runs it. [default: python for int16, host for float code]"
+)
+
+
+def load_for(folder: Path, lang: str | None) -> dlq.Model | dlq.GeneratedModel:
+    model = dlq.load(folder)
+    if lang and isinstance(model, dlq.Model):
+        raise DlqError(f"--lang is for float code, and {folder} holds a quantized model")
+    return model
 
 
 def save_arrays(path: Path, arrays: dict[str, Array]) -> None:
@@ -26,9 +43,9 @@ def save_arrays(path: Path, arrays: dict[str, Array]) -> None:
 
 
 def _top_classes(
-    model: dlq.Model, outputs: dict[str, Array], names: tuple[str, ...]
+    graph: Graph, outputs: dict[str, Array], names: tuple[str, ...]
 ) -> list[list[dict[str, Any]]]:
-    classifier = find_classifier(model.bundle.graph)
+    classifier = find_classifier(graph)
     if classifier is None or (classifier.threshold is not None and not names):
         return []
     arrays = list(outputs.values())
@@ -50,9 +67,8 @@ def show_outputs(engine: str, outputs: dict[str, Array]) -> None:
         say(f"{name} ({dimensions(values.shape)}), first sample: {first}")
 
 
-def outcome(model: dlq.Model, data: Any, on: str, names: tuple[str, ...]) -> Outcome:
-    outputs = model.run(data, on)
-    top = _top_classes(model, outputs, names)
+def outcome(graph: Graph, outputs: dict[str, Array], on: str, names: tuple[str, ...]) -> Outcome:
+    top = _top_classes(graph, outputs, names)
 
     def show() -> None:
         show_outputs(on, outputs)
@@ -70,16 +86,27 @@ def outcome(model: dlq.Model, data: Any, on: str, names: tuple[str, ...]) -> Out
 @click.argument("data", type=PATH, metavar="INPUT")
 @click.option("--save", type=PATH, metavar="FILE.npz", help="Write the outputs, by ONNX name.")
 @click.option("--labels", type=PATH, metavar="FILE", help="Class names, one on each line.")
-@engine_option("python", "The engine that runs it.")
+@runner_option
+@lang_option
 @reporting
-def command(folder: Path, data: Path, save: Path | None, labels: Path | None, on: str) -> Outcome:
+def command(
+    folder: Path,
+    data: Path,
+    save: Path | None,
+    labels: Path | None,
+    on: str | None,
+    lang: str | None,
+) -> Outcome:
     """Run a model on a picture, a folder, or an .npy, .npz or .pb file."""
     if save:
         check_destination(save, ".npz", data)
-    model = dlq.load(folder)
-    result = outcome(
-        model, data, on, class_names(model.bundle.graph, labels) if labels else model.bundle.labels
-    )
+    model = load_for(folder, lang)
+    if isinstance(model, dlq.Model):
+        graph, names, on = model.bundle.graph, model.bundle.labels, on or "python"
+    else:
+        graph, names, on = model.graph, model.settings.labels, on or "host"
+    names = class_names(graph, labels) if labels else names
+    outputs = model.run(data, on) if isinstance(model, dlq.Model) else model.run(data, on, lang)
     if save:
-        save_arrays(save, result.facts["outputs"])
-    return result
+        save_arrays(save, outputs)
+    return outcome(graph, outputs, on, names)

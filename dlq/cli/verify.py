@@ -6,7 +6,9 @@ import click
 
 import dlq
 from dlq.cli.common import PATH, Outcome, engine_option, progress, reporting, say, table
+from dlq.cli.run import lang_option, load_for
 from dlq.core.snr import EXACT_DB
+from dlq.measure.float_checks import FloatVerification
 from dlq.measure.verifying import Verification
 
 
@@ -36,6 +38,10 @@ def show_checks(result: Verification) -> None:
             )
     for reason in result.skipped:
         say(f"Skipped {reason}")
+    _show_verdict(result)
+
+
+def _show_verdict(result: Verification | FloatVerification) -> None:
     for failure in result.failures:
         say(f"FAILED: {failure}")
     if result.passed:
@@ -60,13 +66,34 @@ def _show(result: Verification) -> None:
     show_checks(result)
 
 
+def _show_float(result: FloatVerification) -> None:
+    table(
+        ["Language", "Output", "Against", "Error", "Limit"],
+        (
+            [c.language, c.output, c.against, f"{c.error:.1e}", f"{c.tolerance:.0e}"]
+            for c in result.checks
+        ),
+        3,
+    )
+    kind = "synthetic samples" if result.is_synthetic else "samples"
+    say(f"\nAn error is a share of the output's largest value, over {result.samples} {kind}.")
+    _show_verdict(result)
+
+
 @click.command("verify")
 @click.argument("folder", type=PATH, metavar="DIR")
 @click.option("--data", type=PATH, help="Real samples. [default: synthetic ones]")
 @click.option("--cases", type=click.IntRange(1), metavar="N", help="How many samples to use.")
 @engine_option(None, "The engine to compare with python. [default: each that is installed]")
+@lang_option
 @reporting
-def command(folder: Path, data: Path | None, cases: int | None, on: str | None) -> Outcome:
+def command(
+    folder: Path, data: Path | None, cases: int | None, on: str | None, lang: str | None
+) -> Outcome:
     """Compare a model with onnxruntime, and its engines layer by layer."""
-    result = dlq.load(folder).verify(data, cases, on, progress)
+    model = load_for(folder, lang)
+    if isinstance(model, dlq.GeneratedModel):
+        floats = model.verify(data, cases, on, progress, lang)
+        return Outcome(floats, lambda: _show_float(floats), floats.passed)
+    result = model.verify(data, cases, on, progress)
     return Outcome(result, lambda: _show(result), result.passed)

@@ -1,6 +1,6 @@
 """The folder of a quantized model."""
 
-import zipfile
+from collections.abc import Mapping
 from pathlib import Path
 
 from dlq.core.bundle import Bundle
@@ -11,25 +11,17 @@ from dlq.folder import records
 from dlq.folder.writing import read_manifest, write_folder
 
 KIND = "int16"
-_RECORD = "model.dlq"
 
 
-def save(bundle: Bundle, folder: Path) -> None:
-    files = library_files(bundle.name, model_sources(bundle)) | {_RECORD: records.pack(bundle)}
-    write_folder(folder, files, {"kind": KIND, "name": bundle.name})
+def save(bundle: Bundle, folder: Path, extra: Mapping[str, bytes] | None = None) -> None:
+    files = library_files(bundle.name, model_sources(bundle)) | {records.FILE: records.pack(bundle)}
+    write_folder(folder, {**files, **(extra or {})}, {"kind": KIND, "name": bundle.name})
 
 
 def load(folder: Path) -> Bundle:
     if read_manifest(folder).get("kind") != KIND:
         raise DlqError(f"{folder} does not hold a quantized model")
-    try:
-        bundle = records.unpack((folder / _RECORD).read_bytes())
-    except (OSError, zipfile.BadZipFile, ValueError, KeyError, TypeError) as error:
-        raise DlqError(
-            f"{folder / _RECORD} is missing or damaged ({error}); quantize again"
-        ) from None
-    assert isinstance(bundle, Bundle)
-    return bundle
+    return records.read(folder, Bundle, "quantize")
 
 
 def compiled_sources(folder: Path) -> list[Path]:

@@ -5,19 +5,23 @@ import io
 import json
 import zipfile
 from functools import cache
-from typing import Any
+from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
 
-from dlq.core import bundle, graph, image, index_map, program
+from dlq.core import bundle, generated, graph, image, index_map, program
+from dlq.core.errors import DlqError
 from dlq.core.graph import Op
 from dlq.ops import curve, weights, window
 
+Record = TypeVar("Record")
+FILE = "model.dlq"
 _RECORD = "record.json"
 
 
 def _known_classes() -> dict[str, type]:
-    modules = (bundle, graph, image, index_map, program, curve, weights, window)
+    modules = (bundle, generated, graph, image, index_map, program, curve, weights, window)
     found = [value for module in modules for value in vars(module).values()]
     found += Op.__subclasses__()
     return {c.__name__: c for c in found if isinstance(c, type) and dataclasses.is_dataclass(c)}
@@ -79,3 +83,16 @@ def unpack(packed: bytes) -> Any:
         return classes[item["class"]](**{k: decode(entry) for k, entry in item["fields"].items()})
 
     return decode(json.loads(archive.read(_RECORD)))
+
+
+def read(folder: Path, expected: type[Record], command: str) -> Record:
+    """The record of a folder that `command` wrote."""
+    try:
+        record = unpack((folder / FILE).read_bytes())
+        if not isinstance(record, expected):
+            raise TypeError("it holds another kind of model")
+    except (OSError, zipfile.BadZipFile, ValueError, KeyError, TypeError) as error:
+        raise DlqError(
+            f"{folder / FILE} is missing or damaged ({error}); {command} again"
+        ) from None
+    return record

@@ -1,0 +1,1 @@
+"""A float graph as stand-alone C and Fortran. Each kernel is written once, for both."""
