@@ -1,0 +1,79 @@
+/* 3x3 depthwise convolution on the fast loops. They take channels in fours, so any other count is
+ * filled up in the feed, and the spare outputs are dropped row by row. */
+#include "dlq_q16.h"
+#include "dlq_recipe.h"
+
+static dlq_fit_class pack_filters(dlq_filter_group *groups, const dlq_task *task,
+                                  const dlq_output_stage *stage)
+{
+    const int16_t *filter = task->filter.item;
+    int32_t channels = task->outputs;
+    dlq_fit_class worst = DLQ_FITS_NARROW;
+    for (int32_t channel = 0; channel < channels; channel++) {
+        dlq_filter_group *group = &groups[channel >> 2];
+        int32_t c = channel & 3;
+        uint32_t magnitudes = 0;
+        for (int tap = 0; tap < 9; tap++) {
+            int32_t weight = filter[tap * channels + channel];
+            group->weights[(c & 1) * 2 + (c >> 1)][tap] = (int16_t)weight;
+            magnitudes += (uint32_t)(weight < 0 ? -weight : weight);
+        }
+        int64_t bias;
+        dlq_fit_class fit = dlq_prove_channel(stage, channel, dlq_reach(task, magnitudes), &bias);
+        group->bias_low[c] = (uint32_t)bias;
+        group->bias_high[c] = (int8_t)(bias >> 32);
+        group->shift[c] = (uint8_t)-stage->sum_exponent;
+        if (fit > worst) worst = fit;
+    }
+    return worst;
+}
+
+static void run_filled_up(const dlq_task *task, const dlq_depthwise_q16_params *layer, dlq_job *job,
+                          dlq_feed *feed, int16_t *row)
+{
+    const dlq_window *w = &layer->window;
+    const dlq_runs kept = {w->out_width, task->outputs, task->outputs, w->channels};
+    job->in[0] = feed->rows;
+    job->out = (dlq_rows){(uint8_t *)row, 0, 1};
+    job->x = (dlq_range){0, w->out_width};
+    for (int32_t y = 0; y < (int32_t)task->out.count; y++) {
+        job->y = (dlq_range){y, y + 1};
+        dlq_feed_row(feed, w, y);
+        dlq_depthwise_q16(layer, job);
+        dlq_copy_runs(dlq_row(&task->out, y), row, &kept);
+    }
+}
+
+bool dlq_run_taps(const dlq_task *task, const dlq_output_stage *stage)
+{
+    int32_t group_count = (task->outputs + 3) / 4, channels = 4 * group_count;
+    int32_t row_pixels = channels == task->outputs ? 0 : task->window.out_width;
+    /* The filters, the pixel of zeros, and perhaps a row of output. */
+    dlq_filter_group *groups =
+        dlq_scratch(group_count, (int32_t)sizeof *groups + 8 * (1 + row_pixels));
+    if (!groups) return false;
+    dlq_fit_class fit = pack_filters(groups, task, stage);
+    if (fit == DLQ_FITS_NO_LOOP) {
+        dl_lib_free(groups);
+        return dlq_run_exact(task, stage, (dlq_range){0, task->outputs});
+    }
+
+    dlq_depthwise_q16_params layer = {task->window, NULL, groups, stage->low, stage->high};
+    layer.window.channels = layer.window.out_channels = channels;
+    if (task->flags & DLQ_IN_C)
+        layer.loop = fit == DLQ_FITS_NARROW ? dlq_taps_narrow_c : dlq_taps_wide_c;
+    else
+        layer.loop = fit == DLQ_FITS_NARROW ? DLQ_TAPS_NARROW : DLQ_TAPS_WIDE;
+    int16_t *zeros = (int16_t *)(groups + group_count);
+    dlq_job job = {.c = {0, channels}, .out = task->out, .scratch = zeros};
+    dlq_feed feed;
+    bool is_open = dlq_open_feed(&feed, &task->in, &layer.window, DLQ_Q16, true);
+    if (is_open && row_pixels)
+        run_filled_up(task, &layer, &job, &feed, zeros + channels);
+    else if (is_open)
+        dlq_run_fed(dlq_depthwise_q16, &layer, &job, &feed, &layer.window,
+                    (int32_t)task->out.count);
+    dlq_close_feed(&feed);
+    dl_lib_free(groups);
+    return is_open;
+}
