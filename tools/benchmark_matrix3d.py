@@ -29,6 +29,8 @@ def layer_call(work: str, prelu: bool = False) -> Call:
     sizes, stride = list(map(int, re.findall(r"\d+", rest))), 1 + work.endswith("_s2")
     outputs = sizes[-1]
     bias, alpha = values(_EXPONENT, outputs), values(-15, outputs)
+    bias.items >>= 4
+    alpha.items = (alpha.items >> 2) + 8192  # 0 to 0.5
     if kind == "fc":
         matrices = [values(_EXPONENT, outputs), values(-12, sizes[0])]
         matrices += [values(-15, outputs, sizes[0], 1), bias]

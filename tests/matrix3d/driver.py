@@ -119,10 +119,14 @@ def _decode(stream, call):
     return Reply(result, integer, (height, width), error, after, *words(1), stack_bytes)
 
 
+def sanitizing_toolchain():
+    flags = ("-std=c99", "-pedantic", "-O1", "-ffp-contract=off", *WARNINGS, *ASAN)
+    return Toolchain(host_compiler(), flags)
+
+
 @cache
 def _host_program():
-    flags = ("-std=c99", "-pedantic", "-O1", "-ffp-contract=off", *WARNINGS, *ASAN)
-    toolchain = Toolchain(host_compiler(), flags)
+    toolchain = sanitizing_toolchain()
     return toolchain.link(_objects(toolchain), ["-lm"], ".exe")
 
 

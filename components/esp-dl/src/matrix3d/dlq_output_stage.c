@@ -37,38 +37,76 @@ static int16_t finish_any(const dlq_output_stage *stage, int64_t sum, int32_t bi
                      stage->high);
 }
 
-void dlq_finish_sums(const dlq_output_stage *stage, const int64_t *sums, int32_t first,
+/* Rounds a count of halves. */
+static inline int32_t halved(int32_t halves) { return (halves >> 1) + (halves & 1); }
+
+/* floor((whole + fraction / 2^32) * alpha), for a `whole` of 16 bits. */
+static inline int32_t sloped(int32_t whole, uint32_t fraction, int32_t alpha)
+{
+    int32_t carry =
+        (int32_t)(fraction >> 16) * alpha + ((int32_t)(fraction & 0xFFFF) * alpha >> 16);
+    return whole * alpha + (carry >> 16);
+}
+
+/* Real networks need no 64-bit product or shift: their shifts are short, and a value before PReLU
+ * nearly always fits the output. The rest goes to finish_any, which gives the same bits. */
+void dlq_finish_sums(const dlq_output_stage *stage, const int64_t *sums, const int32_t *channels,
                      int32_t count, int16_t *out)
 {
-    const dlq_output_stage s = *stage;
-    int32_t lift = s.bias_exponent - s.sum_exponent, to_halves = -s.sum_exponent - 1;
-    int32_t negative_to_halves = to_halves - s.alpha_exponent;
-    /* In real networks the bias is a small multiple of the sum's unit, and all shifts go right. */
-    bool is_usual = lift >= 0 && lift <= 30 && to_halves >= 0 && to_halves <= 63 &&
-                    negative_to_halves >= 0 && negative_to_halves <= 63;
+    int32_t lift = stage->bias_exponent - stage->sum_exponent, shift = -stage->sum_exponent;
+    int32_t drop = stage->alpha ? 0 : dlq_min(dlq_max(-lift, 0), 31); /* bits that cannot count */
+    int32_t slope_shift = stage->alpha ? -stage->alpha_exponent - 1 : 0;
+    lift += drop;
+    bool is_usual =
+        (uint32_t)lift <= 31 && (uint32_t)(shift - 1) <= 30 && (uint32_t)slope_shift <= 31;
     for (int32_t i = 0; i < count; i++) {
-        int32_t bias = s.bias ? s.bias[first + i] : 0;
+        int32_t c = channels[i], bias = stage->bias ? stage->bias[c] : 0;
         if (!is_usual) {
-            out[i] = finish_any(stage, sums[i], bias, first + i);
+            out[c] = finish_any(stage, sums[i], bias, c);
             continue;
         }
-        int64_t value = sums[i] + (int64_t)((uint64_t)(int64_t)bias << (lift & 31));
-        if (value < 0 && s.alpha)
-            value = value * s.alpha[first + i] >> negative_to_halves;
+        uint32_t low = (uint32_t)sums[i] + ((uint32_t)(bias >> drop) << lift);
+        int32_t top = (int32_t)(sums[i] >> 32) + (bias >> drop >> 1 >> (31 - lift)) +
+                      (low < (uint32_t)sums[i]);
+        int32_t whole = (int32_t)((uint32_t)top << (32 - shift) | low >> shift);
+        uint32_t fraction = low << (32 - shift);
+        bool fits = whole == (int16_t)whole && top >> (shift - 1) == whole >> 31;
+        if (top >= 0 || !stage->alpha)
+            whole = fits ? whole + (int32_t)(fraction >> 31) : top < 0 ? INT16_MIN : INT16_MAX;
+        else if (fits)
+            whole = halved(sloped(whole, fraction, stage->alpha[c]) >> slope_shift);
         else
-            value >>= to_halves;
-        int32_t halves = value == (int32_t)value ? (int32_t)value
-                         : value < 0             ? INT32_MIN
-                                                 : INT32_MAX;
-        out[i] = dlq_clamp((halves >> 1) + (halves & 1), s.low, s.high);
+            whole = finish_any(stage, sums[i], bias, c);
+        out[c] = dlq_clamp(whole, stage->low, stage->high);
     }
+}
+
+int32_t dlq_settle_slopes(const dlq_output_stage *stage, int32_t first, int32_t count, int16_t *out,
+                          int32_t *open)
+{
+    const int16_t *alpha = stage->alpha;
+    int32_t shift = -stage->alpha_exponent, *next = open;
+    for (int32_t c = first; c < first + count; c++) {
+        int32_t rounded = out[c];
+        if (rounded > 0) continue;
+        if (rounded > INT16_MIN) { /* the value lay within half a step of this */
+            int32_t from = (((2 * rounded - 1) * alpha[c] >> shift) + 1) >> 1;
+            int32_t to = ((dlq_min(2 * rounded + 1, 0) * alpha[c] >> shift) + 1) >> 1;
+            if (from == to) {
+                out[c] = dlq_clamp(to, INT16_MIN, INT16_MAX);
+                continue;
+            }
+        }
+        *next++ = c;
+    }
+    return (int32_t)(next - open);
 }
 
 bool dlq_suits_fast_loops(const dlq_output_stage *stage)
 {
     /* The bits of a bias below the sum's unit cannot change a result that is shifted further. */
     int32_t shift = -stage->sum_exponent;
-    return !stage->alpha && shift <= 31 && shift >= (stage->bias_exponent < stage->sum_exponent);
+    return shift <= 31 && shift >= (stage->bias_exponent < stage->sum_exponent);
 }
 
 dlq_fit_class dlq_prove_channel(const dlq_output_stage *stage, int32_t channel, int64_t reach,

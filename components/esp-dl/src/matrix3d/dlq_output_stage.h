@@ -30,14 +30,20 @@ static inline int16_t dlq_rescale(int32_t value, int32_t exponent)
     return dlq_clamp(dlq_round_shift(value, -exponent), INT16_MIN, INT16_MAX);
 }
 
-/* Finishes the sums of `count` channels from `first`, into out[0..count). */
-void dlq_finish_sums(const dlq_output_stage *stage, const int64_t *sums, int32_t first,
+/* Finishes the sum of each listed channel, into out[channel]. */
+void dlq_finish_sums(const dlq_output_stage *stage, const int64_t *sums, const int32_t *channels,
                      int32_t count, int16_t *out);
+
+/* Applies PReLU to the `count` channels from `first` of a pixel that was finished without it. The
+ * rounding hid part of each value; where that part could change the result, the channel is left
+ * alone and listed in `open`. Gives their number. The alpha exponent is -31..0. */
+int32_t dlq_settle_slopes(const dlq_output_stage *stage, int32_t first, int32_t count, int16_t *out,
+                          int32_t *open);
 
 /* Ordered by how much of the accumulator a channel needs. */
 typedef enum { DLQ_FITS_NARROW, DLQ_FITS_WIDE, DLQ_FITS_NO_LOOP } dlq_fit_class;
 
-/* Whether the stage has the form of the fast loops' own: a bias, a shift and a clamp. */
+/* Whether the stage, PReLU aside, has the form of the fast loops' own: bias, shift and clamp. */
 bool dlq_suits_fast_loops(const dlq_output_stage *stage);
 
 /* For such a stage, gives a channel's bias as the loops take it, and proves which of them can

@@ -10,6 +10,9 @@ typedef struct {
  * The longest packed sum keeps the total of the weights' magnitudes inside 32 bits. */
 enum { REPACKS_PER_OUTPUT = 14, LONGEST_PACKED_SUM = 1 << 16 };
 
+/* With PReLU some sums are taken twice, which for longer ones costs more than it saves. */
+enum { LONGEST_MENDED_SUM = 256 };
+
 /* Leaves the filter in the task, as a convolution's. */
 static bool select_filter(dlq_task *task, const dlq_recipe *recipe, int index)
 {
@@ -82,15 +85,18 @@ static bool run_q16(const layer_plan *plan, int32_t first)
         .high = INT16_MAX,
     };
     int32_t length = task->filter.count / task->outputs, pixels = plan->out.w * plan->out.h;
-    if (dlq_suits_fast_loops(&stage)) {
-        if (task->flags & DLQ_DEPTHWISE) {
-            if (task->flags & DLQ_3X3) return dlq_run_taps(task, &stage);
-        } else if (pixels > dlq_max(length / REPACKS_PER_OUTPUT, 1) &&
-                   length <= LONGEST_PACKED_SUM) {
-            return dlq_run_packed(task, &stage);
-        }
-    }
-    return dlq_run_exact(task, &stage, (dlq_range){0, task->outputs});
+    bool is_depthwise = task->flags & DLQ_DEPTHWISE;
+    bool has_loop = is_depthwise
+                        ? task->flags & DLQ_3X3
+                        : pixels > dlq_max(length / REPACKS_PER_OUTPUT, 1) &&
+                              length <= (stage.alpha ? LONGEST_MENDED_SUM : LONGEST_PACKED_SUM);
+    if (!has_loop || !dlq_suits_fast_loops(&stage) || stage.alpha_exponent > 0 ||
+        stage.alpha_exponent < -31)
+        return dlq_run_exact(task, &stage, (dlq_range){0, task->outputs});
+    dlq_output_stage linear = stage;
+    linear.alpha = NULL;
+    return (is_depthwise ? dlq_run_taps : dlq_run_packed)(task, &linear) &&
+           (!stage.alpha || dlq_mend_slopes(task, &stage));
 }
 
 static bool run_plan(layer_plan *plan, const dlq_recipe *recipe)

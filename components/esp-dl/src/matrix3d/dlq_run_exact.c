@@ -13,11 +13,12 @@ enum { BATCH = 16 };
 
 typedef struct {
     const dlq_window *window;
+    const dlq_output_stage *stage;
     const int16_t *weights;
     int16_t *patches[2]; /* word aligned, and one halfword off; NULL if not needed */
     int32_t length;
     int32_t patch_step; /* from one channel's window to the next; 0 unless depthwise */
-    bool in_c;
+    bool in_c, mends;
 } exact_layer;
 
 static inline int parity(const int16_t *items) { return (uintptr_t)items >> 1 & 1; }
@@ -63,39 +64,54 @@ static void gather_depthwise(const exact_layer *layer, int16_t *patch, const dlq
     DLQ_INTERLEAVE(&taps);
 }
 
-static void sum_channels(const exact_layer *layer, int32_t first, int32_t count, int64_t *sums)
+static void sum_channels(const exact_layer *layer, const int32_t *channels, int32_t count,
+                         int64_t *sums)
 {
     int32_t length = layer->length, quads = layer->in_c ? 0 : length & ~3;
-    for (int32_t c = first; c < first + count; c++) {
-        const int16_t *weights = layer->weights + c * length;
-        const int16_t *patch = layer->patches[!parity(weights)] + c * layer->patch_step;
-        const int16_t *even = parity(weights) ? patch : weights,
-                      *odd = parity(weights) ? weights : patch;
-        int64_t sum = quads ? DLQ_DOT(even, odd, quads) : dlq_dot_c(even, odd, length);
-        for (int32_t i = quads ? quads : length; i < length; i++) sum += even[i] * odd[i];
-        *sums++ = sum;
+    for (int32_t i = 0; i < count; i++) {
+        const int16_t *weights = layer->weights + channels[i] * length;
+        const int16_t *patch = layer->patches[!parity(weights)] + channels[i] * layer->patch_step;
+        if (!quads) {
+            sums[i] = dlq_dot_c(patch, weights, length);
+            continue;
+        }
+        sums[i] = parity(weights) ? DLQ_DOT(patch, weights, quads) : DLQ_DOT(weights, patch, quads);
+        for (int32_t rest = quads; rest < length; rest++) sums[i] += patch[rest] * weights[rest];
     }
 }
 
-static void run_block(const exact_layer *layer, const dlq_task *task, const dlq_output_stage *stage,
-                      dlq_feed *feed, dlq_range channels)
+static void run_pixel(const exact_layer *layer, const dlq_rows *in, int32_t y, int32_t x,
+                      dlq_range channels, int16_t *out)
+{
+    int64_t sums[BATCH];
+    int32_t open[BATCH];
+    bool is_gathered = false;
+    for (int32_t first = channels.begin; first < channels.end; first += BATCH) {
+        int32_t count = dlq_min(BATCH, channels.end - first);
+        if (layer->mends)
+            count = dlq_settle_slopes(layer->stage, first, count, out, open);
+        else
+            for (int32_t i = 0; i < count; i++) open[i] = first + i;
+        if (!count) continue;
+        for (int i = 0; i < 2 && !is_gathered; i++)
+            if (layer->patches[i])
+                (layer->patch_step ? gather_depthwise : gather_full)(layer, layer->patches[i], in,
+                                                                     y, x);
+        is_gathered = true;
+        sum_channels(layer, open, count, sums);
+        dlq_finish_sums(layer->stage, sums, open, count, out);
+    }
+}
+
+static void run_block(const exact_layer *layer, const dlq_rows *out, dlq_feed *feed,
+                      dlq_range channels)
 {
     const dlq_window *w = layer->window;
-    int64_t sums[BATCH];
-    for (int32_t y = 0; y < (int32_t)task->out.count; y++) {
+    for (int32_t y = 0; y < (int32_t)out->count; y++) {
         dlq_feed_row(feed, w, y);
-        int16_t *out = dlq_row(&task->out, y);
-        for (int32_t x = 0; x < w->out_width; x++) {
-            for (int i = 0; i < 2; i++)
-                if (layer->patches[i])
-                    (layer->patch_step ? gather_depthwise : gather_full)(layer, layer->patches[i],
-                                                                         &feed->rows, y, x);
-            for (int32_t c = channels.begin; c < channels.end; c += BATCH) {
-                int32_t count = dlq_min(BATCH, channels.end - c);
-                sum_channels(layer, c, count, sums);
-                dlq_finish_sums(stage, sums, c, count, out + x * w->out_channels + c);
-            }
-        }
+        int16_t *row = dlq_row(out, y);
+        for (int32_t x = 0; x < w->out_width; x++)
+            run_pixel(layer, &feed->rows, y, x, channels, row + x * w->out_channels);
     }
 }
 
@@ -126,11 +142,13 @@ static int16_t *prepare_full(exact_layer *layer)
     return work;
 }
 
-bool dlq_run_exact(const dlq_task *task, const dlq_output_stage *stage, dlq_range channels)
+static bool run(const dlq_task *task, const dlq_output_stage *stage, dlq_range channels, bool mends)
 {
     exact_layer layer = {.window = &task->window,
                          .weights = task->filter.item,
                          .length = task->filter.count / task->outputs,
+                         .stage = stage,
+                         .mends = mends,
                          .in_c = task->flags & DLQ_IN_C};
     bool is_depthwise = task->flags & DLQ_DEPTHWISE;
     int16_t *work = is_depthwise ? prepare_depthwise(&layer, task) : prepare_full(&layer);
@@ -143,8 +161,18 @@ bool dlq_run_exact(const dlq_task *task, const dlq_output_stage *stage, dlq_rang
     dlq_feed feed;
     bool is_open = dlq_open_feed(&feed, &task->in, &task->window, DLQ_Q16, false);
     for (int32_t c = channels.begin; is_open && c < channels.end; c += block)
-        run_block(&layer, task, stage, &feed, (dlq_range){c, dlq_min(c + block, channels.end)});
+        run_block(&layer, &task->out, &feed, (dlq_range){c, dlq_min(c + block, channels.end)});
     dlq_close_feed(&feed);
     dl_lib_free(work);
     return is_open;
+}
+
+bool dlq_run_exact(const dlq_task *task, const dlq_output_stage *stage, dlq_range channels)
+{
+    return run(task, stage, channels, false);
+}
+
+bool dlq_mend_slopes(const dlq_task *task, const dlq_output_stage *stage)
+{
+    return run(task, stage, (dlq_range){0, task->outputs}, true);
 }
