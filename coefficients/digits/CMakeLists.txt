@@ -2,6 +2,7 @@ idf_component_register(
     SRCS
         src/digits.c
         src/esp-dl/arch/dlq_dots_mac16.S
+        src/esp-dl/arch/dlq_interleave_xtensa.S
         src/esp-dl/arch/dlq_portable.c
         src/esp-dl/arch/dlq_taps_mac16.S
         src/esp-dl/image/dlq_frame.c
@@ -11,13 +12,13 @@ idf_component_register(
         src/esp-dl/q16/dlq_binary_q16.c
         src/esp-dl/q16/dlq_conv_q16.c
         src/esp-dl/q16/dlq_convert_q16.c
-        src/esp-dl/q16/dlq_copy.c
         src/esp-dl/q16/dlq_depthwise_q16.c
         src/esp-dl/q16/dlq_interpolate_q16.c
         src/esp-dl/q16/dlq_move_q16.c
         src/esp-dl/q16/dlq_pool_q16.c
         src/esp-dl/q16/dlq_reduce_q16.c
         src/esp-dl/q16/dlq_softmax_q16.c
+        src/esp-dl/q16/dlq_strip.c
         src/esp-dl/q16/dlq_unary_q16.c
         src/esp-dl/real/dlq_conv_real.c
         src/esp-dl/real/dlq_curves.c

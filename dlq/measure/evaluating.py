@@ -8,15 +8,16 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
 from dlq.core import interpreter
-from dlq.core.bundle import Bundle
 from dlq.core.errors import DlqError
 from dlq.core.files import replacing
 from dlq.core.fixed import Array
+from dlq.core.graph import Graph
+from dlq.core.image import ImageInput
 from dlq.measure.classes import Classifier, find_classifier
 from dlq.measure.datasets import bind
 from dlq.measure.labels import class_numbers
@@ -27,6 +28,17 @@ from dlq.targets.engine import Runner
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 _LARGEST_BATCH = 64
+
+
+class Evaluated(Protocol):
+    """What evaluation needs of a model, int16 or float."""
+
+    @property
+    def graph(self) -> Graph: ...
+    @property
+    def onnx(self) -> bytes: ...
+    @property
+    def image(self) -> ImageInput | None: ...
 
 
 @dataclass(frozen=True)
@@ -101,7 +113,7 @@ def _results_table(path: Path | None) -> Iterator[Callable[[Iterable[str]], Any]
 
 
 def evaluate(
-    bundle: Bundle,
+    bundle: Evaluated,
     runner: Runner,
     source: Source,
     names: Sequence[str],

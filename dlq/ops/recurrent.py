@@ -84,7 +84,7 @@ class Recurrent(Op):
         reads += [Reads.whole(rows, row_size)] * (len(site.inputs) - 1)
 
         gate, *others = (function.cycles for function in self.functions)
-        per_step = 200 + units * (260 + 3.6 * (inputs + hidden)) + (units - hidden) * gate
+        per_step = 200 + units * (175 + 3.6 * (inputs + hidden)) + (units - hidden) * gate
         per_step += hidden * sum(others)
         return Call(
             f"dlq_{self.kind.lower()}_real",

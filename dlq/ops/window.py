@@ -12,6 +12,7 @@ from dlq.core.call import Params, Reads
 from dlq.core.errors import UnsupportedError
 from dlq.core.fixed import Array
 from dlq.core.graph import Shape
+from dlq.core.limits import check_tensor_size
 from dlq.ops.builder import Builder, View
 from dlq.ops.concat import concatenate
 from dlq.ops.registry import Source
@@ -121,6 +122,8 @@ def read_axes(
             outputs -= 1
         if outputs < 1:
             raise UnsupportedError(f"its window of {span} is larger than its input of {size}")
+        check_tensor_size("a window's taps", (outputs, taps))
+        check_tensor_size("a padded input", (size + before + after,))
         axes.append((Axis(size, outputs, taps, stride, dilation, before), after))
     return axes
 

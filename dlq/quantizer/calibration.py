@@ -96,7 +96,8 @@ def choose_limits(graph: Graph, seen: Mapping[str, Seen], is_synthetic: bool) ->
             floors[node.output] = max(floors[node.output], op.must_hold)
             # An input that does not fit is refused, not clipped, so it can do with less.
             if not is_synthetic and len(peaks) >= FEWEST_TO_HOLD_OUT:
-                room = 1.0 if _is_bounded(peaks) else _INPUT_HEADROOM
+                is_bounded = _is_bounded(peaks) or (op.image and peaks.max() <= op.must_hold)
+                room = 1.0 if is_bounded else _INPUT_HEADROOM
         limit = float(peaks.max()) * room
         # A tensor that never moved may still do so: it keeps the scale of what feeds it.
         limit = limit or max(

@@ -23,9 +23,9 @@ _FEWEST_FOR_CHANNELS, _USUAL_BOOST, _MENDING_BOOST = 16, 8.0, 1024.0
 _MENDING_ROUNDS = 3
 # A few samples measure roughly, so a repair aims this far above the minimum.
 _MARGIN_DB = 4.0
-# Past this share of the MACs, "a few layers in float" would be a float model.
-_MOST_FLOAT_MACS = 0.5
+# A model with more MACs than this is refused when none of them can stay in int16.
 _CHEAP_MACS = 100_000
+_FLOAT32_DB = 120.0  # about what float kernels reach, whose sums run in another order
 
 
 @dataclass(frozen=True)
@@ -52,8 +52,13 @@ class _Attempt:
     comparison: Comparison
 
     @property
+    def output_db(self) -> dict[str, float]:
+        most = _FLOAT32_DB if self.graph.float_nodes else math.inf
+        return {n: min(db, most) for n, db in self.comparison.output_db(self.reference).items()}
+
+    @property
     def db(self) -> float:
-        return min(self.comparison.output_db(self.reference).values())
+        return min(self.output_db.values())
 
 
 class Guard:
@@ -148,15 +153,12 @@ class Guard:
             fewer = [other for other in chosen if other != name]
             if macs[name] and with_floats(fewer).db >= goal:
                 chosen = fewer
-        budget = max(_MOST_FLOAT_MACS * sum(macs.values()), _CHEAP_MACS)
-        if sum(macs[name] for name in chosen) > budget:
-            raise DlqError(self._failure(start, "unless most of the work runs in float", ranked))
+        if sum(macs.values()) > _CHEAP_MACS and not any(macs[n] for n in ranked if n not in chosen):
+            raise DlqError(self._failure(start, "unless all its weights stay in float", ranked))
         return with_floats(chosen)
 
     def _failure(self, attempt: _Attempt, condition: str, ranked: list[str]) -> str:
-        output, db = min(
-            attempt.comparison.output_db(attempt.reference).items(), key=lambda o: o[1]
-        )
+        output, db = min(attempt.output_db.items(), key=lambda o: o[1])
         if not math.isfinite(
             attempt.comparison.snr[judged_tensors(attempt.reference)[output]].signal
         ):
@@ -176,10 +178,10 @@ class Guard:
         )
 
     def _accuracy(self, best: _Attempt, unseen: _Attempt | None) -> Accuracy:
-        snr, mends = best.comparison.output_db(best.reference), []
+        snr, mends = best.output_db, []
         basis = "synthetic" if self.is_synthetic else "held out" if unseen else "calibration"
         if unseen and unseen.db >= self.min_snr:
-            others = unseen.comparison.output_db(unseen.reference)
+            others = unseen.output_db
             snr = {name: min(db, others[name]) for name, db in snr.items()}
         elif unseen:
             mends.append(

@@ -26,6 +26,7 @@ from dlq.quantizer.calibration import Seen
 # Factors come in steps of 2^(1/8), so that the last bit of a calibration cannot change a weight.
 _STEPS = 8
 _CHANNEL_HEADROOM = 1.5  # beyond the tensor's own: one channel's peak is less certain
+_TRUSTED_BOOST = 4.0
 _ONE = np.ones(1)
 
 
@@ -97,7 +98,9 @@ def _channel_factors(
     room = [
         seen[n].peaks.max() / np.maximum(_CHANNEL_HEADROOM * seen[n].reach, 1e-30) for n in group
     ]
-    boost = np.clip(np.min(room, axis=0), 1, most)
+    # The quieter a channel was, the less its peak says, so a large lift goes only part of the way.
+    full = np.min(room, axis=0)
+    boost = np.clip(np.minimum(full, _TRUSTED_BOOST * (full / _TRUSTED_BOOST) ** 0.7), 1, most)
     return 2.0 ** np.floor(np.log2(boost)) if boost.max() >= 2 else _ONE
 
 

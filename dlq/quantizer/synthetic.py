@@ -33,6 +33,13 @@ def _sample(port: Port, limits: Limits, seed: tuple[int, ...]) -> Array:
     level, contrast = random.uniform(0.3, 0.6), np.exp(random.uniform(np.log(0.1), np.log(0.6)))
     unit = np.clip(level + contrast * _smooth_field(random, port.sample_shape), 0, 1)
     values = limits[0] + (limits[1] - limits[0]) * unit
+    if limits[0] < 0 < limits[1] and len(port.shape) < 4 and seed[-1] % 3 == 1:
+        # Signals are often quiet, and that is where rounding hurts.
+        values = (
+            (values - values.mean()) * 10 ** random.uniform(-2.5, -0.5)
+            if values.size > 1
+            else values
+        )
     return (np.rint(values) if port.is_integer else values).astype(np.float32)
 
 

@@ -40,9 +40,9 @@ def host_compiler() -> tuple[str, ...]:
     )
 
 
-def run_tool(command: Sequence[str | Path]) -> str:
+def run_tool(command: Sequence[str | Path], cwd: Path | None = None) -> str:
     try:
-        done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+        done = subprocess.run(command, cwd=cwd, capture_output=True, text=True, errors="replace")
     except FileNotFoundError:
         raise EngineMissingError(f"{command[0]} is not installed") from None
     if done.returncode:

@@ -54,7 +54,11 @@ def explain_unfit(bundle: Bundle, inputs: Sequence[Array]) -> str:
     ):
         if exponent is not None and not fits(values, exponent).all():
             is_unscaled = max(-low, high) < 16 < values.max() <= 255 and values.min() >= 0
-            hint = " These look like raw 0..255 pixels, where it expects them scaled." * is_unscaled
+            hint = (
+                " These look like raw 0..255 pixels, where it expects them scaled."
+                if is_unscaled
+                else ""
+            )
             return (
                 f"input {port.name!r} spans {values.min():g}..{values.max():g}, but the model was "
                 f"quantized for {low:g}..{high:g} and holds at most "

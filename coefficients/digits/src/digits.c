@@ -135,7 +135,7 @@ static const dlq_layer layers[] = {
 
 /* Layer, first row, number of rows, and how two cores share them. */
 static const dlq_step steps[] = {
- {0, 0, 28, DLQ_SPLIT_ROWS}, {1, 0, 28, DLQ_SPLIT_ROWS}, {2, 0, 14, DLQ_SPLIT_ROWS},
+ {0, 0, 28, DLQ_ONE_CORE}, {1, 0, 28, DLQ_SPLIT_ROWS}, {2, 0, 14, DLQ_SPLIT_ROWS},
  {3, 0, 14, DLQ_SPLIT_CHANNELS}, {4, 0, 7, DLQ_SPLIT_ROWS}, {5, 0, 7, DLQ_SPLIT_CHANNELS},
  {6, 0, 3, DLQ_ONE_CORE}, {7, 0, 1, DLQ_ONE_CORE}, {8, 0, 1, DLQ_ONE_CORE},
  {9, 0, 1, DLQ_ONE_CORE},

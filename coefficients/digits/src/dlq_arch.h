@@ -67,11 +67,23 @@ typedef struct {
     int32_t low, high;
 } dlq_taps;
 
+#define DLQ_INTERLEAVED_ROWS 12
+
+/* Each column gets `length` elements from every row in turn. Columns before and after those
+ * inside the input get zeros, and so does a row that is NULL. */
+typedef struct {
+    int16_t *to;
+    int32_t row_count, before, inside, after;
+    int32_t length, to_step, from_step; /* elements */
+    const int16_t *rows[DLQ_INTERLEAVED_ROWS];
+} dlq_columns;
+
 typedef void dlq_dots_loop(const dlq_dots *dots);
 typedef void dlq_taps_loop(const dlq_taps *taps);
 
 dlq_dots_loop dlq_dots_narrow_c, dlq_dots_wide_c;
 dlq_taps_loop dlq_taps_narrow_c, dlq_taps_wide_c;
+void dlq_interleave_c(const dlq_columns *columns);
 
 /* Exact for any values, alignment and length. */
 int64_t dlq_dot_c(const int16_t *a, const int16_t *b, int32_t length);
@@ -80,6 +92,7 @@ int64_t dlq_dot_c(const int16_t *a, const int16_t *b, int32_t length);
 dlq_dots_loop dlq_dots_packed_mac16, dlq_dots_narrow_mac16, dlq_dots_wide_mac16,
     dlq_dots_long_mac16;
 dlq_taps_loop dlq_taps_narrow_mac16, dlq_taps_wide_mac16;
+void dlq_interleave_xtensa(const dlq_columns *columns);
 
 /* Exact for any values: it spills the accumulator before that can wrap. `even` is word aligned,
  * `odd` is one halfword past a word boundary, and `length` is a positive multiple of 4. */
@@ -92,6 +105,7 @@ int64_t dlq_dot_mac16(const int16_t *even, const int16_t *odd, int32_t length);
 #define DLQ_TAPS_NARROW dlq_taps_narrow_mac16
 #define DLQ_TAPS_WIDE dlq_taps_wide_mac16
 #define DLQ_DOT dlq_dot_mac16
+#define DLQ_INTERLEAVE dlq_interleave_xtensa
 #else
 #define DLQ_DOTS_PACKED dlq_dots_narrow_c
 #define DLQ_DOTS_NARROW dlq_dots_narrow_c
@@ -100,6 +114,7 @@ int64_t dlq_dot_mac16(const int16_t *even, const int16_t *odd, int32_t length);
 #define DLQ_TAPS_NARROW dlq_taps_narrow_c
 #define DLQ_TAPS_WIDE dlq_taps_wide_c
 #define DLQ_DOT dlq_dot_c
+#define DLQ_INTERLEAVE dlq_interleave_c
 #endif
 
 #ifdef __cplusplus

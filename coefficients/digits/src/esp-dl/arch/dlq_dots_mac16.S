@@ -237,15 +237,13 @@ function dlq_dots_long_mac16, 32
 /* int64_t dlq_dot_mac16(even, odd, length). 256 products cannot wrap the 40 bits. */
 
 #define total_low a2
-#define total_high a3
+#define total_high a7
 #define remaining a5
-#undef x
-#define x a7
 
 function dlq_dot_mac16, 32
     srli remaining, a4, 2
-    addi x, a2, -4
     addi w, a3, -6
+    addi x, a2, -4
     ldinc m0, x
     ldinc m2, w
     ldinc m3, w
@@ -274,6 +272,7 @@ function dlq_dot_mac16, 32
     mov total_high, top
 .Lcarried:
     bnez remaining, .Lspill
+    mov a3, total_high
     leave
 
 #endif

@@ -8,6 +8,7 @@
 /* The assembly reads these structures by offset. */
 #ifdef DLQ_HAVE_MAC16
 typedef char dlq_layouts_match[offsetof(dlq_dots, high) == 40 && offsetof(dlq_taps, high) == 64 &&
+                                       offsetof(dlq_columns, rows) == 32 &&
                                        sizeof(dlq_channel) == 8 && sizeof(dlq_filter_group) == 96
                                    ? 1
                                    : -1];
@@ -103,3 +104,20 @@ static inline void run_taps(const dlq_taps *taps, int is_wide)
 void DLQ_HOT(dlq_taps_narrow_c)(const dlq_taps *taps) { run_taps(taps, 0); }
 
 void DLQ_HOT(dlq_taps_wide_c)(const dlq_taps *taps) { run_taps(taps, 1); }
+
+void DLQ_HOT(dlq_interleave_c)(const dlq_columns *columns)
+{
+    int32_t length = columns->length, count = columns->before + columns->inside + columns->after;
+    for (int32_t row = 0; row < columns->row_count; row++) {
+        for (int32_t x = 0; x < count; x++) {
+            int16_t *to = columns->to + row * length + x * columns->to_step;
+            int32_t source = x - columns->before;
+            if (columns->rows[row] && source >= 0 && source < columns->inside) {
+                const int16_t *from = columns->rows[row] + source * columns->from_step;
+                for (int32_t i = 0; i < length; i++) to[i] = from[i];
+            } else {
+                for (int32_t i = 0; i < length; i++) to[i] = 0;
+            }
+        }
+    }
+}

@@ -90,6 +90,11 @@ dlq_status DLQ_HOT(dlq_read_image)(const void *params, const dlq_job *job)
         while (x < end) {
             int32_t count = dlq_min(BATCH, end - x);
             const uint8_t *pixels = rgb;
+            if (!is_resized && frame->format == DLQ_GRAY && channels == 1) {
+                pixels = frame->pixels + (source->y + y) * frame->width + source->x;
+                for (; x < end; x++) out[x] = image->levels[pixels[x]];
+                break;
+            }
             if (is_resized) {
                 dlq_average_area(frame, &placed, y, x, count, rgb);
             } else if (frame->format == DLQ_RGB888) {

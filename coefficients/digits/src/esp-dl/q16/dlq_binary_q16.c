@@ -8,11 +8,19 @@ typedef void run_loop(const dlq_binary_q16_params *p, const int16_t *a, const in
 static void DLQ_HOT(dlq_add_run)(const dlq_binary_q16_params *p, const int16_t *a, const int16_t *b,
                                  int16_t *out, int32_t count)
 {
-    int32_t a_step = p->a.c, b_step = p->b.c, shift = p->shift, low = p->low, high = p->high;
+    int32_t shift = p->shift, low = p->low, high = p->high, half = dlq_half(shift);
     int32_t a_scale = (int32_t)p->a_scale, b_scale = (int32_t)p->b_scale;
-    int32_t half = dlq_half(shift);
+    if (p->a.c && p->b.c) { /* two at a time, so that each fills the other's stalls */
+        for (int32_t pairs = count / 2; pairs > 0; pairs--, a += 2, b += 2, out += 2) {
+            int32_t even = a[0] * a_scale + half, odd = a[1] * a_scale + half;
+            even += b[0] * b_scale, odd += b[1] * b_scale;
+            out[0] = dlq_clamp(even >> shift, low, high);
+            out[1] = dlq_clamp(odd >> shift, low, high);
+        }
+        count %= 2;
+    }
     for (int32_t i = 0; i < count; i++)
-        out[i] = dlq_clamp((a[i * a_step] * a_scale + b[i * b_step] * b_scale + half) >> shift, low,
+        out[i] = dlq_clamp((a[i * p->a.c] * a_scale + b[i * p->b.c] * b_scale + half) >> shift, low,
                            high);
 }
 

@@ -1,42 +1,86 @@
 #include "dlq_q16.h"
 
-/* Adding 32768.5 makes a value that fits positive, so that truncation rounds it. The product is
- * exact, so a fused multiply-add gives the same bits. NaN fails both comparisons. */
-static inline int quantize_one(float value, float scale, int16_t *out)
+/* Adding 98304.5 moves every value that fits into 65536..131072. There all floats have one
+ * exponent, and the mantissa holds the rounded value, so no conversion or comparison is needed.
+ * The product is exact, so a fused multiply-add gives the same bits. */
+enum { LOWEST = 0x47800000, MANTISSA_BITS = 23, FRACTION_BITS = 7 };
+
+/* Below 2^MANTISSA_BITS if and only if the value fits. */
+static inline uint32_t lifted(float value, float scale)
 {
-    float lifted = value * scale + 32768.5f;
-    if (lifted >= 0.0f && lifted < 65536.0f) {
-        *out = (int16_t)((int32_t)lifted - 32768);
-        return 1;
+    union {
+        float value;
+        uint32_t bits;
+    } sum = {value * scale + 98304.5f};
+    return sum.bits - LOWEST;
+}
+
+static inline int16_t lowered(uint32_t bits)
+{
+    return (int16_t)((int32_t)(bits >> FRACTION_BITS) - 32768);
+}
+
+/* Returns whether all values fit. If not, the results are of no use. */
+static inline int quantize_run(const float *in, int32_t step, int32_t count, float scale,
+                               int16_t *out)
+{
+    uint32_t seen = 0;
+    for (int32_t quads = count / 4; quads > 0; quads--, in += 4 * step, out += 4) {
+        uint32_t a = lifted(in[0], scale), b = lifted(in[step], scale);
+        uint32_t c = lifted(in[2 * step], scale), d = lifted(in[3 * step], scale);
+        out[0] = lowered(a), out[1] = lowered(b), out[2] = lowered(c), out[3] = lowered(d);
+        seen |= a | b | c | d;
     }
-    *out = lifted > 0.0f ? INT16_MAX : INT16_MIN;
-    return 0;
+    for (int32_t i = 0; i < count % 4; i++) {
+        uint32_t bits = lifted(in[i * step], scale);
+        out[i] = lowered(bits), seen |= bits;
+    }
+    return !(seen >> MANTISSA_BITS);
+}
+
+static int quantize_saturating(const float *in, const dlq_axis *along, dlq_range channels,
+                               float scale, int16_t *out)
+{
+    int all_fit = 1;
+    for (int32_t c = channels.begin; c < channels.end; c++) {
+        float value = in[dlq_axis_at(along, c)];
+        uint32_t bits = lifted(value, scale);
+        out[c] = lowered(bits);
+        if (bits >> MANTISSA_BITS) out[c] = value > 0.0f ? INT16_MAX : INT16_MIN, all_fit = 0;
+    }
+    return all_fit;
 }
 
 dlq_status DLQ_HOT(dlq_quantize)(const void *params, const dlq_job *job)
 {
     const dlq_quantize_params *convert = params;
-    const dlq_axis along = convert->map.c;
+    const dlq_axis *along = &convert->map.c;
     int32_t first = job->c.begin, count = job->c.end - first;
-    float scale = convert->scale;
-    int all_fit = 1;
     for (int32_t y = job->y.begin; y < job->y.end; y++) {
         const float *row = dlq_row(&job->in[0], dlq_axis_at(&convert->map.y, y));
-        int16_t *out_row = (int16_t *)dlq_row(&job->out, y) + first;
+        int16_t *out_row = dlq_row(&job->out, y);
         for (int32_t x = job->x.begin; x < job->x.end; x++) {
             const float *in = row + dlq_axis_at(&convert->map.x, x);
             int16_t *out = out_row + x * convert->map.channels;
-            if (along.table) {
-                for (int32_t c = 0; c < count; c++)
-                    all_fit &= quantize_one(in[along.table[first + c]], scale, out + c);
-            } else {
-                in += along.start + first * along.step;
-                for (int32_t c = 0; c < count; c++)
-                    all_fit &= quantize_one(in[c * along.step], scale, out + c);
-            }
+            if (!along->table && quantize_run(in + along->start + first * along->step, along->step,
+                                              count, convert->scale, out + first))
+                continue;
+            if (!quantize_saturating(in, along, job->c, convert->scale, out) && convert->is_checked)
+                return DLQ_ERROR_INPUT_RANGE;
         }
     }
-    return all_fit || !convert->is_checked ? DLQ_OK : DLQ_ERROR_INPUT_RANGE;
+    return DLQ_OK;
+}
+
+static inline void dequantize_run(const int16_t *in, int32_t count, float scale, float *out,
+                                  int32_t step)
+{
+    for (int32_t quads = count / 4; quads > 0; quads--, in += 4, out += 4 * step) {
+        float a = in[0], b = in[1], c = in[2], d = in[3];
+        out[0] = a * scale, out[step] = b * scale;
+        out[2 * step] = c * scale, out[3 * step] = d * scale;
+    }
+    for (int32_t i = 0; i < count % 4; i++) out[i * step] = (float)in[i] * scale;
 }
 
 dlq_status DLQ_HOT(dlq_dequantize)(const void *params, const dlq_job *job)
@@ -55,8 +99,8 @@ dlq_status DLQ_HOT(dlq_dequantize)(const void *params, const dlq_job *job)
                 for (int32_t c = 0; c < count; c++)
                     out[along.table[first + c]] = (float)in[c] * scale;
             } else {
-                out += along.start + first * along.step;
-                for (int32_t c = 0; c < count; c++) out[c * along.step] = (float)in[c] * scale;
+                dequantize_run(in, count, scale, out + along.start + first * along.step,
+                               along.step);
             }
         }
     }

@@ -1,4 +1,5 @@
 /* One inference on a seeded input. dlq/emit/self_test.py computes what it must give. */
+#include "../q16/dlq_fixed.h"
 #include "dlq_model.h"
 
 enum { SEED = 1 };
@@ -20,6 +21,7 @@ static uint32_t input_words(const dlq_model *model, uint32_t input)
 static uint32_t seed_floats(float *values, uint32_t count, const float *range, uint32_t state)
 {
     float low = range[0], step = (range[1] - range[0]) * (1.0f / 256);
+    DLQ_UNROLL
     for (uint32_t i = 0; i < count; i++) {
         state = next_random(state);
         values[i] = low + step * (float)(int32_t)(state >> 24);
@@ -44,6 +46,7 @@ static int matches(const dlq_expectation *expected, const float *outputs, uint32
     }
     /* Rotating brings a float's high bits down, where the product spreads them. */
     uint32_t checksum = 0;
+    DLQ_UNROLL
     for (uint32_t i = 0; i < count; i++) {
         union {
             float value;
