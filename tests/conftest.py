@@ -12,7 +12,8 @@ from dlq.targets.qemu import xtensa_toolchain
 from tools.public_models import SHARED
 
 settings.register_profile(
-    "seeded", phases=[Phase.explicit, Phase.generate],
+    "seeded",
+    phases=[Phase.explicit, Phase.generate],
     derandomize=True,
     database=None,
     deadline=None,
