@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from dlq.matrix3d import Quantized
 from dlq.matrix3d.matrices import items_of
 from tests.matrix3d import reference
-from tests.matrix3d.checking import CHANNELS, Draw, names
+from tests.matrix3d.checking import CHANNELS, Draw, names, q
 from tests.matrix3d.driver import FUNCTIONS
 from tests.matrix3d.reference import MXNET, SAME, SAME_KEEP, VALID, exact, stored
 
@@ -295,4 +295,23 @@ def test_on_the_host(family, check):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_on_the_emulator(family, check, emulator):
     run_family(family, check, 12)
+    check.replay()
+
+
+@pytest.mark.parametrize("kind", ["uq", "qq"])
+@pytest.mark.parametrize("channels", [(7, 141), (33, 30)])
+def test_filters_that_take_several_blocks(check, emulator, kind, channels):
+    """Each block reads the input again. The first shape is mended for PReLU; the second is not."""
+    function = f"dl_matrix3d{kind}_conv_3x3_with_bias_prelu"
+    random, (inputs, outputs) = np.random.default_rng(0), channels
+
+    def values(exponent, *shape):
+        return q(random.integers(-32768, 32768, shape), exponent)
+
+    image = values(-8, 1, 9, 5, inputs)
+    a = {"in": image.items.astype(np.uint8) if kind == "uq" else image, "exponent": -3}
+    a |= {"filter": values(-15, outputs, 3, 3, inputs), "stride_x": 1, "stride_y": 2}
+    a |= {"bias": values(-6, outputs), "alpha": values(-15, outputs), "padding": SAME_KEEP}
+    sums = reference.convolve(a["in"], a["filter"], strides(a), SAME)
+    check(function, a, reference.finish(sums, -3, a["bias"], a["alpha"]))
     check.replay()

@@ -1,12 +1,10 @@
-/* Any int16 layer, by dot products that cannot wrap.
+/* Any int16 layer, by sums that cannot wrap. The caller's weights stay where they are.
  *
- * MAC16 needs one operand word aligned and the other one halfword off. The caller's weights stay
- * where they are, and each window is copied to the other parity: to both, where filters of odd
- * length alternate. A depthwise filter and its windows are transposed to [channel][tap]. */
+ * MAC16 needs one operand word aligned and the other one halfword off. So each window is copied
+ * to a patch whose parity is not the weights': to two, where filters of odd length alternate. */
 #include <string.h>
 
 #include "../runtime/dlq_window.h"
-#include "dlq_arch.h"
 #include "dlq_recipe.h"
 
 enum { BATCH = 16 };
@@ -14,78 +12,77 @@ enum { BATCH = 16 };
 typedef struct {
     const dlq_window *window;
     const dlq_output_stage *stage;
+    const dlq_rows *in;
     const int16_t *weights;
     int16_t *patches[2]; /* word aligned, and one halfword off; NULL if not needed */
     int32_t length;
-    int32_t patch_step; /* from one channel's window to the next; 0 unless depthwise */
-    bool in_c, mends;
+    bool is_depthwise, mends;
+    dlq_span rows, columns; /* of the current window */
 } exact_layer;
 
 static inline int parity(const int16_t *items) { return (uintptr_t)items >> 1 & 1; }
 
-static inline const int16_t *pixel_at(const dlq_window *w, const dlq_rows *in, int32_t y, int32_t x)
-{
-    return (const int16_t *)dlq_row(in, y) + x * w->channels;
-}
-
-/* As [ky][kx][input]. */
-static void gather_full(const exact_layer *layer, int16_t *patch, const dlq_rows *in, int32_t y,
-                        int32_t x)
+/* The part of the window's row `ky` that lies inside the input, and its place in a filter. */
+static inline const int16_t *run_at(const exact_layer *layer, int32_t ky, int32_t *place)
 {
     const dlq_window *w = layer->window;
-    dlq_span rows = dlq_rows_inside(w, y), columns = dlq_columns_inside(w, x);
-    int32_t width = columns.end - columns.begin;
-    if (width < w->kernel_x || rows.end - rows.begin < w->kernel_y)
+    const int16_t *row = dlq_row(layer->in, layer->rows.origin + ky);
+    *place = (ky * w->kernel_x + layer->columns.begin) * w->channels;
+    return row + (layer->columns.origin + layer->columns.begin) * w->channels;
+}
+
+static inline int32_t run_length(const exact_layer *layer)
+{
+    return (layer->columns.end - layer->columns.begin) * layer->window->channels;
+}
+
+static void gather(const exact_layer *layer, int16_t *patch)
+{
+    int32_t place, length = run_length(layer);
+    if (length * (layer->rows.end - layer->rows.begin) < layer->length)
         memset(patch, 0, sizeof *patch * (size_t)layer->length);
-    for (int32_t ky = rows.begin; ky < rows.end; ky++)
-        memcpy(patch + (ky * w->kernel_x + columns.begin) * w->channels,
-               pixel_at(w, in, rows.origin + ky, columns.origin + columns.begin),
-               sizeof *patch * (size_t)(width * w->channels));
-}
-
-/* As [channel][tap]. */
-static void gather_depthwise(const exact_layer *layer, int16_t *patch, const dlq_rows *in,
-                             int32_t y, int32_t x)
-{
-    const dlq_window *w = layer->window;
-    int32_t top = y * w->stride_y - w->pad_y, left = x * w->stride_x - w->pad_x;
-    dlq_columns taps = {patch, .inside = w->channels, .length = 1, .to_step = layer->patch_step,
-                        .from_step = 1};
-    for (y = top; y < top + w->kernel_y; y++) {
-        for (x = left; x < left + w->kernel_x; x++) {
-            if (taps.row_count == DLQ_INTERLEAVED_ROWS) {
-                DLQ_INTERLEAVE(&taps);
-                taps.to += taps.row_count, taps.row_count = 0;
-            }
-            bool is_inside = (uint32_t)y < (uint32_t)w->height && (uint32_t)x < (uint32_t)w->width;
-            taps.rows[taps.row_count++] = is_inside ? pixel_at(w, in, y, x) : NULL;
-        }
+    for (int32_t ky = layer->rows.begin; ky < layer->rows.end; ky++) {
+        const int16_t *run = run_at(layer, ky, &place);
+        memcpy(patch + place, run, sizeof *patch * (size_t)length);
     }
-    DLQ_INTERLEAVE(&taps);
 }
 
-static void sum_channels(const exact_layer *layer, const int32_t *channels, int32_t count,
-                         int64_t *sums)
+static void sum_patches(const exact_layer *layer, const int32_t *channels, int32_t count,
+                        int64_t *sums)
 {
-    int32_t length = layer->length, quads = layer->in_c ? 0 : length & ~3;
+    int32_t length = layer->length, quads = length & ~3;
     for (int32_t i = 0; i < count; i++) {
         const int16_t *weights = layer->weights + channels[i] * length;
-        const int16_t *patch = layer->patches[!parity(weights)] + channels[i] * layer->patch_step;
-        if (!quads) {
-            sums[i] = dlq_dot_c(patch, weights, length);
-            continue;
-        }
+        const int16_t *patch = layer->patches[!parity(weights)];
         sums[i] = parity(weights) ? DLQ_DOT(patch, weights, quads) : DLQ_DOT(weights, patch, quads);
         for (int32_t rest = quads; rest < length; rest++) sums[i] += patch[rest] * weights[rest];
     }
 }
 
-static void run_pixel(const exact_layer *layer, const dlq_rows *in, int32_t y, int32_t x,
-                      dlq_range channels, int16_t *out)
+static void sum_in_place(const exact_layer *layer, const int32_t *channels, int32_t count,
+                         int64_t *sums)
+{
+    int32_t place, length = run_length(layer), step = layer->window->channels;
+    for (int32_t i = 0; i < count; i++) sums[i] = 0;
+    for (int32_t ky = layer->rows.begin; ky < layer->rows.end; ky++) {
+        const int16_t *run = run_at(layer, ky, &place), *weights = layer->weights + place;
+        for (int32_t i = 0; i < count; i++) {
+            int64_t sum = sums[i];
+            if (layer->is_depthwise)
+                for (int32_t at = channels[i]; at < length; at += step)
+                    sum += run[at] * weights[at];
+            else
+                sum += dlq_dot_c(run, weights + channels[i] * layer->length, length);
+            sums[i] = sum;
+        }
+    }
+}
+
+static void run_pixel(const exact_layer *layer, dlq_range channels, int16_t *out)
 {
     int64_t sums[BATCH];
     int32_t open[BATCH];
-    bool is_gathered = false;
+    bool has_patches = layer->patches[0] || layer->patches[1], must_gather = has_patches;
     for (int32_t first = channels.begin; first < channels.end; first += BATCH) {
         int32_t count = dlq_min(BATCH, channels.end - first);
         if (layer->mends)
@@ -93,72 +90,47 @@ static void run_pixel(const exact_layer *layer, const dlq_rows *in, int32_t y, i
         else
             for (int32_t i = 0; i < count; i++) open[i] = first + i;
         if (!count) continue;
-        for (int i = 0; i < 2 && !is_gathered; i++)
-            if (layer->patches[i])
-                (layer->patch_step ? gather_depthwise : gather_full)(layer, layer->patches[i], in,
-                                                                     y, x);
-        is_gathered = true;
-        sum_channels(layer, open, count, sums);
+        for (int i = 0; must_gather && i < 2; i++)
+            if (layer->patches[i]) gather(layer, layer->patches[i]);
+        must_gather = false;
+        (has_patches ? sum_patches : sum_in_place)(layer, open, count, sums);
         dlq_finish_sums(layer->stage, sums, open, count, out);
     }
 }
 
-static void run_block(const exact_layer *layer, const dlq_rows *out, dlq_feed *feed,
-                      dlq_range channels)
+static void run_block(exact_layer *layer, const dlq_rows *out, dlq_feed *feed, dlq_range channels)
 {
     const dlq_window *w = layer->window;
     for (int32_t y = 0; y < (int32_t)out->count; y++) {
         dlq_feed_row(feed, w, y);
+        layer->rows = dlq_rows_inside(w, y);
         int16_t *row = dlq_row(out, y);
-        for (int32_t x = 0; x < w->out_width; x++)
-            run_pixel(layer, &feed->rows, y, x, channels, row + x * w->out_channels);
+        for (int32_t x = 0; x < w->out_width; x++) {
+            layer->columns = dlq_columns_inside(w, x);
+            run_pixel(layer, channels, row + x * w->out_channels);
+        }
     }
-}
-
-/* Each of these returns the scratch that it has put the layer's patches in. */
-
-static int16_t *prepare_depthwise(exact_layer *layer, const dlq_task *task)
-{
-    int32_t taps = layer->length, channels = task->outputs;
-    layer->patch_step = layer->length = (taps + 3) & ~3;
-    int32_t items = channels * layer->length;
-    int16_t *work = dlq_scratch(2 * items + 1, sizeof *work);
-    if (!work) return NULL;
-    int16_t *transposed = work + items + 1;
-    const dlq_runs across = {channels, 1, layer->length, 1};
-    for (int32_t tap = 0; tap < taps; tap++)
-        dlq_copy_runs(transposed + tap, layer->weights + tap * channels, &across);
-    layer->weights = transposed;
-    return layer->patches[0] = work;
-}
-
-static int16_t *prepare_full(exact_layer *layer)
-{
-    int32_t length = layer->length, first = !parity(layer->weights);
-    int16_t *work = dlq_scratch(length * (1 + length % 2) + 1, sizeof *work);
-    if (!work) return NULL;
-    layer->patches[first] = work + first;
-    if (length % 2) layer->patches[!first] = work + first + length;
-    return work;
 }
 
 static bool run(const dlq_task *task, const dlq_output_stage *stage, dlq_range channels, bool mends)
 {
-    exact_layer layer = {.window = &task->window,
-                         .weights = task->filter.item,
-                         .length = task->filter.count / task->outputs,
-                         .stage = stage,
-                         .mends = mends,
-                         .in_c = task->flags & DLQ_IN_C};
-    bool is_depthwise = task->flags & DLQ_DEPTHWISE;
-    int16_t *work = is_depthwise ? prepare_depthwise(&layer, task) : prepare_full(&layer);
-    if (!work) return false;
+    dlq_feed feed;
+    int32_t length = task->filter.count / task->outputs;
+    exact_layer layer = {&task->window,    stage,
+                         &feed.rows,       task->filter.item,
+                         .length = length, .is_depthwise = task->flags & DLQ_DEPTHWISE,
+                         .mends = mends};
+    int16_t *work = NULL;
+    if (!(task->flags & (DLQ_DEPTHWISE | DLQ_IN_C)) && length >= 4) {
+        int first = !parity(layer.weights);
+        if (!(work = dlq_scratch(length * (1 + length % 2) + 1, sizeof *work))) return false;
+        layer.patches[first] = work + first;
+        if (length % 2) layer.patches[!first] = work + first + length;
+    }
 
     /* Blocks keep weights in the flash cache from one pixel to the next. */
     bool is_one_pixel = task->out.count == 1 && task->window.out_width == 1;
-    int32_t block =
-        is_depthwise || is_one_pixel ? task->outputs : dlq_block_channels(task, layer.length);
-    dlq_feed feed;
+    int32_t block = is_one_pixel ? task->outputs : dlq_block_channels(task, length);
     bool is_open = dlq_open_feed(&feed, &task->in, &task->window, DLQ_Q16, false);
     for (int32_t c = channels.begin; is_open && c < channels.end; c += block)
         run_block(&layer, &task->out, &feed, (dlq_range){c, dlq_min(c + block, channels.end)});
