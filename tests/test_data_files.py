@@ -160,6 +160,8 @@ def test_eval_refuses_labels_that_it_would_have_to_guess(tmp_path):
         model.evaluate({"x": PIXELS[:2], "y": np.array(["cat", "dog"])})
     with pytest.raises(dlq.DlqError, match="label 10"):
         model.evaluate({"x": PIXELS[:2], "y": np.array([1, 10])})
+    with pytest.raises(dlq.DlqError, match="mix numbers with 'NA'"):
+        model.evaluate({"x": PIXELS[:10], "y": np.array([*"012345678", "NA"])})
     with pytest.raises(dlq.DlqError, match="no labels"):
         model.evaluate(PIXELS)
 

@@ -267,3 +267,32 @@ def test_operators_that_changed_between_opsets(tmp_path, opset):
     assert (
         dlq.quantize(net.save(tmp_path, x), calibrate=data).verify(data, on="python").failures == []
     )
+
+
+def test_a_branch_on_a_shape_is_taken_at_import(tmp_path):
+    net = Net()
+    x = net.Relu(net.input("batch", 3, 1))
+
+    def branch(op_type):
+        node = helper.make_node(op_type, [x], [op_type])
+        return helper.make_graph([node], op_type, [], [onnx.ValueInfoProto(name=op_type)])
+
+    is_one = net.Equal(net.Gather(net.Shape(x), [2]), [1])
+    y = net.If(is_one, then_branch=branch("Neg"), else_branch=branch("Cos"))
+    data = np.float32([[[1], [-1], [0.5]]])
+    assert dlq.quantize(net.save(tmp_path, y)).run(data)[y].ravel().tolist() == [-1, 0, -0.5]
+
+
+def test_an_exporters_notes_do_not_reach_the_folder(tmp_path):
+    net, y = small_net()
+    net.nodes[0].doc_string = "/home/someone/train.py"
+    net.nodes[0].metadata_props.add(key="stack_trace", value="/home/someone/train.py")
+    model = dlq.quantize(net.save(tmp_path, y))
+    assert b"someone" not in (model.folder / "model.dlq").read_bytes()
+
+
+def test_the_self_test_passes_where_random_inputs_have_no_answer(tmp_path):
+    net, rising = Net(), np.sort(np.random.default_rng(0).random((16, 9)), axis=1)
+    x = net.input(1, 9)
+    y = net.Sqrt(net.Sub(net.Slice(x, [4], [9], [1]), net.Slice(x, [0], [5], [1])))
+    assert dlq.quantize(net.save(tmp_path, y), calibrate=rising).host().self_test()

@@ -149,3 +149,13 @@ def test_inputs_out_of_range_are_refused_everywhere(emulator, digits, tmp_path):
     )
     assert facts["inputs_out_of_range"] == facts["layers"][0]["saturated"] == 2 * 784
     assert "0..255" in facts["failures"][0]
+
+
+def test_boxes_scattered_over_scores_keep_their_own_exponent_too(tmp_path):
+    net = Net()
+    scores = net.Sigmoid(net.input(1, 3, 4))
+    boxes = net.Mul(net.Slice(scores, [0], [2], [2]), 640.0)
+    y = net.ScatterND(scores, np.array(list(np.ndindex(1, 3, 2))).reshape(1, 3, 2, 3), boxes)
+    data = np.random.default_rng(0).uniform(-4, 4, (32, 3, 4)).astype(np.float32)
+    result = only_output(dlq.quantize(net.save(tmp_path, y), calibrate=data), data)
+    np.testing.assert_allclose(result / [640, 640, 1, 1], 1 / (1 + np.exp(-data)), atol=1e-4)

@@ -4,15 +4,22 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
 from functools import cached_property
+from itertools import chain, count
 
 from dlq.core.call import Call
 from dlq.core.fixed import Array
 
 Shape = tuple[int, int, int]
+
+
+def unused_name(name: str, taken: Container[str]) -> str:
+    """Tensors are named after the user's nodes, so any name may be taken."""
+    candidates = chain([name], (f"{name} #{number}" for number in count(2)))
+    return next(candidate for candidate in candidates if candidate not in taken)
 
 
 @dataclass(frozen=True, eq=False)

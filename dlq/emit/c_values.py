@@ -24,6 +24,8 @@ def literal(value: Any) -> str:
     if isinstance(value, float | np.floating):
         with np.errstate(over="ignore"):
             single = np.float32(value)
+        if math.isnan(single):
+            return "NAN"
         return f"{'-' if value < 0 else ''}INFINITY" if math.isinf(single) else f"{single!s}f"
     return f"{int(value)}{'u' * (2**31 <= value < 2**32)}"
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from dlq.core import interpreter
-from dlq.core.errors import DlqError
 from dlq.core.fixed import Array, Limits
 from dlq.core.graph import Graph
 from dlq.core.image import ImageInput
@@ -66,7 +65,7 @@ def expected_self_test(
             checksum = _next_random((checksum << 7 | checksum >> 25) & 0xFFFFFFFF ^ bits)
         return SelfTest(exact, 4 * total_words, checksum, None, 0, 0.0)
     step = -(-len(outputs) // _MOST_SAMPLES)
-    if not np.isfinite(outputs).all():
-        raise DlqError("the model gives NaN or infinity on random inputs within its input range")
-    tolerance = _FLOAT_TOLERANCE * float(np.abs(outputs).max())
+    # A random input can leave a Log or a Sqrt without an answer. The C skips those outputs.
+    outputs[~np.isfinite(outputs)] = np.nan
+    tolerance = _FLOAT_TOLERANCE * float(np.nanmax(np.abs(outputs), initial=0))
     return SelfTest(exact, 4 * total_words, 0, outputs[::step], step, tolerance)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import numpy as np
 import onnx
 from onnx import helper
 
@@ -16,7 +17,7 @@ from dlq.core.graph import Graph
 from dlq.core.limits import MAX_MODEL_ELEMENTS
 from dlq.frontend import ports
 from dlq.frontend.evaluating import evaluate
-from dlq.frontend.preparing import true_inputs
+from dlq.frontend.preparing import names_read, true_inputs
 from dlq.frontend.reading import to_array
 from dlq.ops.builder import Builder, Value, View
 from dlq.ops.registry import IMPORTERS, Source
@@ -53,8 +54,8 @@ class RefusedModelError(DlqError):
         super().__init__("\n".join(lines))
 
 
-def import_graph(model: onnx.ModelProto) -> Graph:
-    return _Importer(model).run()
+def import_graph(model: onnx.ModelProto, builder: Builder | None = None) -> Graph:
+    return _Importer(model, builder).run()
 
 
 def _plain(attribute: onnx.AttributeProto) -> Any:
@@ -65,13 +66,13 @@ def _plain(attribute: onnx.AttributeProto) -> Any:
 
 
 class _Importer:
-    def __init__(self, model: onnx.ModelProto) -> None:
+    def __init__(self, model: onnx.ModelProto, builder: Builder | None = None) -> None:
         self.graph = model.graph
         versions = [o.version for o in model.opset_import if o.domain in _STANDARD_DOMAINS]
         self.opset = max(versions, default=onnx.defs.onnx_opset_version())
-        self.builder = Builder()
+        self.builder = builder or Builder()
         self.values: dict[str, Value] = {t.name: to_array(t) for t in self.graph.initializer}
-        self.uses = Counter(name for node in self.graph.node for name in node.input)
+        self.uses = Counter(name for node in self.graph.node for name in names_read(node))
         self.uses.update(value.name for value in self.graph.output)
         self.refusals: list[Refusal] = []
         self.cut: list[str] = []
@@ -104,7 +105,20 @@ class _Importer:
             raise DlqError(f"the model is damaged: nothing computes the tensor {name!r}")
         return self.values[name]
 
+    def _take_branch(self, node: onnx.NodeProto, condition: bool) -> None:
+        """Exporters branch on shapes, which are known by now."""
+        wanted = "then_branch" if condition else "else_branch"
+        branch = next(attribute.g for attribute in node.attribute if attribute.name == wanted)
+        self.values |= {tensor.name: to_array(tensor) for tensor in branch.initializer}
+        for inner in branch.node:
+            self._visit(inner)
+        for value, name in zip(branch.output, node.output, strict=True):
+            self._visit(helper.make_node("Identity", [value.name], [name], node.name))
+
     def _visit(self, node: onnx.NodeProto) -> None:
+        if node.op_type == "If" and isinstance(known := self.values.get(node.input[0]), np.ndarray):
+            self._take_branch(node, bool(known.all()))
+            return
         names = [name for name in node.input if name]
         computed = [name for name in names if isinstance(self.values.get(name), View)]
         is_standard = node.domain in _STANDARD_DOMAINS

@@ -9,7 +9,7 @@ import onnx
 
 from dlq.core.fixed import Array
 from dlq.core.graph import Graph, Shape
-from dlq.frontend.importing import _Importer
+from dlq.frontend.importing import import_graph
 from dlq.ops.builder import Builder, View, positions
 
 
@@ -23,6 +23,4 @@ class _PlainOrderBuilder(Builder):
 
 
 def import_in_plain_order(model: onnx.ModelProto) -> Graph:
-    importer = _Importer(model)
-    importer.builder = _PlainOrderBuilder()
-    return importer.run()
+    return import_graph(model, _PlainOrderBuilder())

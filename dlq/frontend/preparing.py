@@ -28,11 +28,31 @@ def prepare(
     _replace_quantize_pairs(graph)
     _prune(graph)
     _fix_input_shapes(graph, shapes)
-    del graph.value_info[:]
+    _strip_notes(model)
     for output in graph.output:
         if output.type.HasField("tensor_type"):
             output.type.tensor_type.ClearField("shape")
     return model, labels
+
+
+def _strip_notes(model: onnx.ModelProto) -> None:
+    """Exporters leave stack traces with the user's paths, and shapes that may be outdated."""
+    graphs = [model.graph]
+    for graph in graphs:
+        graphs += [a.g for node in graph.node for a in node.attribute if a.HasField("g")]
+        del graph.value_info[:]
+        for part in (model, graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
+            part.ClearField("doc_string")
+            part.ClearField("metadata_props")
+
+
+def names_read(node: onnx.NodeProto) -> list[str]:
+    """A node's inputs, and whatever its branches read."""
+    names = [name for name in node.input if name]
+    for branch in (attribute.g for attribute in node.attribute if attribute.HasField("g")):
+        names += [name for inner in branch.node for name in names_read(inner)]
+        names += [value.name for value in branch.output]
+    return names
 
 
 def true_inputs(graph: onnx.GraphProto) -> list[onnx.ValueInfoProto]:
@@ -132,8 +152,8 @@ def _prune(graph: onnx.GraphProto) -> None:
     while pending:
         if (i := pending.pop()) not in kept:
             kept.add(i)
-            needed.update(graph.node[i].input)
-            sources = [producers[name] for name in graph.node[i].input if name in producers]
+            needed.update(read := names_read(graph.node[i]))
+            sources = [producers[name] for name in read if name in producers]
             sorter.add(i, *sources)
             pending += sources
     order = sorted(kept)
@@ -151,6 +171,13 @@ def _prune(graph: onnx.GraphProto) -> None:
                 del entries[i]
 
 
+def _length(dim: onnx.TensorShapeProto.Dimension, batch_names: set[str]) -> int | str:
+    """A recurrent layer's batch axis need not come first, but its name gives it away."""
+    if dim.dim_param in batch_names or dim.dim_param.lower() in ("batch", "batch_size"):
+        return 1
+    return dim.dim_value if dim.dim_value > 0 else dim.dim_param or "?"
+
+
 def _fix_input_shapes(graph: onnx.GraphProto, shapes: Shapes) -> None:
     inputs = true_inputs(graph)
     names = [value.name for value in inputs]
@@ -158,10 +185,12 @@ def _fix_input_shapes(graph: onnx.GraphProto, shapes: Shapes) -> None:
         raise DlqError("the model's outputs depend on no input")
     if unknown := [name for name in shapes if name and name not in names]:
         raise DlqError(f"--shape names {unknown[0]!r}, but the inputs are {names}")
+    batch_names = {d.dim_param for d in inputs[0].type.tensor_type.shape.dim[:1]} - {""}
     for value in inputs:
         tensor_type = value.type.tensor_type
         declared = [
-            d.dim_value if d.dim_value > 0 else d.dim_param or "?" for d in tensor_type.shape.dim
+            _length(d, batch_names if value is not inputs[0] else set())
+            for d in tensor_type.shape.dim
         ]
         given = shapes.get(value.name) or (shapes.get("") if value is inputs[0] else None)
         has_rank = tensor_type.HasField("shape")

@@ -65,7 +65,7 @@ def _array_column(
 
     def numbers(at: Sequence[int]) -> Array:
         with np.errstate(over="ignore"):
-            values = rows(at).astype(dtype)
+            values: Array = rows(at).astype(dtype)
         if not np.isfinite(values).all():
             bad = at[int(np.argwhere(~np.isfinite(values))[0][0])]
             raise DlqError(f"sample {bad} of {where} holds NaN or infinity")

@@ -1,7 +1,6 @@
 """Class names, and the CSV that labels pictures."""
 
 import csv
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -59,6 +58,14 @@ def read_label_table(path: Path) -> tuple[list[Path], list[str]]:
     return files, labels
 
 
+def _whole_number(label: str) -> int | None:
+    try:
+        number = float(label.replace(",", "."))
+    except ValueError:
+        return None
+    return int(number) if number.is_integer() else None
+
+
 def class_numbers(found: Sequence[str], names: Sequence[str], count: int) -> dict[str, int]:
     """The class of each label: by the model's names, by number, or else in sorted order."""
     known = {name.casefold(): i for i, name in enumerate(names)} | {
@@ -66,13 +73,16 @@ def class_numbers(found: Sequence[str], names: Sequence[str], count: int) -> dic
     }
     if all(label in known or label.casefold() in known for label in found):
         return {label: known.get(label, known.get(label.casefold(), 0)) for label in found}
-    if all(re.fullmatch(r"[0-9]+([.,]0*)?", label) for label in found):
-        numbers = {label: int(re.split("[.,]", label)[0]) for label in found}
-        if max(numbers.values()) >= count:
-            raise DlqError(
-                f"the data has label {max(numbers.values())}, but the classes are 0 to {count - 1}"
-            )
+    numbers = {label: n for label in found if (n := _whole_number(label)) is not None}
+    if len(numbers) == len(found):
+        if outside := [label for label, number in numbers.items() if not 0 <= number < count]:
+            raise DlqError(f"the data has label {outside[0]}, but the classes are 0 to {count - 1}")
         return numbers
+    if numbers and not names:
+        other = next(label for label in found if label not in numbers)
+        raise DlqError(
+            f"the labels mix numbers with {other!r}; mend it, or name all classes with --labels"
+        )
     if names:
         unknown = [label for label in found if label.casefold() not in known]
         raise DlqError(f"the label {unknown[0]!r} is not among the model's class names")

@@ -16,7 +16,7 @@ import numpy as np
 
 from dlq.core.errors import UnsupportedError
 from dlq.core.fixed import Array
-from dlq.core.graph import Node, Op, Shape, Tensor
+from dlq.core.graph import Node, Op, Shape, Tensor, unused_name
 from dlq.core.index_map import IndexMap
 from dlq.core.limits import MAX_ROWS, check_tensor_size
 from dlq.ops.gather import Gather
@@ -79,9 +79,7 @@ class Builder:
             raise UnsupportedError(f"it has {tensor.shape[0]:,} rows; the limit is {MAX_ROWS:,}")
         if tensor.size == 0:
             raise UnsupportedError("it has an empty tensor")
-        unique = name
-        while unique in self.tensors:
-            unique = f"{name} #{len(self.tensors)}" if unique == name else unique + "'"
+        unique = unused_name(name, self.tensors)
         self.tensors[unique] = tensor
         return unique
 

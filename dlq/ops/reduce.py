@@ -10,6 +10,7 @@ from dlq.core.call import Call, Params, Reads, Symbol
 from dlq.core.fixed import INT16_MAX, Array, round_shift, saturate
 from dlq.core.graph import Format, Op, Site, Tensor
 from dlq.ops.builder import Builder, View, natural_shape
+from dlq.ops.curve import Curve, Function
 from dlq.ops.gather import box_cost
 from dlq.ops.registry import Source, imports
 
@@ -133,6 +134,16 @@ def import_reduce(builder: Builder, source: Source) -> View:
         return data
     operation = source.op_type.removeprefix("Reduce").lower()
     return _finish(builder, source, operation, axes or range(len(data.shape)))
+
+
+@imports("ReduceL2", runs_in="float", notes="Any constant axes.")
+def import_norm(builder: Builder, source: Source) -> View:
+    source.inputs[0] = builder.elementwise(
+        Curve(Function("square")), builder.one_to_one(source.view())
+    )
+    source.op_type = "ReduceSum"
+    total = builder.one_to_one(import_reduce(builder, source))
+    return builder.elementwise(Curve(Function("sqrt")), total)
 
 
 @imports("GlobalAveragePool", "GlobalMaxPool")

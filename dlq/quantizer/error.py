@@ -13,6 +13,8 @@ from dlq.core.samples import Samples
 from dlq.core.snr import Snr, energy
 from dlq.ops.reduce import Reduce
 
+_MOST_TRIALS = 160
+
 
 def judged_tensors(graph: Graph) -> dict[str, str]:
     """For each output, the tensor that measures it. An index is judged by the scores behind it."""
@@ -68,38 +70,49 @@ def compare(reference: Graph, graph: Graph, samples: Samples) -> Comparison:
     return comparison
 
 
+def _run_as_quantized(graph: Graph, fixed: Node, node: Node, values: dict[str, Array]) -> Array:
+    """The float `node` through its int16 counterpart."""
+    site = graph.site(fixed)
+    rounded = {
+        name: values[source]
+        if tensor.exponent is None
+        else to_fixed(values[source], tensor.exponent)
+        for name, source, tensor in zip(fixed.inputs, node.inputs, site.inputs, strict=True)
+        if tensor.data is None
+    }
+    return to_real(interpreter.evaluate(graph, fixed, rounded), site.output.exponent)
+
+
 def blame(reference: Graph, graph: Graph, batch: Sequence[Array]) -> dict[str, float]:
-    """For each int16 layer: the worst output's noise over signal, were it the only one."""
+    """For each int16 layer: the worst output's noise over signal, were it the only one.
+
+    Each trial runs the rest of the graph, so in a very deep one neighbours are tried together.
+    """
     exact = interpreter.given_values(reference, batch)
     for node in reference.nodes:
         exact[node.output] = interpreter.evaluate(reference, node, exact)
     judged = {name: energy(exact[name]) or 1.0 for name in judged_tensors(reference).values()}
     outputs = {port.tensor for port in reference.outputs}
-    counterparts = {node.name: node for node in graph.nodes}
+    suspects = [
+        node
+        for node in graph.nodes
+        if graph.site(node).is_fixed and node.output in exact and node.output not in outputs
+    ]
 
-    shares = {}
-    for position, node in enumerate(reference.nodes):
-        fixed = counterparts[node.name]
-        site = graph.site(fixed)
-        if not site.is_fixed or node.output in outputs:
-            continue
-        rounded = {
-            name: exact[source]
-            if tensor.exponent is None
-            else to_fixed(exact[source], tensor.exponent)
-            for name, source, tensor in zip(fixed.inputs, node.inputs, site.inputs, strict=True)
-            if tensor.data is None
-        }
+    shares: dict[str, float] = {}
+    size = len(suspects) // _MOST_TRIALS + 1
+    for start in range(0, len(suspects), size):
+        tried = {node.name: node for node in suspects[start : start + size]}
         values = {name: value for name, value in exact.items() if name not in outputs}
-        values[node.output] = to_real(
-            interpreter.evaluate(graph, fixed, rounded), site.output.exponent
-        )
-        changed = {node.output}
-        for later_position, later in enumerate(reference.nodes):
-            is_affected = later_position > position and not changed.isdisjoint(later.inputs)
-            if is_affected or later.output in outputs:
-                values[later.output] = interpreter.evaluate(reference, later, values)
-                changed.add(later.output)
+        changed: set[str] = set()
+        for node in reference.nodes:
+            if node.name in tried:
+                values[node.output] = _run_as_quantized(graph, tried[node.name], node, values)
+            elif node.output in outputs or not changed.isdisjoint(node.inputs):
+                values[node.output] = interpreter.evaluate(reference, node, values)
+            else:
+                continue
+            changed.add(node.output)
         share = max(energy(values[name] - exact[name]) / signal for name, signal in judged.items())
-        shares[node.name] = share if np.isfinite(share) else np.inf
+        shares |= dict.fromkeys(tried, share / len(tried) if np.isfinite(share) else np.inf)
     return shares

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from dlq.core.fixed import exponent_for, to_fixed
-from dlq.core.graph import Format, Graph, Node, Tensor
+from dlq.core.graph import Format, Graph, Node, Tensor, unused_name
 from dlq.core.index_map import IndexMap
 from dlq.ops.boundary import Read, Write
 from dlq.ops.conv import Conv
@@ -55,9 +55,7 @@ def apply_formats(graph: Graph, limits: Mapping[str, float], forced: Set[str]) -
             tensors[name] = Tensor(tensor.shape, exponent, to_fixed(tensor.data, exponent))
             return name
         if name not in converted:
-            new = f"{name} as {'float' if as_float else 'int16'}"
-            while new in tensors:
-                new += "'"
+            new = unused_name(f"{name} as {'float' if as_float else 'int16'}", tensors)
             same = IndexMap.identity(tensor.shape).merged()
             op = Write(same, tensor.size, is_output=False) if as_float else Read(same, False)
             tensors[new] = Tensor(tensor.shape, None if as_float else exponent_for(limits[name]))

@@ -20,7 +20,7 @@ from dlq.quantizer.rescaling import rescale
 _MOST_CALIBRATED, _MOST_CHECKED, _FEWEST_BLAMED = 2000, 64, 4
 # How far a quiet channel is lifted. More is more exact, and clips sooner if it wakes up.
 _FEWEST_FOR_CHANNELS, _USUAL_BOOST, _MENDING_BOOST = 16, 8.0, 1024.0
-_MENDING_ROUNDS = 3
+_MENDING_ROUNDS, _MOST_RETRIED = 3, 16
 # A few samples measure roughly, so a repair aims this far above the minimum.
 _MARGIN_DB = 4.0
 # A model with more MACs than this is refused when none of them can stay in int16.
@@ -149,7 +149,7 @@ class Guard:
             range(len(ranked)), True, key=lambda n: with_floats(ranked[:n]).db >= goal
         )
         chosen = ranked[:count]
-        for name in sorted(chosen, key=lambda name: -macs[name]):
+        for name in sorted(chosen, key=lambda name: -macs[name])[:_MOST_RETRIED]:
             fewer = [other for other in chosen if other != name]
             if macs[name] and with_floats(fewer).db >= goal:
                 chosen = fewer

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Set
 from dataclasses import replace
 
-from dlq.core.graph import Graph, Node, Tensor
+from dlq.core.graph import Graph, Node, Op, Tensor, unused_name
 from dlq.ops.affine import Affine
 from dlq.ops.binary import Binary
 from dlq.ops.conv import Conv
@@ -23,13 +23,11 @@ def mend(graph: Graph, layers: Set[str]) -> Graph:
             yield replace(node, op=replace(op, is_precise=True))
         elif node.name in layers and isinstance(op, Curve) and "swish" in op.function.name:
             function, shape, gate = op.function, tensors[node.output].shape, source
-            stages = [Affine.of(function.alpha, function.beta, limits=(0.0, 1.0))]
+            stages: list[Op] = [Affine.of(function.alpha, function.beta, limits=(0.0, 1.0))]
             if function.name == "swish":
-                stages = [Affine.of(function.alpha), Curve(Function("sigmoid"))]  # type: ignore[list-item]
+                stages = [Affine.of(function.alpha), Curve(Function("sigmoid"))]
             for stage in stages:
-                name = f"{node.name} gate"
-                while name in tensors:
-                    name += "'"
+                name = unused_name(f"{node.name} gate", tensors)
                 tensors[name] = Tensor(shape)
                 yield Node(name, stage, (gate,), name)
                 gate = name

@@ -1,4 +1,6 @@
 /* One inference on a seeded input. dlq/emit/self_test.py computes what it must give. */
+#include <math.h>
+
 #include "../q16/dlq_fixed.h"
 #include "dlq_model.h"
 
@@ -40,6 +42,7 @@ static int matches(const dlq_expectation *expected, const float *outputs, uint32
     if (expected->samples) {
         for (uint32_t i = 0; i * expected->sample_step < count; i++) {
             float error = outputs[i * expected->sample_step] - expected->samples[i];
+            if (isnan(expected->samples[i])) continue;
             if (!(error <= expected->tolerance && -error <= expected->tolerance)) return 0;
         }
         return 1;
