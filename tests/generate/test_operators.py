@@ -78,8 +78,10 @@ def test_the_network_holds_every_kernel_and_curve(tmp_path):
 
 
 @pytest.mark.parametrize("precision", ["single", "double"])
-def test_every_kernel_equals_onnxruntime(tmp_path, precision):
-    model = generate(every_kernel(tmp_path), precision=precision)
+def test_every_kernel_equals_onnxruntime(tmp_path, monkeypatch, precision):
+    if precision == "double":  # gfortran 12 miscompiles these GRUs if their arrays are restricted
+        monkeypatch.setenv("FFLAGS", "-O3")
+    model = generate(every_kernel(tmp_path), precision=precision, weight_file=precision == "double")
     result = model.verify(mixed_signs(model))
     assert result.failures == []
     references = 2 if precision == "double" else 1

@@ -28,6 +28,12 @@ class Argument:
     def is_integer(self) -> bool:
         return self.place.array == "indices"
 
+    @property
+    def is_restricted(self) -> bool:
+        """Parts of the workspace are not. Once they are inlined, GCC 12 joins neighbours into one
+        vector access under the `restrict` of the first, and then loses stores to the second."""
+        return self.place.array != "work"
+
 
 class Pool:
     """The constants of all layers, end to end in one array."""
@@ -49,7 +55,7 @@ class Pool:
 
 
 class Routine(Code):
-    """No argument that is written overlaps another, as `restrict` and Fortran both demand."""
+    """No argument that is written overlaps another, as Fortran demands."""
 
     def __init__(
         self,

@@ -137,7 +137,8 @@ class C(Syntax):
 
     def parameters(self, routine: Routine) -> str:
         def parameter(each: Argument) -> str:
-            pointer = f"{self._type(each.is_integer)} *{self.name.upper()}_RESTRICT {each.name}"
+            restrict = f"{self.name.upper()}_RESTRICT " * each.is_restricted
+            pointer = f"{self._type(each.is_integer)} *{restrict}{each.name}"
             return "    " + "const " * (not each.is_written) + pointer
 
         return ",\n".join(map(parameter, routine.arguments))
@@ -192,7 +193,8 @@ class Fortran(Syntax):
             return "integer" if is_integer else "real(wp)"
 
         lines = [
-            f"{kind(a.is_integer)}, intent({'inout' if a.is_written else 'in'}) :: {a.name}(0:*)"
+            f"{kind(a.is_integer)}, intent({'inout' if a.is_written else 'in'})"
+            f"{'' if a.is_restricted else ', target'} :: {a.name}(0:*)"
             for a in routine.arguments
         ]
         for is_integer in (False, True):
