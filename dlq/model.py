@@ -3,6 +3,7 @@
 import os
 import tempfile
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,8 @@ from dlq.pipeline.options import QuantizeOptions
 from dlq.pipeline.quantizing import class_names, quantize_model
 from dlq.quantizer.synthetic import synthetic_samples
 from dlq.schedule.cost import estimate
+from dlq.targets import flashing
+from dlq.targets.board import BoardEngine
 from dlq.targets.compiled import Setup
 from dlq.targets.emulator import EmulatorEngine
 from dlq.targets.engine import Engine, EngineMissingError, PythonEngine, Runner
@@ -33,14 +36,21 @@ from dlq.targets.host import HostEngine
 PathLike = str | os.PathLike[str]
 Progress = Callable[[str], None]
 
-ENGINES = ("python", "host", "emulator")
+ENGINES = ("python", "host", "emulator", "board")
 _SYNTHETIC_CASES = 8
 # What `verify` spends on each engine unless it is told a number of cases.
-_CYCLE_BUDGETS = {"host": 5_000_000_000, "emulator": 50_000_000}
+_CYCLE_BUDGETS = {"host": 5_000_000_000, "emulator": 50_000_000, "board": 25_000_000}
 
 
 def _silent(*_: object) -> None:
     pass
+
+
+def _check_engine(on: str, port: str | None) -> None:
+    if on not in ENGINES:
+        raise DlqError(f"there is no engine {on!r}; choose from {', '.join(ENGINES)}")
+    if port and on != "board":
+        raise DlqError("a port is only for a board: add --on board")
 
 
 class Model:
@@ -71,21 +81,24 @@ class Model:
     def emulator(self, **setup: bool) -> EmulatorEngine:
         return EmulatorEngine(self.bundle, self.folder, Setup(**setup))
 
-    def _engine(self, on: str) -> Engine:
-        if on not in ENGINES:
-            raise DlqError(f"there is no engine {on!r}; choose from {', '.join(ENGINES)}")
+    def _engine(self, on: str, port: str | None, held: ExitStack) -> Engine:
+        if on == "board":
+            return held.enter_context(BoardEngine(self.bundle, self.folder, port))
         return self.host() if on == "host" else self.emulator()
 
-    def _runner(self, on: str) -> Runner:
-        return PythonEngine(self.bundle) if on == "python" else self._engine(on)
+    def _runner(self, on: str, port: str | None, held: ExitStack) -> Runner:
+        _check_engine(on, port)
+        return PythonEngine(self.bundle) if on == "python" else self._engine(on, port, held)
 
-    def run(self, data: Data, on: str = "python") -> dict[str, Array]:
+    def run(self, data: Data, on: str = "python", port: str | None = None) -> dict[str, Array]:
         """Float outputs by ONNX name, with the samples stacked in place of the batch."""
         graph = self.bundle.graph
-        samples, runner = bind(open_source(data), graph.inputs, self.bundle.image), self._runner(on)
-        results = map(runner.run, samples.batches(interpreter.batch_size(graph)))
-        outputs = map(np.concatenate, zip(*results, strict=True))
-        return {port.name: values for port, values in zip(graph.outputs, outputs, strict=True)}
+        samples = bind(open_source(data), graph.inputs, self.bundle.image)
+        with ExitStack() as held:
+            runner = self._runner(on, port, held)
+            results = map(runner.run, samples.batches(interpreter.batch_size(graph)))
+            outputs = map(np.concatenate, zip(*results, strict=True))
+        return {each.name: values for each, values in zip(graph.outputs, outputs, strict=True)}
 
     def verify(
         self,
@@ -93,8 +106,10 @@ class Model:
         cases: int | None = None,
         on: str | None = None,
         progress: Progress = _silent,
+        port: str | None = None,
     ) -> Verification:
-        """Without `on`, it checks each engine that is installed, and lists the others."""
+        """Without `on`, it checks the host and the emulator, and lists those that are missing."""
+        _check_engine(on or "python", port)
         bundle, source = self.bundle, None if data is None else open_source(data)
         if source:
             samples = bind(source, bundle.graph.inputs, bundle.image)
@@ -105,20 +120,23 @@ class Model:
             )
 
         cycles, engines, skipped = sum(estimate(bundle.program).cycles), [], []
-        for name in [on] if on else list(_CYCLE_BUDGETS):
-            affordable = _CYCLE_BUDGETS.get(name, 0) // cycles
-            try:
-                if not on and not affordable and name == "emulator":
-                    skipped.append("emulator: the model is large; ask for it with --on emulator")
-                elif name != "python":
-                    engines.append((self._engine(name), (on and cases) or max(affordable, 1)))
-            except EngineMissingError as error:
-                if on:
-                    raise
-                skipped.append(f"{name}: {error}")
-        result = verify(
-            bundle, samples, source is None, source.expected if source else (), engines, progress
-        )
+        with ExitStack() as held:
+            for name in [on] if on else ["host", "emulator"]:
+                affordable = _CYCLE_BUDGETS.get(name, 0) // cycles
+                try:
+                    if not on and not affordable and name == "emulator":
+                        skipped.append(
+                            "emulator: the model is large; ask for it with --on emulator"
+                        )
+                    elif name != "python":
+                        count = (on and cases) or max(affordable, 1)
+                        engines.append((self._engine(name, port, held), count))
+                except EngineMissingError as error:
+                    if on:
+                        raise
+                    skipped.append(f"{name}: {error}")
+            expected = source.expected if source else ()
+            result = verify(bundle, samples, source is None, expected, engines, progress)
         result.skipped = skipped
         return result
 
@@ -129,23 +147,41 @@ class Model:
         labels: PathLike | Sequence[str] | None = None,
         csv: PathLike | None = None,
         advance: Callable[[int, int], None] = _silent,
+        port: str | None = None,
     ) -> Evaluation:
         """`csv` names a file for each sample's result. `advance` gets samples done and in all."""
         if csv is not None:
             check_destination(Path(csv), ".csv", data, labels)
         names = self.bundle.labels if labels is None else class_names(self.bundle.graph, labels)
-        results_path = None if csv is None else Path(csv)
-        return evaluate(
-            self.bundle, self._runner(on), open_source(data), names, results_path, advance
-        )
+        results_path, source = None if csv is None else Path(csv), open_source(data)
+        with ExitStack() as held:
+            runner = self._runner(on, port, held)
+            return evaluate(self.bundle, runner, source, names, results_path, advance)
 
-    def profile(self, on: str = "python") -> profiling.Profile:
-        runner = self._runner(on)
+    def profile(self, on: str = "python", port: str | None = None) -> profiling.Profile:
+        with ExitStack() as held:
+            runner = self._runner(on, port, held)
+            if isinstance(runner, BoardEngine):
+                return profiling.board_profile(self.bundle, runner)
         if isinstance(runner, EmulatorEngine):
             return profiling.metered_profile(self.bundle, runner)
         if isinstance(runner, HostEngine):
             return profiling.host_profile(self.bundle, runner)
         return profiling.estimated_profile(self.bundle)
+
+    def flash(
+        self,
+        port: str | None = None,
+        board: str | None = None,
+        framework: str = "espidf",
+        build_only: bool = False,
+        progress: Progress = _silent,
+    ) -> flashing.Flashed:
+        """Replaces the board's firmware with the runner, and checks its self-test."""
+        board = board or self.bundle.verdict.board
+        return flashing.flash(
+            self.bundle, self.folder, board, framework, port, build_only, progress
+        )
 
     def report(self, path: PathLike) -> None:
         """Writes one self-contained HTML page."""

@@ -1,8 +1,11 @@
 """Builds ONNX models, calls the command line, and runs C programs, for tests."""
 
 import json
+import os
 import shutil
 import subprocess
+import sys
+import zipfile
 from functools import cache
 
 import numpy as np
@@ -15,7 +18,7 @@ from dlq.cli import main
 from dlq.folder.quantized import compiled_sources
 from dlq.targets import qemu
 from dlq.targets.building import WARNINGS, Toolchain, host_compiler
-from tools.public_models import quantize_public
+from tools.public_models import ROOT, quantize_public
 
 ASAN = ("-fsanitize=address,undefined", "-fno-sanitize-recover=all")
 
@@ -74,6 +77,23 @@ def require(*programs):
     for program in programs:
         if not shutil.which(program):
             pytest.skip(f"{program} is not installed")
+
+
+def python_with_wheel(work):
+    """A function that runs Python in `work`, where dlq comes from its wheel."""
+    require("uv")
+    subprocess.run(["uv", "build", "-q", "--wheel", "-o", work, ROOT], check=True)
+    with zipfile.ZipFile(next(work.glob("*.whl"))) as wheel:
+        wheel.extractall(work / "site")
+
+    def python(*arguments, **variables):
+        variables = os.environ | variables | {"PYTHONPATH": str(work / "site")}
+        command = [sys.executable, *arguments]
+        return subprocess.check_output(command, cwd=work, env=variables, text=True)
+
+    where = python("-c", "from dlq.core.resources import FIRMWARE; print(FIRMWARE)")
+    assert where.startswith(str(work / "site"))
+    return python
 
 
 @cache

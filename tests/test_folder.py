@@ -35,10 +35,10 @@ def test_generated_files_are_current(digits):
     stored, fresh = contents(update_generated.DIGITS), contents(digits.folder)
     assert stored.keys() == fresh.keys()
 
-    # Calibration's last bits depend on the machine's BLAS. They reach the biases and the checksum.
+    # Calibration's last bits depend on the machine's BLAS. They reach the biases and checksums.
     def steady(name, content):
         return (
-            re.sub(rb"\{\d+u?, (-?\d+, \d+\})|ranges, \d+u", rb"\1", content)
+            re.sub(rb"\{\d+u?, (-?\d+, \d+\})|ranges, \d+u|\.id = \w+", rb"\1", content)
             if name.startswith("src/digits")
             else content
         )

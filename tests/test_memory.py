@@ -72,7 +72,7 @@ def test_two_large_tensors_on_a_fragmented_heap(tmp_path):
     model = dlq.quantize(chain(tmp_path, (1, 8, 64, 70), 8), stream=False)
     assert sorted(buffer.bytes for buffer in model.bundle.program.plan.buffers)[-2:] == [71680] * 2
     (tmp_path / "main.c").write_text(FRAGMENTED_HEAP)
-    include = f"-I{Path(__file__).parent / 'stand_ins' / 'heap'}"
+    include = f"-I{Path(__file__).parent / 'stand_ins' / 'esp_idf'}"
     toolchain = Toolchain(host_compiler(), ("-O1", "-DESP_PLATFORM", include, *WARNINGS, *ASAN))
     sources = [path for path in compiled_sources(model.folder) if "helper" not in path.name]
     program = toolchain.link(

@@ -5,7 +5,7 @@ cd "$(dirname "$0")/.."
 source tools/debian.sh
 
 if is_debian; then
-    install_packages build-essential gfortran git nodejs chromium
+    install_packages build-essential cmake gfortran git nodejs chromium python3-{torch,onnx,pil}
     tools/install-emulator.sh
 else
     echo "Not Debian 12 or 13: tests whose tools are missing are skipped, and listed at the end." >&2

@@ -16,7 +16,8 @@ from rich.table import Table
 from rich.text import Text
 
 from dlq.core.errors import DlqError
-from dlq.model import ENGINES
+from dlq.generated_model import GeneratedModel, load
+from dlq.model import ENGINES, Model
 
 PATH = click.Path(path_type=Path)
 _LONGEST_CELL = 36
@@ -173,9 +174,25 @@ def model_options(function: Callable[..., None]) -> Callable[..., None]:
     return function
 
 
+port_option = click.option(
+    "--port", metavar="PORT", help="The board's serial port. [default: the only one on USB]"
+)
+
+
 def engine_option(
     default: str | None, text: str
 ) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    return click.option(
+    on = click.option(
         "--on", type=click.Choice(ENGINES), default=default, show_default=True, help=text
     )
+    return lambda function: on(port_option(function))
+
+
+def load_model(folder: Path, lang: str | None, port: str | None) -> Model | GeneratedModel:
+    """Refuses an option that is for the other kind of folder."""
+    model = load(folder)
+    if lang and isinstance(model, Model):
+        raise DlqError(f"--lang is for float code, and {folder} holds a quantized model")
+    if port and isinstance(model, GeneratedModel):
+        raise DlqError(f"--port is for a quantized model, and {folder} holds float code")
+    return model

@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 import dlq
-from dlq.cli.common import PATH, Outcome, reporting, say, table
+from dlq.cli.common import PATH, Outcome, load_model, reporting, say, table
 from dlq.cli.run import runner_option
 from dlq.measure.evaluating import Evaluation
 
@@ -53,19 +53,27 @@ def _show(result: Evaluation, kind: str) -> None:
 @runner_option
 @reporting
 def command(
-    folder: Path, dataset: Path, csv: Path | None, labels: Path | None, on: str | None
+    folder: Path,
+    dataset: Path,
+    csv: Path | None,
+    labels: Path | None,
+    on: str | None,
+    port: str | None,
 ) -> Outcome:
     """Measure accuracy on a folder per class, a labels CSV, or an .npz with x and y."""
-    model = dlq.load(folder)
-    kind, usual = ("int16", "python") if isinstance(model, dlq.Model) else ("generated", "host")
+    model = load_model(folder, None, port)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     with Progress(*columns, console=Console(stderr=True), auto_refresh=True) as bar:
         task = bar.add_task("evaluating", visible=False)
-        result = model.evaluate(
-            dataset,
-            on or usual,
-            labels,
-            csv,
-            lambda done, total: bar.update(task, completed=done, total=total, visible=True),
-        )
+
+        def advance(done: int, total: int) -> None:
+            bar.update(task, completed=done, total=total, visible=True)
+
+        if isinstance(model, dlq.Model):
+            kind, result = (
+                "int16",
+                model.evaluate(dataset, on or "python", labels, csv, advance, port),
+            )
+        else:
+            kind, result = "generated", model.evaluate(dataset, on or "host", labels, csv, advance)
     return Outcome(result, lambda: _show(result, kind))

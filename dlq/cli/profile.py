@@ -5,7 +5,16 @@ from pathlib import Path
 import click
 
 import dlq
-from dlq.cli.common import PATH, Outcome, dimensions, engine_option, reporting, say, table
+from dlq.cli.common import (
+    PATH,
+    Outcome,
+    dimensions,
+    engine_option,
+    load_model,
+    reporting,
+    say,
+    table,
+)
 from dlq.core.boards import CYCLES_PER_MISS
 from dlq.measure.float_profile import FloatProfile
 from dlq.measure.profiling import LayerProfile, Profile
@@ -47,16 +56,18 @@ def _show(profile: Profile) -> None:
         headings + ["Host ms"] * (profile.host_milliseconds is not None), map(_row, profile.layers)
     )
     say(f"\nOn the {profile.engine} engine: {profile.method}. Times are for 240 MHz.")
+    is_counted = profile.engine == "board"
     say(
-        f"Pipeline      {profile.cycles:,} cycles, "
+        f"{'One core' if is_counted else 'Pipeline':13} {profile.cycles:,} cycles, "
         f"{profile.milliseconds:.1f} ms, for {profile.macs:,} MACs"
     )
+    if not is_counted:
+        say(
+            f"Flash stalls  {profile.flash_misses:,} misses of {CYCLES_PER_MISS} cycles; with "
+            f"them {profile.milliseconds_with_stalls:.1f} ms"
+        )
     say(
-        f"Flash stalls  {profile.flash_misses:,} misses of {CYCLES_PER_MISS} cycles; with "
-        f"them {profile.milliseconds_with_stalls:.1f} ms"
-    )
-    say(
-        f"Two cores     {profile.two_core_cycles:,} pipeline cycles, "
+        f"Two cores     {profile.two_core_cycles:,} {'' if is_counted else 'pipeline '}cycles, "
         f"{profile.cycles / profile.two_core_cycles:.2f} times as fast"
     )
     stack = f", and {profile.stack_bytes:,} of stack" if profile.stack_bytes else ""
@@ -99,15 +110,15 @@ def _show_float(profile: FloatProfile) -> None:
 @click.argument("folder", type=PATH, metavar="DIR")
 @engine_option(
     None,
-    "python estimates, emulator meters, and host also times this machine. "
+    "python estimates, emulator meters, board counts, and host also times this machine. "
     "[default: python for int16, host for float code]",
 )
 @reporting
-def command(folder: Path, on: str | None) -> Outcome:
+def command(folder: Path, on: str | None, port: str | None) -> Outcome:
     """Show each layer's cycles, time and memory."""
-    model = dlq.load(folder)
+    model = load_model(folder, None, port)
     if isinstance(model, dlq.GeneratedModel):
         times = model.profile(on or "host")
         return Outcome(times, lambda: _show_float(times))
-    profile = model.profile(on or "python")
+    profile = model.profile(on or "python", port)
     return Outcome(profile, lambda: _show(profile))

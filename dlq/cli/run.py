@@ -8,8 +8,7 @@ import click
 import numpy as np
 
 import dlq
-from dlq.cli.common import PATH, Outcome, dimensions, engine_option, reporting, say
-from dlq.core.errors import DlqError
+from dlq.cli.common import PATH, Outcome, dimensions, engine_option, load_model, reporting, say
 from dlq.core.files import check_destination, replacing
 from dlq.core.fixed import Array
 from dlq.core.generated import LANGUAGES
@@ -25,13 +24,6 @@ lang_option = click.option(
 runner_option = engine_option(
     None, "The engine that runs it. [default: python for int16, host for float code]"
 )
-
-
-def load_for(folder: Path, lang: str | None) -> dlq.Model | dlq.GeneratedModel:
-    model = dlq.load(folder)
-    if lang and isinstance(model, dlq.Model):
-        raise DlqError(f"--lang is for float code, and {folder} holds a quantized model")
-    return model
 
 
 def save_arrays(path: Path, arrays: dict[str, Array]) -> None:
@@ -95,18 +87,19 @@ def command(
     save: Path | None,
     labels: Path | None,
     on: str | None,
+    port: str | None,
     lang: str | None,
 ) -> Outcome:
     """Run a model on a picture, a folder, or an .npy, .npz or .pb file."""
     if save:
         check_destination(save, ".npz", data)
-    model = load_for(folder, lang)
+    model = load_model(folder, lang, port)
     if isinstance(model, dlq.Model):
         graph, names, on = model.bundle.graph, model.bundle.labels, on or "python"
     else:
         graph, names, on = model.graph, model.settings.labels, on or "host"
     names = class_names(graph, labels) if labels else names
-    outputs = model.run(data, on) if isinstance(model, dlq.Model) else model.run(data, on, lang)
+    outputs = model.run(data, on, port if isinstance(model, dlq.Model) else lang)
     if save:
         save_arrays(save, outputs)
     return outcome(graph, outputs, on, names)

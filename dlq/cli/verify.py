@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 
 import dlq
-from dlq.cli.common import PATH, Outcome, engine_option, progress, reporting, say, table
-from dlq.cli.run import lang_option, load_for
+from dlq.cli.common import PATH, Outcome, engine_option, load_model, progress, reporting, say, table
+from dlq.cli.run import lang_option
 from dlq.core.snr import EXACT_DB
 from dlq.measure.float_checks import FloatVerification
 from dlq.measure.verifying import Verification
@@ -84,16 +84,21 @@ def _show_float(result: FloatVerification) -> None:
 @click.argument("folder", type=PATH, metavar="DIR")
 @click.option("--data", type=PATH, help="Real samples. [default: synthetic ones]")
 @click.option("--cases", type=click.IntRange(1), metavar="N", help="How many samples to use.")
-@engine_option(None, "The engine to compare with python. [default: each that is installed]")
+@engine_option(None, "The engine to compare with python. [default: host and emulator]")
 @lang_option
 @reporting
 def command(
-    folder: Path, data: Path | None, cases: int | None, on: str | None, lang: str | None
+    folder: Path,
+    data: Path | None,
+    cases: int | None,
+    on: str | None,
+    port: str | None,
+    lang: str | None,
 ) -> Outcome:
     """Compare a model with onnxruntime, and its engines layer by layer."""
-    model = load_for(folder, lang)
+    model = load_model(folder, lang, port)
     if isinstance(model, dlq.GeneratedModel):
         floats = model.verify(data, cases, on, progress, lang)
         return Outcome(floats, lambda: _show_float(floats), floats.passed)
-    result = model.verify(data, cases, on, progress)
+    result = model.verify(data, cases, on, progress, port)
     return Outcome(result, lambda: _show(result), result.passed)

@@ -69,6 +69,17 @@ class ImageInput:
         values = self.levels()[np.arange(self.channels), pixels]
         return values.transpose(2, 0, 1) if self.channels_first else values
 
+    def exact_pixels(self, sample: Array) -> Array | None:
+        """The RGB or grey picture that converts to exactly this sample, if there is one."""
+        if self.channels_first:
+            sample = sample.reshape(self.channels, -1).T
+        values = sample.reshape(self.height, self.width, self.channels)
+        nearest = np.nan_to_num(np.rint(values * np.array(self.std) + self.mean))
+        pixels = nearest.clip(0, 255).astype(np.uint8)
+        if not np.array_equal(self.levels()[np.arange(self.channels), pixels], values):
+            return None
+        return pixels[..., ::-1] if self.color == "bgr" else pixels
+
 
 def _scaled(size: int, times: int, over: int) -> int:
     return max(1, (size * times + over // 2) // over)

@@ -86,8 +86,8 @@ def parameter_names(bundle: Bundle) -> tuple[list[str], list[str]]:
     )
 
 
-def model_sources(bundle: Bundle) -> dict[str, str]:
-    """File name to text."""
+def model_sources(bundle: Bundle, model_id: int = 0) -> dict[str, str]:
+    """File name to text. Only a model that is stored in a folder has an id."""
     graph, plan = bundle.graph, bundle.program.plan
     test = expected_self_test(graph, bundle.image, bundle.input_ranges)
     inputs, outputs = parameter_names(bundle)
@@ -95,6 +95,7 @@ def model_sources(bundle: Bundle) -> dict[str, str]:
     values = {
         "name": bundle.name,
         "NAME": bundle.name.upper(),
+        "id": model_id,
         "abi": ABI,
         "bundle": bundle,
         "plan": plan,

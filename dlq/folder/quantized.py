@@ -1,5 +1,6 @@
 """The folder of a quantized model."""
 
+import zlib
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -13,8 +14,16 @@ from dlq.folder.writing import read_manifest, write_folder
 KIND = "int16"
 
 
-def save(bundle: Bundle, folder: Path, extra: Mapping[str, bytes] | None = None) -> None:
-    files = library_files(bundle.name, model_sources(bundle)) | {records.FILE: records.pack(bundle)}
+def save(
+    bundle: Bundle,
+    folder: Path,
+    extra: Mapping[str, bytes] | None = None,
+    extra_sources: Mapping[str, str] | None = None,
+) -> None:
+    """`extra_sources` join the library's C, and `extra` files lie beside it."""
+    record = records.pack(bundle)
+    sources = {**model_sources(bundle, zlib.crc32(record)), **(extra_sources or {})}
+    files = library_files(bundle.name, sources) | {records.FILE: record}
     write_folder(folder, {**files, **(extra or {})}, {"kind": KIND, "name": bundle.name})
 
 
@@ -22,6 +31,11 @@ def load(folder: Path) -> Bundle:
     if read_manifest(folder).get("kind") != KIND:
         raise DlqError(f"{folder} does not hold a quantized model")
     return records.read(folder, Bundle, "quantize")
+
+
+def stored_id(folder: Path) -> int:
+    """The `id` of the dlq_model in the folder's C."""
+    return zlib.crc32((folder / records.FILE).read_bytes())
 
 
 def compiled_sources(folder: Path) -> list[Path]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
+from typing import Any
 
 import numpy as np
 import onnx
@@ -41,7 +42,8 @@ def _strip_notes(model: onnx.ModelProto) -> None:
     for graph in graphs:
         graphs += [a.g for node in graph.node for a in node.attribute if a.HasField("g")]
         del graph.value_info[:]
-        for part in (model, graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
+        parts: list[Any] = [model, graph, *graph.node, *graph.input, *graph.output]
+        for part in [*parts, *graph.initializer]:
             part.ClearField("doc_string")
             part.ClearField("metadata_props")
 

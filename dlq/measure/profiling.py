@@ -1,4 +1,4 @@
-"""Time and memory for each layer: estimated, metered on the emulator, or timed on the host."""
+"""Time and memory for each layer: estimated, or measured on an engine."""
 
 from dataclasses import dataclass, replace
 
@@ -7,10 +7,11 @@ import numpy as np
 from dlq.core.boards import CYCLES_PER_MISS, milliseconds
 from dlq.core.bundle import Bundle
 from dlq.core.errors import DlqError
-from dlq.core.image import Frame
+from dlq.core.image import Frame, ImageInput
 from dlq.quantizer.synthetic import synthetic_samples
 from dlq.schedule import footprint
 from dlq.schedule.cost import Timing, estimate
+from dlq.targets.board import BoardEngine
 from dlq.targets.emulator import EmulatorEngine
 from dlq.targets.host import HostEngine
 
@@ -36,7 +37,7 @@ class Profile:
     engine: str
     method: str
     macs: int
-    cycles: int  # modelled, on one core, without flash stalls
+    cycles: int  # on one core; modelled and without flash stalls, except on a board
     two_core_cycles: int
     flash_misses: int
     flash_stall_cycles: int
@@ -101,14 +102,31 @@ def host_profile(bundle: Bundle, engine: HostEngine) -> Profile:
     )
 
 
+def _random_frame(image: ImageInput) -> Frame:
+    pixels = np.random.default_rng(0).bytes(image.height * image.width * image.channels)
+    return Frame(pixels, image.width, image.height, "gray" if image.channels == 1 else "rgb888")
+
+
+def board_profile(bundle: Bundle, engine: BoardEngine) -> Profile:
+    """The chip's counts include its flash stalls. The number of misses is still an estimate."""
+    inputs = list(synthetic_samples(bundle.graph, bundle.input_ranges, 1).read([0]))
+    if image := bundle.image:
+        inputs[image.port] = image.convert(_random_frame(image).decode())[None]
+    one, two = (engine.count_cycles(inputs, two_cores) for two_cores in (False, True))
+    misses = estimate(bundle.program).flash_misses
+    counted = _profile(bundle, Timing(one, two, misses), sum(one), sum(misses))
+    return replace(
+        counted,
+        engine=engine.name,
+        method="the chip's cycle counter, flash stalls included; misses and memory are estimates",
+        flash_stall_cycles=0,
+        milliseconds_with_stalls=counted.milliseconds,
+    )
+
+
 def metered_profile(bundle: Bundle, engine: EmulatorEngine) -> Profile:
     """Totals are metered around NAME_self_test, and layers in a run of their own."""
-    frame = None
-    if image := bundle.image:
-        pixels = np.random.default_rng(0).bytes(image.height * image.width * image.channels)
-        frame = Frame(
-            pixels, image.width, image.height, "gray" if image.channels == 1 else "rgb888"
-        )
+    frame = _random_frame(bundle.image) if bundle.image else None
     timing = engine.time_layers(
         synthetic_samples(bundle.graph, bundle.input_ranges, 1).read([0]), frame
     )

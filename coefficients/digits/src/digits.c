@@ -147,6 +147,7 @@ static const uint32_t output_sizes[] = {10};
 static const float self_test_ranges[] = {0.25f, 0.75f};
 
 const dlq_model digits_model = {
+    .name = "digits", .id = 0x04877c8bu,
     .layers = layers, .layer_count = 10,
     .steps = steps, .step_count = 10,
     .block_bytes = block_bytes, .block_count = 1,
@@ -187,7 +188,6 @@ dlq_status digits_run_image(const dlq_context *context, const dlq_frame *frame, 
 
 dlq_status digits_self_test(void *memory, size_t bytes)
 {
-    const float *inputs[1];
-    float *outputs[1];
+    float *inputs[1], *outputs[1];
     return dlq_self_test(&digits_model, memory, bytes, inputs, outputs);
 }

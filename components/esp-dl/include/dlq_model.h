@@ -135,6 +135,8 @@ typedef struct {
 } dlq_expectation;
 
 struct dlq_model {
+    const char *name;
+    uint32_t id; /* the CRC-32 of its model.dlq, which tells versions apart */
     const dlq_layer *layers;
     const dlq_step *steps;
     const uint32_t *block_bytes, *input_sizes, *output_sizes; /* sizes count floats */
@@ -149,8 +151,16 @@ struct dlq_model {
 dlq_status dlq_run(const dlq_model *model, const dlq_context *context, const dlq_frame *frame,
                    const float *const *inputs, float *const *outputs);
 
+/* RGB888 or grey pixels of the size of the model's image input. */
+dlq_frame dlq_own_frame(const dlq_model *model, const void *pixels);
+
+/* The self-test in separate buffers. The image input takes a byte for each element, rounded up to
+ * whole words. */
+dlq_status dlq_self_test_in(const dlq_model *model, const dlq_context *context,
+                            float *const *inputs, float *const *outputs);
+
 /* `inputs` and `outputs` are room for a pointer to each. */
-dlq_status dlq_self_test(const dlq_model *model, void *memory, size_t bytes, const float **inputs,
+dlq_status dlq_self_test(const dlq_model *model, void *memory, size_t bytes, float **inputs,
                          float **outputs);
 
 #ifdef __cplusplus

@@ -3,6 +3,10 @@
 #include "dlq_image.h"
 #include "dlq_model.h"
 
+/* Models bring their own copies of the component. If two copies differ in ABI, both link this
+ * file, and the clash stops one from silently using the other's kernels. */
+const int dlq_models_need_the_same_abi = DLQ_ABI;
+
 /* One core's share of a step. */
 typedef struct {
     const dlq_layer *layer;

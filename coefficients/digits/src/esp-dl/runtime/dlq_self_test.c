@@ -1,4 +1,6 @@
 /* One inference on a seeded input. dlq/emit/self_test.py computes what it must give. */
+#include <math.h>
+
 #include "../q16/dlq_fixed.h"
 #include "dlq_model.h"
 
@@ -6,15 +8,16 @@ enum { SEED = 1 };
 
 static inline uint32_t next_random(uint32_t state) { return state * 1664525u + 1013904223u; }
 
-static uint32_t frame_bytes(const dlq_model *model)
+dlq_frame dlq_own_frame(const dlq_model *model, const void *pixels)
 {
-    return (uint32_t)(model->image_width * model->image_height * model->image_channels);
+    return dlq_frame_of(pixels, model->input_sizes[model->image_input], model->image_width,
+                        model->image_height, model->image_channels == 1 ? DLQ_GRAY : DLQ_RGB888);
 }
 
 static uint32_t input_words(const dlq_model *model, uint32_t input)
 {
-    return (int32_t)input == model->image_input ? (frame_bytes(model) + 3) / 4
-                                                : model->input_sizes[input];
+    uint32_t size = model->input_sizes[input];
+    return (int32_t)input == model->image_input ? (size + 3) / 4 : size;
 }
 
 /* `low` and `step` are powers of two or multiples of them, so every value is exact. */
@@ -35,57 +38,74 @@ static uint32_t seed_pixels(uint32_t *words, uint32_t count, uint32_t state)
     return state;
 }
 
-static int matches(const dlq_expectation *expected, const float *outputs, uint32_t count)
+/* Samples are spaced along all the outputs, end to end. */
+static int samples_match(const dlq_model *model, float *const *outputs)
 {
-    if (expected->samples) {
-        for (uint32_t i = 0; i * expected->sample_step < count; i++) {
-            float error = outputs[i * expected->sample_step] - expected->samples[i];
-            if (!(error <= expected->tolerance && -error <= expected->tolerance)) return 0;
-        }
-        return 1;
+    const dlq_expectation *expected = &model->self_test;
+    const float *sample = expected->samples;
+    for (uint32_t output = 0, i = 0; output < model->output_count; output++) {
+        for (; i < model->output_sizes[output]; i += expected->sample_step, sample++)
+            if (!isnan(*sample) && !(fabsf(outputs[output][i] - *sample) <= expected->tolerance))
+                return 0;
+        i -= model->output_sizes[output];
     }
-    /* Rotating brings a float's high bits down, where the product spreads them. */
-    uint32_t checksum = 0;
+    return 1;
+}
+
+/* Rotating brings a float's high bits down, where the product spreads them. */
+static uint32_t add_to_checksum(uint32_t checksum, const float *values, uint32_t count)
+{
     DLQ_UNROLL
     for (uint32_t i = 0; i < count; i++) {
         union {
             float value;
             uint32_t bits;
-        } output = {outputs[i]};
+        } output = {values[i]};
         checksum = next_random((checksum << 7 | checksum >> 25) ^ output.bits);
     }
-    return checksum == expected->checksum;
+    return checksum;
 }
 
-dlq_status dlq_self_test(const dlq_model *model, void *memory, size_t bytes, const float **inputs,
+static int matches(const dlq_model *model, float *const *outputs)
+{
+    if (model->self_test.samples) return samples_match(model, outputs);
+    uint32_t checksum = 0;
+    for (uint32_t i = 0; i < model->output_count; i++)
+        checksum = add_to_checksum(checksum, outputs[i], model->output_sizes[i]);
+    return checksum == model->self_test.checksum;
+}
+
+dlq_status dlq_self_test_in(const dlq_model *model, const dlq_context *context,
+                            float *const *inputs, float *const *outputs)
+{
+    dlq_frame pixels, *frame = NULL;
+    uint32_t state = SEED;
+    for (uint32_t i = 0; i < model->input_count; i++) {
+        if ((int32_t)i == model->image_input) {
+            state = seed_pixels((uint32_t *)(void *)inputs[i], input_words(model, i), state);
+            pixels = dlq_own_frame(model, inputs[i]), frame = &pixels;
+        } else {
+            const float *range = model->self_test.input_ranges + 2 * i;
+            state = seed_floats(inputs[i], model->input_sizes[i], range, state);
+        }
+    }
+    dlq_status status = dlq_run(model, context, frame, (const float *const *)inputs, outputs);
+    return status == DLQ_OK && !matches(model, outputs) ? DLQ_ERROR_SELF_TEST : status;
+}
+
+dlq_status dlq_self_test(const dlq_model *model, void *memory, size_t bytes, float **inputs,
                          float **outputs)
 {
     if (!memory) return DLQ_ERROR_ARGUMENT;
-    uint32_t words = model->arena_bytes / 4, output_words = 0;
+    uint32_t words = model->arena_bytes / 4;
     for (uint32_t i = 0; i < model->input_count; i++) words += input_words(model, i);
-    for (uint32_t i = 0; i < model->output_count; i++) output_words += model->output_sizes[i];
-    if (bytes / 4 < words + output_words || (uintptr_t)memory % 4) return DLQ_ERROR_ARENA;
+    for (uint32_t i = 0; i < model->output_count; i++) words += model->output_sizes[i];
+    if (bytes / 4 < words || (uintptr_t)memory % 4) return DLQ_ERROR_ARENA;
 
     float *next = (float *)memory + model->arena_bytes / 4;
-    dlq_frame frame;
-    uint32_t state = SEED;
-    for (uint32_t i = 0; i < model->input_count; next += input_words(model, i++)) {
-        inputs[i] = next;
-        if ((int32_t)i == model->image_input) {
-            state = seed_pixels((uint32_t *)(void *)next, input_words(model, i), state);
-            frame = dlq_frame_of(next, frame_bytes(model), model->image_width, model->image_height,
-                                 model->image_channels == 1 ? DLQ_GRAY : DLQ_RGB888);
-        } else {
-            state = seed_floats(next, model->input_sizes[i], model->self_test.input_ranges + 2 * i,
-                                state);
-        }
-    }
+    for (uint32_t i = 0; i < model->input_count; next += input_words(model, i++)) inputs[i] = next;
     for (uint32_t i = 0; i < model->output_count; next += model->output_sizes[i++])
         outputs[i] = next;
-
     const dlq_context context = dlq_arena(memory, model->arena_bytes);
-    dlq_status status =
-        dlq_run(model, &context, model->image_input < 0 ? NULL : &frame, inputs, outputs);
-    if (status != DLQ_OK) return status;
-    return matches(&model->self_test, outputs[0], output_words) ? DLQ_OK : DLQ_ERROR_SELF_TEST;
+    return dlq_self_test_in(model, &context, inputs, outputs);
 }

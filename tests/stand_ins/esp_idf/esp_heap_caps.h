@@ -1,9 +1,10 @@
-/* Stands in for ESP-IDF's header. A test defines the two functions. */
-#ifndef ESP_HEAP_CAPS_H
-#define ESP_HEAP_CAPS_H
-
+#pragma once
 #include <stddef.h>
 #include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
 
 #define MALLOC_CAP_8BIT (1 << 2)
 #define MALLOC_CAP_SPIRAM (1 << 10)
@@ -12,4 +13,6 @@
 void *heap_caps_malloc(size_t size, uint32_t caps);
 void heap_caps_free(void *block);
 
+#ifdef __cplusplus
+}
 #endif

@@ -1,0 +1,5 @@
+version: "0.1.0"
+description: int16 neural network kernels for the ESP32, and an open matrix3d API
+license: MIT
+dependencies:
+  idf: ">=4.4"

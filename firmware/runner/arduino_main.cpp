@@ -1,0 +1,5 @@
+#include "chip.h"
+
+void setup() { chip_main(); }
+
+void loop() {}

@@ -1,0 +1,170 @@
+"""`--on board`, against the runner firmware on the emulator."""
+
+import itertools
+import random
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import serial
+
+import dlq
+from dlq.demo import TEST_DIGITS
+from dlq.targets import board as board_module
+from dlq.targets import serial_link
+from tests.board.bench import Board
+from tests.support import cli, cli_json
+from tools.update_generated import DIGITS
+
+
+@pytest.fixture
+def model():
+    return dlq.load(DIGITS)
+
+
+@pytest.fixture
+def pictures():
+    return np.load(TEST_DIGITS)["x"][:3]
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    monkeypatch.setattr(board_module, "_LEAST_PATIENCE_SECONDS", 1)
+
+
+def on(board):
+    return "--on", "board", "--port", board.port
+
+
+def test_pixels_and_floats_give_the_reference_bits(board, model, pictures):
+    sent = []
+    board.to_board = lambda chunk: sent.append(chunk) or chunk
+    floats = np.random.default_rng(0).random((3, 1, 28, 28), np.float32)
+    for data, least, most in ((pictures, 3 * 784, 4 * 784), (floats, 12 * 784, 14 * 784)):
+        sent.clear()
+        outputs = model.run(data, "board", board.port)
+        assert np.array_equal(outputs["scores"], model.run(data)["scores"])
+        assert least < sum(map(len, set(sent))) < most
+
+
+def test_the_four_commands(board, model, pictures, tmp_path):
+    np.savez(tmp_path / "some.npz", x=pictures, y=np.load(TEST_DIGITS)["y"][:3])
+    assert cli_json("run", DIGITS, tmp_path / "some.npz", *on(board))["engine"] == "board"
+
+    evaluation = cli_json("eval", DIGITS, tmp_path / "some.npz", *on(board))
+    assert (evaluation["engine"], evaluation["agreement"]) == ("board", 1)
+
+    assert cli_json("verify", DIGITS, "--cases", 2, *on(board))["engines"] == [
+        {"engine": "board", "samples": 2, "first_difference": None, "self_test_passed": True}
+    ]
+
+    # Here the counter ticks 1.28 times for each instruction, and an instruction is 1 to 2 cycles.
+    counted, estimated = cli_json("profile", DIGITS, *on(board)), model.profile()
+    assert counted["engine"] == "board"
+    assert counted["cycles"] == sum(layer["cycles"] for layer in counted["layers"])
+    for layer, estimate in zip(counted["layers"], estimated.layers, strict=True):
+        assert estimate.cycles < 10_000 or 0.6 < layer["cycles"] / estimate.cycles < 1.5
+    assert "cycle counter" in cli("profile", DIGITS, *on(board)).stdout
+
+
+def test_damaged_frames_are_repeated(board, model, pictures, monkeypatch):
+    monkeypatch.setattr(serial_link, "_REPEAT_SECONDS", 0.2)
+    choose, harmed = random.Random(0), set()
+
+    def damaging(direction):
+        harms = {
+            "flipped": lambda chunk, at: chunk[:at] + bytes([chunk[at] ^ 16]) + chunk[at + 1 :],
+            "cut": lambda chunk, at: chunk[:at],
+            "longer": lambda chunk, at: chunk[:at] + b"W (12) wifi: noise\r\n" + chunk[at:],
+            "lost": lambda chunk, at: b"",
+            "doubled": lambda chunk, at: chunk + chunk,
+        }
+        turns = iter([turn for harm in harms for turn in (None, None, harm)] * 2)
+
+        def damage(chunk):
+            if not (harm := next(turns, None)):
+                return chunk
+            harmed.add((direction, harm))
+            return harms[harm](chunk, choose.randrange(len(chunk)))
+
+        return damage
+
+    board.to_board, board.to_host = damaging("to board"), damaging("to host")
+    assert model.verify(pictures, on="board", port=board.port).failures == []
+    assert len(harmed) == 10
+
+
+def test_an_interrupted_command_does_not_spoil_the_next(board, model, pictures):
+    link = serial_link.Link(board.port)
+    for request in (b"\x01\0\0\0" + bytes(500), b"\x0b\0\0\0" + bytes(784)):  # mid input, mid trace
+        link._exchange(1, request, 20)
+        link._exchange(0, b"", 20)
+    link.close()
+    assert model.verify(pictures[:1], on="board", port=board.port).failures == []
+
+
+def test_an_input_out_of_range_is_explained(board, model):
+    with pytest.raises(dlq.DlqError, match="was quantized for"):
+        model.run(np.full((1, 1, 28, 28), 1000, np.float32), "board", board.port)
+
+
+def test_a_wrong_model_is_named(board, model, pictures):
+    retrained = dlq.quantize(dlq.demo.MODEL, name="digits", calibrate=pictures)
+    with pytest.raises(dlq.DlqError, match="holds another version of digits; run `dlq flash`"):
+        retrained.run(pictures, "board", board.port)
+    with pytest.raises(dlq.DlqError, match="holds digits, not other"):
+        dlq.quantize(dlq.demo.MODEL, name="other").profile("board", board.port)
+
+
+def after_frames(board, count, event):
+    frames = itertools.count(1)
+
+    def watch(chunk):
+        if next(frames) == count:
+            event()
+        return chunk
+
+    board.to_board = watch
+
+
+def test_a_restart_is_reported_with_what_the_board_printed(board, model, pictures):
+    model.run(pictures, "board", board.port)
+    after_frames(board, 6, board.reset)
+    with pytest.raises(dlq.DlqError, match=r"(?s)restarted during a run.*POWERON_RESET"):
+        model.verify(pictures, on="board", port=board.port)
+
+
+def test_unplugging_is_reported(board, model, pictures):
+    after_frames(board, 6, board.unplug)
+    with pytest.raises(dlq.DlqError, match="lost the board"):
+        model.verify(pictures, on="board", port=board.port)
+
+
+def test_other_firmware_times_out(tmp_path, impatient):
+    with Board(tmp_path) as silent:
+        assert "no valid answer" in cli_json("profile", DIGITS, *on(silent), status=1)["error"]
+
+
+def test_an_echo_is_not_an_answer(board, impatient):
+    sent = []
+    board.to_board = lambda chunk: sent.append(chunk) or chunk
+    board.to_host = lambda chunk: b"".join(sent)
+    assert "no valid answer" in cli_json("profile", DIGITS, *on(board), status=1)["error"]
+
+
+def test_missing_busy_and_ambiguous_ports(tmp_path, monkeypatch):
+    def error(*options):
+        return cli_json("profile", DIGITS, *options, status=1)["error"]
+
+    assert "No such file" in error("--on", "board", "--port", tmp_path / "absent")
+    assert "--on board" in error("--port", tmp_path / "absent")
+    with Board(tmp_path) as board, serial.Serial(board.port, exclusive=True):
+        assert "lock" in error(*on(board))
+
+    ports = [SimpleNamespace(device="built-in", vid=None)]
+    monkeypatch.setattr(serial_link.list_ports, "comports", lambda: ports)
+    assert "no board is plugged" in error("--on", "board")
+    ports.append(SimpleNamespace(device="one", vid=1))
+    assert serial_link.find_port(None) == "one"
+    ports.append(SimpleNamespace(device="two", vid=1))
+    assert "--port: one, two" in error("--on", "board")
