@@ -1,0 +1,115 @@
+"""dlq face"""
+
+import shlex
+import tempfile
+from pathlib import Path
+
+import click
+
+from dlq.cli.common import PATH, Outcome, progress, reporting, say, table
+from dlq.core.errors import DlqError
+from dlq.core.files import check_destination, replacing
+from dlq.face.detector import MIN_SCORE, Detector, open_photo
+from dlq.face.download import URL, download_yunet
+from dlq.face.drawing import draw_faces
+from dlq.face.library import DEFAULT_FOLDER, write_app, write_library
+
+_PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png")
+
+_library_option = click.option(
+    "--library",
+    type=PATH,
+    default=DEFAULT_FOLDER,
+    show_default=True,
+    metavar="DIR",
+    help="What `dlq face setup` wrote.",
+)
+
+
+@click.group("face")
+def command() -> None:
+    """Detect faces on an ESP32-CAM, or in a photo."""
+
+
+@command.command()
+@click.option("--model", type=PATH, metavar="FILE", help="A YuNet ONNX file, and no download.")
+@click.option("--url", metavar="URL", help="A mirror of YuNet-s. Its checksum must still match.")
+@click.option("--out", type=PATH, default=DEFAULT_FOLDER, show_default=True, metavar="DIR")
+@reporting
+def setup(model: Path | None, url: str | None, out: Path) -> Outcome:
+    """Download YuNet-s, quantize it, and write it as a library with the detector's C."""
+    if model and url is not None:
+        raise click.UsageError("give --model or --url, not both")
+    with tempfile.TemporaryDirectory(prefix="dlq-") as work:
+        if not model:
+            url = URL if url is None else url
+            progress(f"downloading {url}")
+            model = Path(work, "yunet_s.onnx")
+            model.write_bytes(download_yunet(url))
+        progress("calibrating on drawn scenes")
+        quantized = write_library(model, out)
+    profile, verdict = quantized.profile(), quantized.bundle.verdict
+    facts = {
+        "out": str(out),
+        "cycles": profile.cycles,
+        "ram_bytes": profile.ram_bytes,
+        "flash_bytes": profile.flash_bytes,
+        "verdict": verdict,
+    }
+
+    def show() -> None:
+        say(f"Wrote the face detector to {out}")
+        say(f"  Time   about {profile.cycles:,} modelled cycles for a frame, on one core")
+        say(f"  Arena  {profile.ram_bytes:,} bytes")
+        say(f"  Board  {verdict.board}: {verdict.text}")
+        say("  Terms  YuNet is Apache-2.0. It was trained on WIDER FACE, which has its own terms.")
+        library = f" --library {shlex.quote(str(out))}" * (out != DEFAULT_FOLDER)
+        say(f"\nTry it:  dlq face detect PHOTO --out faces.jpg{library}")
+        say(f"Then:    dlq face app DIR{library}")
+
+    return Outcome(facts, show)
+
+
+@command.command()
+@click.argument("photo", type=PATH)
+@click.option("--out", type=PATH, metavar="FILE", help="Draw the faces into this .jpg or .png.")
+@click.option(
+    "--min-score",
+    type=click.FloatRange(0, 1, min_open=True),
+    default=MIN_SCORE,
+    show_default=True,
+    help="Less finds more faces, and more that are none.",
+)
+@_library_option
+@reporting
+def detect(photo: Path, out: Path | None, min_score: float, library: Path) -> Outcome:
+    """Run the firmware's C here, on a photo shrunk to a 160x120 camera frame."""
+    if out and out.suffix.lower() not in _PICTURE_SUFFIXES:
+        raise DlqError(f"{out} must end in .jpg or .png")
+    if out:
+        check_destination(out, out.suffix.lower(), photo)
+    picture = open_photo(photo)
+    faces = Detector(library).detect(picture, min_score)
+    if out:
+        with replacing(out) as staged:
+            draw_faces(picture, faces).save(staged, quality=90)
+
+    def show() -> None:
+        if faces:
+            rows = ([f"{face.score:.2f}", *map(round, face.box)] for face in faces)
+            table(["Score", "X", "Y", "Width", "Height"], rows, 0)
+        drawn = f", drawn in {out}" * bool(out and faces)
+        say(f"The host engine found {len(faces)} face{'s' * (len(faces) != 1)}{drawn}.")
+
+    return Outcome({"engine": "host", "faces": faces}, show)
+
+
+@command.command()
+@click.argument("folder", type=PATH, metavar="DIR")
+@_library_option
+@reporting
+def app(folder: Path, library: Path) -> Outcome:
+    """Write the PlatformIO project for the ESP32-CAM."""
+    write_app(folder, library)
+    upload = shlex.join(["pio", "run", "-d", str(folder), "-t", "upload", "-t", "monitor"])
+    return Outcome({"out": str(folder)}, lambda: say(f"Wrote {folder}. Next: {upload}"))

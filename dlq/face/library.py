@@ -1,0 +1,80 @@
+"""The face library: quantized YuNet, its kernels and the detector's C, in one folder."""
+
+import os
+from pathlib import Path
+
+from dlq.core.errors import DlqError
+from dlq.core.resources import FIRMWARE
+from dlq.face.scenes import drawn_scenes
+from dlq.folder import quantized
+from dlq.folder.writing import MANIFEST, read_manifest, write_folder
+from dlq.model import Model, quantize
+
+DEFAULT_FOLDER = Path("coefficients/face")
+APP = FIRMWARE / "face_detect"
+
+_WIDTH, _HEIGHT = 160, 128  # YuNet needs multiples of 32
+_SCENES = 64
+# In the order in which face_detect.c passes them.
+_OUTPUTS = [f"{head}_{stride}" for head in ("cls", "obj", "bbox", "kps") for stride in (8, 16, 32)]
+# Listed by name, so that no credentials or build products are copied.
+_APP_FILES = (
+    ".gitignore",
+    "CMakeLists.txt",
+    "partitions.csv",
+    "platformio.ini",
+    "sdkconfig.defaults",
+    "src/CMakeLists.txt",
+    "src/face_app.c",
+    "src/face_report.c",
+    "src/face_report.h",
+    "src/idf_component.yml",
+    "src/live_page.c",
+    "src/live_page.h",
+    "src/live_page_html.h",
+    "src/wifi_credentials.example.h",
+    "src/wifi_station.c",
+    "src/wifi_station.h",
+)
+
+
+def write_library(onnx: Path, folder: Path) -> Model:
+    try:
+        bundle = quantize(
+            onnx,
+            name="yunet",
+            shape=(1, 3, _HEIGHT, _WIDTH),
+            outputs=_OUTPUTS,
+            calibrate=drawn_scenes(_SCENES, _WIDTH, _HEIGHT),
+            mean=0,
+            std=1,
+            color="bgr",
+            fit="pad",
+            board="esp32cam",
+        ).bundle
+    except DlqError as error:
+        raise DlqError(f"cannot use {onnx} as YuNet: {error}") from None
+    detector = {path.name: path.read_text() for path in sorted(APP.glob("detector/*.[ch]"))}
+    quantized.save(bundle, folder, extra_sources=detector)
+    return Model(bundle, folder.resolve())
+
+
+def check_library(folder: Path) -> None:
+    if (
+        not (folder / MANIFEST).exists()
+        or "src/face_detect.c" not in read_manifest(folder)["files"]
+    ):
+        raise DlqError(f"{folder} holds no face detector; `dlq face setup` writes one")
+
+
+def write_app(folder: Path, library: Path) -> None:
+    """A copy of the ESP32-CAM project that builds with `library`."""
+    check_library(library)
+    files = {name: (APP / name).read_bytes() for name in _APP_FILES}
+    link = Path(os.path.relpath(library.resolve(), folder.resolve())).as_posix()
+    files["platformio.ini"] = files["platformio.ini"].replace(
+        b"../../coefficients/face", link.encode()
+    )
+    if (folder / MANIFEST).exists() and read_manifest(folder).get("kind") != "face app":
+        raise DlqError(f"{folder} holds a model; choose another folder for the app")
+    write_folder(folder, files, {"kind": "face app"})

@@ -1,0 +1,104 @@
+/* Detects faces on an AI-Thinker ESP32-CAM, and prints a line of JSON for each frame. */
+#include <stdio.h>
+
+#include "esp_camera.h"
+#include "esp_timer.h"
+#include "freertos/FreeRTOS.h"
+#include "freertos/task.h"
+
+#include "face_detect.h"
+#include "face_report.h"
+#include "live_page.h"
+#include "wifi_station.h"
+
+/* Without this file the radio stays off. wifi_credentials.example.h explains it. */
+#if __has_include("wifi_credentials.h")
+#include "wifi_credentials.h"
+#define HAS_WIFI 1
+_Static_assert(sizeof WIFI_SSID > 1 && sizeof WIFI_SSID <= 33, "WIFI_SSID takes 1 to 32 bytes");
+_Static_assert(sizeof WIFI_PASSWORD > 8 && sizeof WIFI_PASSWORD <= 65,
+               "WIFI_PASSWORD takes 8 to 64 bytes");
+#endif
+
+static const camera_config_t camera = {
+    .pin_pwdn = 32,
+    .pin_reset = -1,
+    .pin_xclk = 0,
+    .pin_sccb_sda = 26,
+    .pin_sccb_scl = 27,
+    .pin_d7 = 35,
+    .pin_d6 = 34,
+    .pin_d5 = 39,
+    .pin_d4 = 36,
+    .pin_d3 = 21,
+    .pin_d2 = 19,
+    .pin_d1 = 18,
+    .pin_d0 = 5,
+    .pin_vsync = 25,
+    .pin_href = 23,
+    .pin_pclk = 22,
+    .xclk_freq_hz = 20000000,
+    .ledc_timer = LEDC_TIMER_0,
+    .ledc_channel = LEDC_CHANNEL_0,
+    .pixel_format = PIXFORMAT_RGB565,
+    .frame_size = FRAMESIZE_QQVGA,
+    .fb_count = 1,
+    .fb_location = CAMERA_FB_IN_PSRAM,
+    .grab_mode = CAMERA_GRAB_WHEN_EMPTY,
+};
+
+static void examine(const dlq_context *context, const camera_fb_t *picture, face_report *report)
+{
+    static face_outputs outputs;
+    face_box faces[FACE_REPORT_CAPACITY];
+    int count;
+    dlq_frame frame = dlq_frame_of(picture->buf, picture->len, (int32_t)picture->width,
+                                   (int32_t)picture->height, DLQ_RGB565);
+    int64_t start = esp_timer_get_time();
+    dlq_status status =
+        face_detect(context, &outputs, &frame, FACE_MIN_SCORE, faces, FACE_REPORT_CAPACITY, &count);
+    int milliseconds = (int)((esp_timer_get_time() - start) / 1000);
+    if (status == DLQ_OK)
+        face_report_faces(report, &frame, milliseconds, faces, count);
+    else
+        face_report_error(report, dlq_status_text(status));
+}
+
+void app_main(void)
+{
+    static face_report report;
+    dlq_context context;
+    /* First, while internal RAM still has a block for the whole arena. */
+    dlq_status status = dlq_arena_alloc(&context, &yunet_model);
+    if (status != DLQ_OK || esp_camera_init(&camera) != ESP_OK) {
+        face_report_error(&report, status != DLQ_OK ? dlq_status_text(status)
+                                                    : "the camera did not start; check its cable");
+        puts(report.text);
+        dlq_arena_free(&context);
+        return;
+    }
+    context.helper = dlq_helper_create();
+
+#ifdef HAS_WIFI
+    if (live_page_accepts(PAGE_KEY)) {
+        wifi_station_start(WIFI_SSID, WIFI_PASSWORD, "/" PAGE_KEY);
+        live_page_start("/" PAGE_KEY, "/" PAGE_KEY "/frame");
+    } else {
+        puts("Wi-Fi stays off: PAGE_KEY takes 12 to 64 letters and digits");
+    }
+#endif
+
+    for (;;) {
+        camera_fb_t *picture = esp_camera_fb_get();
+        if (picture) {
+            examine(&context, picture, &report);
+            live_page_offer(&report, picture->buf, picture->len);
+            esp_camera_fb_return(picture);
+        } else {
+            face_report_error(&report, "the camera sent no frame");
+            live_page_offer(&report, NULL, 0);
+        }
+        puts(report.text);
+        vTaskDelay(1); /* lets the idle task feed the watchdog */
+    }
+}

@@ -1,0 +1,113 @@
+"""The app and the sketch, from their own platformio.ini, with a stand-in camera."""
+
+import json
+import re
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from dlq.core.errors import DlqError
+from dlq.face import open_photo
+from dlq.face.detector import camera_frame
+from dlq.face.library import APP
+from dlq.targets import qemu
+from tests.face.support import KEY, check_report, credentials, feed, host_app, pixels_of
+from tests.offline_pio import pio_run
+from tools.benchmark_face import CROWDED
+from tools.public_models import DATA, ROOT
+
+CAT = DATA / "photos" / "noface" / "chelsea.png"
+
+
+def beside(library, project):
+    """A copy of a project that finds the library where it would in a checkout."""
+    copy = library.folder.parents[1] / project.relative_to(ROOT)
+    local = shutil.ignore_patterns(".pio", "managed_components", "wifi_credentials.h")
+    return shutil.copytree(project, copy, ignore=local)
+
+
+def lines_of(program, work):
+    done = subprocess.run([program], cwd=work, capture_output=True, text=True, timeout=120)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout.splitlines()
+
+
+def test_pio_builds_the_app_and_it_runs_on_the_emulator(library, detector, emulator, tmp_path):
+    """The emulator has no network functions, so this also shows that the default needs none."""
+    program = pio_run(beside(library, APP), "esp32cam", tmp_path, ["camera", "network"])
+    feed(tmp_path, pixels_of(CROWDED))
+    output, (reading,) = qemu.run_program(program, tmp_path, 600)
+    report = json.loads(output)
+    assert len(report["faces"]) >= 5
+    check_report(report, detector, CROWDED)
+    assert reading.cycles <= 38_000_000
+
+
+def test_pio_builds_the_sketch_and_it_runs_on_the_host(library, detector, tmp_path):
+    sketch = beside(library, ROOT / "examples" / "arduino_face_detect")
+    program = pio_run(sketch, "esp32cam", tmp_path, ["camera", "arduino"])
+    feed(tmp_path, b"", pixels_of(CROWDED)[:-2], pixels_of(CAT), pixels_of(CROWDED))
+    timeout, short, *found = lines_of(program, tmp_path)
+    assert "no frame" in timeout
+    assert "not raw pixels" in short
+    scale = np.tile(camera_frame(photo := open_photo(CROWDED))[1], 2)
+    np.testing.assert_allclose(
+        np.array([re.findall(r"-?[\d.]+", line) for line in found], float),
+        [[face.score, *face.box * scale] for face in detector.detect(photo)],
+        atol=0.501,
+    )
+
+
+def test_the_app_outlives_bad_frames_and_starts_no_network(library, detector, tmp_path):
+    program = host_app(library, tmp_path)
+    (line,) = lines_of(program, tmp_path)
+    assert "camera did not start" in json.loads(line)["error"]
+
+    feed(tmp_path, b"", pixels_of(CROWDED)[:-2], pixels_of(CAT), pixels_of(CROWDED))
+    timeout, short, empty, crowded = map(json.loads, lines_of(program, tmp_path))
+    assert "no frame" in timeout["error"]
+    assert "not raw pixels" in short["error"]
+    assert empty["faces"] == []
+    check_report(crowded, detector, CROWDED)
+
+
+def test_a_crowd_gives_its_best_sixteen_faces(library, detector, tmp_path):
+    head = open_photo(DATA / "photos" / "face" / "astronaut.png").crop((150, 40, 294, 184))
+    crowd = Image.fromarray(np.tile(head.resize((26, 30)), (4, 6, 1)))
+    faces = detector.detect(crowd)
+    assert len(faces) > 16
+    feed(tmp_path, camera_frame(crowd)[0].pixels)
+    (line,) = lines_of(host_app(library, tmp_path), tmp_path)
+    scores = [face["score"] for face in json.loads(line)["faces"]]
+    np.testing.assert_allclose(scores, [face.score for face in faces[:16]], atol=0.0051)
+
+
+def test_credentials_of_full_length_reach_the_driver_as_text(library, tmp_path):
+    ssid, password = '%s "é' + "n" * 26, "%n\\" + "p" * 61
+    header = credentials(*(json.dumps(text, ensure_ascii=False) for text in (ssid, password)))
+    feed(tmp_path, b"")
+    lines = lines_of(host_app(library, tmp_path, header), tmp_path)
+    assert lines[:3] == [
+        f"stand-in network: {ssid}|{password}|3",
+        "Wi-Fi is not connected (reason 201); trying again",
+        f"Live page: http://127.0.0.1/{KEY}",
+    ]
+
+
+@pytest.mark.parametrize("key", ["", "short", "long enough, with spaces"])
+def test_wifi_stays_off_without_a_good_key(library, tmp_path, key):
+    feed(tmp_path, pixels_of(CAT))
+    notice, report = lines_of(host_app(library, tmp_path, credentials(key=key)), tmp_path)
+    assert notice.startswith("Wi-Fi stays off: PAGE_KEY")
+    assert json.loads(report)["faces"] == []
+
+
+def test_credentials_that_cannot_work_stop_the_build(library, tmp_path):
+    unfilled = (APP / "src" / "wifi_credentials.example.h").read_text()
+    with pytest.raises(DlqError, match="WIFI_SSID takes"):
+        host_app(library, tmp_path, unfilled)
+    with pytest.raises(DlqError, match="WIFI_PASSWORD takes"):
+        host_app(library, tmp_path, credentials(password='""'))

@@ -1,0 +1,122 @@
+"""The live page, served by the app's host build on 127.0.0.1."""
+
+import http.client
+import json
+import re
+import shutil
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from dlq.core.image import Frame
+from tests.face.support import KEY, check_report, credentials, feed, host_app, pixels_of
+from tests.support import require
+from tools.benchmark_face import CROWDED
+from tools.public_models import DATA
+
+ASTRONAUT = DATA / "photos" / "face" / "astronaut.png"
+GREEN = [0x3D, 0xDC, 0x84]
+
+
+@dataclass
+class Board:
+    process: subprocess.Popen
+    port: int
+    serial: Path
+
+    def get(self, path):
+        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=60)
+        connection.request("GET", path)
+        with connection.getresponse() as reply:
+            return reply.status, reply.read()
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 60
+    while not (result := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return result
+
+
+@pytest.fixture
+def board(library, tmp_path):
+    program, serial = host_app(library, tmp_path, credentials()), tmp_path / "serial"
+    feed(tmp_path, pixels_of(ASTRONAUT))
+    (tmp_path / "repeat").touch()
+    with (
+        serial.open("w") as output,
+        subprocess.Popen([program], cwd=tmp_path, stdout=output) as process,
+    ):
+        try:
+            found = wait_for(lambda: re.search(r"stand-in port: (\d+)\n{", serial.read_text()))
+            yield Board(process, int(found[1]), serial)
+            assert process.poll() is None or process.returncode < 0, "the app failed"
+        finally:
+            process.kill()
+
+
+def test_only_the_key_shows_the_camera(board):
+    for path in ("/", "/frame", "//frame", f"/{KEY[:-1]}/frame", f"/{KEY}x/frame"):
+        assert board.get(path) == (404, b"")
+    assert board.get(f"/{KEY}")[1].startswith(b"<!doctype html>")
+
+
+def test_each_viewer_gets_a_frame_with_its_own_faces(board, detector):
+    with ThreadPoolExecutor(3) as viewers:
+        for status, body in viewers.map(board.get, [f"/{KEY}/frame"] * 3):
+            report, pixels = body.split(b"\n", 1)
+            assert (status, pixels) == (200, pixels_of(ASTRONAUT))
+            check_report(json.loads(report), detector, ASTRONAUT)
+
+
+def test_a_viewer_who_leaves_stops_nothing(board):
+    connection = http.client.HTTPConnection("127.0.0.1", board.port)
+    connection.request("GET", f"/{KEY}/frame")
+    connection.close()
+    assert board.get(f"/{KEY}/frame")[0] == 200
+    lines = board.serial.read_text().count("\n")
+    wait_for(lambda: board.serial.read_text().count("\n") > lines + 1)
+
+
+def test_the_page_follows_the_camera(board, tmp_path):
+    require("chromium")
+    api = pytest.importorskip("playwright.sync_api")
+    with api.sync_playwright() as driver:
+        browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
+        page, errors = browser.new_page(viewport={"width": 900, "height": 800}), []
+        page.on("pageerror", lambda error: errors.append(error))
+
+        def color(x, y):
+            script = "([x, y]) => [...document.querySelector('canvas').getContext('2d')"
+            return page.evaluate(script + ".getImageData(x, y, 1, 1).data]", [x, y])[:3]
+
+        page.goto(f"http://127.0.0.1:{board.port}/{KEY}")
+        page.get_by_text(re.compile(r"^1 face in \d+ ms$")).wait_for()
+        (face,) = json.loads(board.get(f"/{KEY}/frame")[1].split(b"\n")[0])["faces"]
+        x, y, width, height = (5 * length for length in face["box"])
+        assert color(x, y + height // 2) == color(x + width // 2, y + height) == GREEN
+        assert all(color(5 * x, 5 * y) == GREEN for x, y in face["landmarks"])
+        picture = Frame(pixels_of(ASTRONAUT), 160, 120, "rgb565").decode()
+        for x, y in ((20, 70), (40, 85), (75, 15), (150, 60)):
+            np.testing.assert_allclose(color(5 * x + 2, 5 * y + 2), picture[y, x], atol=4)
+        page.screenshot(path=tmp_path / "one.png")
+
+        feed(tmp_path, b"")
+        page.get_by_text("the camera sent no frame").wait_for()
+        assert page.locator("canvas.stale").count() == 1
+        feed(tmp_path, pixels_of(CROWDED))
+        page.get_by_text(re.compile(r"^\d+ faces in")).wait_for()
+        assert page.locator("canvas.stale").count() == 0
+        page.set_viewport_size({"width": 360, "height": 640})
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+        page.screenshot(path=tmp_path / "several.png")
+
+        board.process.kill()
+        page.get_by_text("the board does not answer").wait_for()
+        assert errors == []

@@ -1,0 +1,13 @@
+#pragma once
+#include <stdint.h>
+
+struct HardwareSerial {
+    void begin(unsigned long baud);
+    void println(const char *text);
+    __attribute__((format(printf, 2, 3))) void printf(const char *format, ...);
+};
+extern HardwareSerial Serial;
+
+void delay(uint32_t milliseconds);
+void setup();
+void loop();

@@ -1,0 +1,63 @@
+/* An AI-Thinker board's camera. It delivers the files frame0, frame1 and so on, and the last one
+ * again while there is a file `repeat`. Then the program ends. An empty file is a timeout, and
+ * without frame0 there is no camera. On the emulator, the meter runs while the app holds a frame.
+ */
+#include <string.h>
+
+#include "esp_camera.h"
+
+#ifdef __XTENSA__
+#include "meter.h"
+#else
+#define METER_START()
+#define METER_STOP()
+#endif
+
+enum { WIDTH = 160, HEIGHT = 120 };
+static uint8_t pixels[2 * WIDTH * HEIGHT];
+static camera_fb_t frame = {pixels, 0, WIDTH, HEIGHT, PIXFORMAT_RGB565};
+static int is_started, is_lent, next;
+
+static int exists(const char *name)
+{
+    FILE *file = fopen(name, "rb");
+    return file && !fclose(file);
+}
+
+esp_err_t esp_camera_init(const camera_config_t *config)
+{
+    const int pins[] = {32, -1, 0, 26, 27, 35, 34, 39, 36, 21, 19, 18, 5, 25, 23, 22};
+    is_started = exists("frame0") && !memcmp(config, pins, sizeof pins) &&
+                 config->xclk_freq_hz > 0 && config->pixel_format == PIXFORMAT_RGB565 &&
+                 config->frame_size == FRAMESIZE_QQVGA && config->fb_count == 1;
+    return is_started ? ESP_OK : ESP_FAIL;
+}
+
+camera_fb_t *esp_camera_fb_get(void)
+{
+    char name[24];
+    if (!is_started || is_lent) abort();
+    snprintf(name, sizeof name, "frame%d", next);
+    if (exists(name))
+        next++;
+    else if (exists("repeat"))
+        snprintf(name, sizeof name, "frame%d", next - 1);
+    else
+        exit(0);
+
+    FILE *file = fopen(name, "rb");
+    frame.len = fread(pixels, 1, sizeof pixels, file);
+    fclose(file);
+    if (!frame.len) return NULL;
+    is_lent = 1;
+    METER_START();
+    return &frame;
+}
+
+void esp_camera_fb_return(camera_fb_t *returned)
+{
+    METER_STOP();
+    if (returned != &frame || !is_lent) abort();
+    is_lent = 0;
+    memset(pixels, 0x55, sizeof pixels); /* the driver refills it at once */
+}
