@@ -1,0 +1,63 @@
+"""docs/tutorial.md, command by command, with the local platform in place of a board."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from dlq.targets import qemu, serial_link
+from tests.board.bench import Board
+from tests.offline_pio import pio
+from tests.support import cli_json
+from tools.public_models import ROOT
+
+TUTORIAL = (ROOT / "docs" / "tutorial.md").read_text()
+
+
+def lines_in(language):
+    blocks = re.findall(rf"^```{language}\n(.*?)^```", TUTORIAL, re.M | re.S)
+    return "".join(blocks).splitlines()
+
+
+def python_with_torch():
+    """tools/test.sh installs Debian's, which is a tenth the size of PyPI's."""
+    for python in filter(shutil.which, (sys.executable, "/usr/bin/python3")):
+        if not subprocess.run([python, "-c", "import torch"], capture_output=True).returncode:
+            return python
+    pytest.skip("PyTorch is not installed")
+
+
+def test_the_commands_lead_from_training_to_firmware(offline, tmp_path, monkeypatch):
+    leftovers = shutil.ignore_patterns("data", "shapes*", ".pio")
+    work = shutil.copytree(ROOT / "examples" / "tutorial", tmp_path / "work", ignore=leftovers)
+    monkeypatch.chdir(work)
+    results = {}
+    with Board(tmp_path) as board:
+        monkeypatch.setattr(serial_link, "find_port", lambda _: board.port)
+        for program, *words in map(shlex.split, lines_in("sh")):
+            if program == "python":
+                variables = os.environ | {"OMP_NUM_THREADS": "1"}
+                subprocess.run([python_with_torch(), *words], check=True, env=variables)
+            elif program == "pio":
+                pio(tmp_path, *words, "--upload-port", tmp_path / "app")
+            else:
+                assert program == "dlq"
+                results[words[0], "board" in words] = cli_json(*words)
+
+    assert results["run", False]["top"][0][0]["label"] == "triangle"
+    assert results["eval", False]["top1"] >= 0.95
+    assert results["verify", True]["engines"][0]["engine"] == "board"
+    output, _ = qemu.run_program(tmp_path / "app.elf", tmp_path, 120)
+    scores = {name: int(percent) for name, percent in re.findall(r"(\w+) (\d+)%", output)}
+    assert max(scores, key=scores.get) == "square"
+
+
+def test_its_excerpts_are_the_example_s():
+    app = ROOT / "examples" / "tutorial" / "app"
+    for language, file in (("c", "src/main.c"), ("ini", "platformio.ini")):
+        source = {line.strip() for line in (app / file).read_text().splitlines()}
+        assert set() < set(lines_in(language)) <= source
