@@ -159,6 +159,8 @@ def every_kernel(is_float):
             for z in (x, y)
         )
         outputs += [net.Add(a, b), net.Mul(a, b), net.Mul(net.Add(a, x), y)]
+    # Only an output far coarser than its products takes the wide multiply.
+    outputs += [net.Mul(x, np.full((8, 4, 5), 2.0**-power)) for power in (12, 16, 20, 24)]
     outputs += [
         net.Conv(net.input(1, 1, 14, 6), net.weights(2, 1, 13, 1)),
         net.Conv(net.input(1, 1, 4, 6), net.weights(2, 1, 3, 3)),

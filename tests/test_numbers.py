@@ -1,5 +1,7 @@
 """Arithmetic at its edges."""
 
+import re
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -159,3 +161,18 @@ def test_boxes_scattered_over_scores_keep_their_own_exponent_too(tmp_path):
     data = np.random.default_rng(0).uniform(-4, 4, (32, 3, 4)).astype(np.float32)
     result = only_output(dlq.quantize(net.save(tmp_path, y), calibrate=data), data)
     np.testing.assert_allclose(result / [640, 640, 1, 1], 1 / (1 + np.exp(-data)), atol=1e-4)
+
+
+def test_a_saturated_softmax_hides_no_fault_from_the_self_test(tmp_path):
+    net, weights = Net(), np.stack([np.full(8, 3.0), np.full(8, -5.0)], 1)
+    model = dlq.quantize(
+        net.save(tmp_path, net.Softmax(net.MatMul(net.input(1, 8), weights))), input_range=(1, 2)
+    )
+    header, inputs = model.folder / "src" / "net_coefficients.h", np.ones((1, 8))
+    right = model.run(inputs, on="host")
+    assert model.host().self_test()
+
+    start, rest = header.read_text().split("_weights[", 1)
+    header.write_text(start + "_weights[" + re.sub(r"-\d{4,5},", "-1000,", rest, count=1))
+    np.testing.assert_equal(model.run(inputs, on="host"), right)
+    assert not model.host().self_test()

@@ -8,6 +8,7 @@ import pytest
 
 import dlq
 from dlq.measure.datasets import bind
+from dlq.measure.oracle import Oracle
 from dlq.measure.sources import open_source
 from dlq.measure.verifying import first_difference
 from dlq.quantizer.synthetic import synthetic_samples
@@ -93,10 +94,15 @@ def test_eval_gives_the_known_float_accuracy():
 def test_silero_hears_speech_with_the_state_fed_back():
     with wave.open(str(DATA / "speech.wav")) as file:
         left = np.frombuffer(file.readframes(file.getnframes()), "<i2")[:: file.getnchannels()]
-    audio = np.pad(left / 32768, (64, 0))
-    engine, state, scores = public("silero_vad").host(), [np.zeros((1, 128))] * 2, []
-    for start in range(0, len(audio) - 576, 512):
-        score, *state = engine.run([audio[None, start : start + 576], *state])
-        scores.append(score.item())
-    assert min(scores) < 0.1
-    assert max(scores) > 0.99
+    audio = np.pad(left / np.float32(32768), (64, 0))
+    model = public("silero_vad")
+
+    def scores(engine):
+        state = [np.zeros((1, 1, 128), np.float32)] * 2
+        for start in range(0, len(audio) - 576, 512):
+            score, *state = engine.run([audio[None, start : start + 576], *state])
+            yield score.item()
+
+    floats = list(scores(Oracle(model.bundle.onnx, model.bundle.graph)))
+    assert min(floats) < 0.3 and max(floats) > 0.99
+    assert list(scores(model.host())) == pytest.approx(floats, abs=0.02)

@@ -8,11 +8,12 @@ import numpy as np
 
 from dlq.core import interpreter
 from dlq.core.fixed import Array, Limits
-from dlq.core.graph import Graph
+from dlq.core.graph import Graph, Node
 from dlq.core.image import ImageInput
+from dlq.ops.conv import Conv
 
 _SEED = 1
-_MOST_SAMPLES = 64
+_MOST_SAMPLES, _WATCHED_IN_A_ROW = 64, 64
 _FLOAT_TOLERANCE = 2**-6  # of the largest output: float kernels round differently on each core
 
 
@@ -24,10 +25,36 @@ class SelfTest:
     samples: Array | None  # where some layer is float
     sample_step: int
     tolerance: float
+    watched_layer: int  # or -1
+    watched_checksum: int
 
 
 def _next_random(state: int) -> int:
     return (state * 1664525 + 1013904223) & 0xFFFFFFFF
+
+
+def _checksum(words: Array) -> int:
+    checksum = 0
+    for bits in words.ravel().tolist():
+        checksum = _next_random((checksum << 7 | checksum >> 25) & 0xFFFFFFFF ^ bits)
+    return checksum
+
+
+def _watched_node(graph: Graph) -> Node | None:
+    """The last layer with weights that no float layer feeds, unless it is an output as it is.
+
+    A Softmax after it often gives a plain 0 and 1 on a random input, whatever went wrong before.
+    """
+    exact, watched = {port.tensor for port in graph.inputs}, None
+    for node in graph.nodes:
+        sources = (name for name in node.inputs if graph.tensors[name].data is None)
+        if graph.site(node).is_fixed and exact.issuperset(sources):
+            exact.add(node.output)
+            watched = node if isinstance(node.op, Conv) else watched
+    if watched and not graph.float_nodes:
+        is_output = any(node.output in graph.port_tensors for node in graph.readers[watched.output])
+        return None if is_output else watched
+    return watched
 
 
 def _exact_range(limits: Limits) -> Limits:
@@ -58,14 +85,19 @@ def expected_self_test(
         else:
             inputs.append((low + (high - low) / 256 * (words >> 24)).astype(np.float32)[None])
 
-    outputs = np.concatenate([output.ravel() for output in interpreter.run(graph, inputs)])
+    watched, watch, ports = _watched_node(graph), (-1, 0), {}
+    for layer, (node, values) in enumerate(interpreter.trace(graph, inputs)):
+        if node is watched:
+            rows = values.reshape(values.shape[1], -1)[:, :_WATCHED_IN_A_ROW]
+            watch = layer, _checksum(rows.astype(np.uint16))
+        elif node.output in graph.port_tensors:
+            ports[node.output] = values
+    outputs = np.concatenate([y.ravel() for y in interpreter.collect_outputs(graph, ports)])
     if not graph.float_nodes:
-        checksum = 0
-        for bits in outputs.astype(np.float32).view(np.uint32).tolist():
-            checksum = _next_random((checksum << 7 | checksum >> 25) & 0xFFFFFFFF ^ bits)
-        return SelfTest(exact, 4 * total_words, checksum, None, 0, 0.0)
+        checksum = _checksum(outputs.astype(np.float32).view(np.uint32))
+        return SelfTest(exact, 4 * total_words, checksum, None, 0, 0.0, *watch)
     step = -(-len(outputs) // _MOST_SAMPLES)
     # A random input can leave a Log or a Sqrt without an answer. The C skips those outputs.
     outputs[~np.isfinite(outputs)] = np.nan
     tolerance = _FLOAT_TOLERANCE * float(np.nanmax(np.abs(outputs), initial=0))
-    return SelfTest(exact, 4 * total_words, 0, outputs[::step], step, tolerance)
+    return SelfTest(exact, 4 * total_words, 0, outputs[::step], step, tolerance, *watch)

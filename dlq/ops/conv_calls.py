@@ -65,12 +65,17 @@ def real_call(window: Window, weights: Array, bias: Array, limits: Limits) -> Ca
         "high": limits[1],
     }
     y, x = window.y, window.x
-    taps = y.taps_within(0, y.size).mean() * x.taps_within(0, x.size).mean()
-    is_depthwise = inputs == 1 and len(weights) == window.channels
-    per_tap = 11 if is_depthwise else 78 + 3.6 * inputs
+    tap_rows = y.taps_within(0, y.size).mean()
+    taps = tap_rows * x.taps_within(0, x.size).mean()
+    if inputs == window.channels and x.dilation == 1:  # a row of taps is one dot product
+        runs, per_run = tap_rows, 50 + 3.55 * inputs * taps / max(tap_rows, 1e-9)
+    elif inputs == 1 and len(weights) == window.channels:
+        runs, per_run = taps, 11
+    else:
+        runs, per_run = taps, 70 + 3.55 * inputs
 
     def cost(rows: int, columns: int, channels: int) -> float:
-        return 60 + rows * (40 + columns * (90 + 50 * taps + channels * (17 + taps * per_tap)))
+        return 60 + rows * (40 + columns * (90 + 50 * runs + channels * (17 + runs * per_run)))
 
     return _call("dlq_conv_real", window, weights, params, cost)
 

@@ -26,7 +26,7 @@ def lines_in(language):
 def python_with_torch():
     """tools/test.sh installs Debian's, which is a tenth the size of PyPI's."""
     for python in filter(shutil.which, (sys.executable, "/usr/bin/python3")):
-        if not subprocess.run([python, "-c", "import torch"], capture_output=True).returncode:
+        if not subprocess.run([python, "-c", "import torch.nn"], capture_output=True).returncode:
             return python
     pytest.skip("PyTorch is not installed")
 

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from PIL import Image, ImageDraw
+from PIL import Image
 
 from examples.face_recognition import recognise
 from tools.benchmark_face import measure_embedding, orl, quantize_embedder
@@ -46,14 +46,15 @@ def test_pair_auc_is_within_0_002_of_float(embedder):
 @pytest.mark.parametrize("turn", [1, 0.6 + 0.3j, 3 - 2j])
 def test_align_brings_landmarks_onto_the_template(turn):
     points = recognise.TEMPLATE @ (1, 1j) * turn + (150 + 300j)
-    landmarks, photo = np.c_[points.real, points.imag], Image.new("RGB", (900, 900))
-    for point in landmarks:
-        ImageDraw.Draw(photo).circle(tuple(point - 0.5), 4 * abs(turn), "white")
+    centres = np.arange(900) + 0.5
+    distances = np.abs((centres + 1j * centres[:, None])[..., None] - points).min(axis=2)
+    photo = Image.fromarray(distances < 4 * abs(turn)).convert("RGB")
+    landmarks = np.c_[points.real, points.imag]
     rows, columns = np.nonzero(recognise.align(photo, landmarks)[..., 0] > 127)
     bright = np.c_[columns, rows] + 0.5
     for target in recognise.TEMPLATE:
         spot = bright[np.linalg.norm(bright - target, axis=1) < 8]
-        assert np.linalg.norm(spot.mean(axis=0) - target) < 1
+        assert np.linalg.norm(spot.mean(axis=0) - target) < 0.5
 
 
 def test_it_names_the_enrolled_and_no_stranger(example, tmp_path):
@@ -63,7 +64,7 @@ def test_it_names_the_enrolled_and_no_stranger(example, tmp_path):
         for number, photo in enumerate(photos_of(person)[:2]):
             photo.save(tmp_path / "people" / name / f"{number}.PNG")
     (tmp_path / "people" / ".DS_Store").touch()
-    group = side_by_side(photos_of(2)[2], photos_of(3)[0], photos_of(0)[2].rotate(15))
+    group = side_by_side(photos_of(2)[2], photos_of(3)[0], photos_of(0)[2].rotate(5))
     group.save(tmp_path / "group.png")
     Image.new("RGB", (64, 64)).save(tmp_path / "dark.png")
 

@@ -156,7 +156,7 @@ const dlq_model digits_model = {
     .arena_bytes = DIGITS_ARENA_BYTES,
     .image_input = 0, .image_channels = 1,
     .image_width = DIGITS_IMAGE_WIDTH, .image_height = DIGITS_IMAGE_HEIGHT,
-    .self_test = {self_test_ranges, 3629687677u, NULL, 0, 0.0f},
+    .self_test = {self_test_ranges, 7, 2240634287u, 3629687677u, NULL, 0, 0.0f},
 };
 
 const char *const digits_labels[DIGITS_LABEL_COUNT] = {

@@ -128,6 +128,8 @@ typedef struct {
 /* A seeded input and what it must give. */
 typedef struct {
     const float *input_ranges; /* low and high for each input */
+    int32_t watched_layer;     /* an int16 one whose faults the outputs might hide, or -1 */
+    uint32_t watched_checksum; /* of the first 64 values in each of its rows */
     uint32_t checksum;         /* of all outputs, where no layer is float */
     const float *samples;      /* otherwise every sample_step-th output, to within `tolerance` */
     uint32_t sample_step;
@@ -155,7 +157,7 @@ dlq_status dlq_run(const dlq_model *model, const dlq_context *context, const dlq
 dlq_frame dlq_own_frame(const dlq_model *model, const void *pixels);
 
 /* The self-test in separate buffers. The image input takes a byte for each element, rounded up to
- * whole words. */
+ * whole words. The context's `observe` is not called. */
 dlq_status dlq_self_test_in(const dlq_model *model, const dlq_context *context,
                             float *const *inputs, float *const *outputs);
 

@@ -4,7 +4,7 @@
 #include "../q16/dlq_fixed.h"
 #include "dlq_model.h"
 
-enum { SEED = 1 };
+enum { SEED = 1, WATCHED_IN_A_ROW = 64 };
 
 static inline uint32_t next_random(uint32_t state) { return state * 1664525u + 1013904223u; }
 
@@ -53,6 +53,11 @@ static int samples_match(const dlq_model *model, float *const *outputs)
 }
 
 /* Rotating brings a float's high bits down, where the product spreads them. */
+static inline uint32_t mix(uint32_t checksum, uint32_t bits)
+{
+    return next_random((checksum << 7 | checksum >> 25) ^ bits);
+}
+
 static uint32_t add_to_checksum(uint32_t checksum, const float *values, uint32_t count)
 {
     DLQ_UNROLL
@@ -61,7 +66,7 @@ static uint32_t add_to_checksum(uint32_t checksum, const float *values, uint32_t
             float value;
             uint32_t bits;
         } output = {values[i]};
-        checksum = next_random((checksum << 7 | checksum >> 25) ^ output.bits);
+        checksum = mix(checksum, output.bits);
     }
     return checksum;
 }
@@ -73,6 +78,29 @@ static int matches(const dlq_model *model, float *const *outputs)
     for (uint32_t i = 0; i < model->output_count; i++)
         checksum = add_to_checksum(checksum, outputs[i], model->output_sizes[i]);
     return checksum == model->self_test.checksum;
+}
+
+typedef struct {
+    const dlq_context *caller;
+    int32_t layer;
+    uint32_t checksum;
+} watch;
+
+static void watch_rows(void *user, const dlq_progress *done)
+{
+    watch *seen = user;
+    if (done->layer != seen->layer) return;
+    int32_t count = dlq_min((int32_t)done->output->row_bytes / 2, WATCHED_IN_A_ROW);
+    for (int32_t y = done->first_row; y < done->first_row + done->row_count; y++) {
+        const uint16_t *values = dlq_row(done->output, y);
+        for (int32_t i = 0; i < count; i++) seen->checksum = mix(seen->checksum, values[i]);
+    }
+}
+
+static void yield_to_caller(void *user)
+{
+    const dlq_context *caller = ((const watch *)user)->caller;
+    caller->yield(caller->user);
 }
 
 dlq_status dlq_self_test_in(const dlq_model *model, const dlq_context *context,
@@ -89,8 +117,16 @@ dlq_status dlq_self_test_in(const dlq_model *model, const dlq_context *context,
             state = seed_floats(inputs[i], model->input_sizes[i], range, state);
         }
     }
-    dlq_status status = dlq_run(model, context, frame, (const float *const *)inputs, outputs);
-    return status == DLQ_OK && !matches(model, outputs) ? DLQ_ERROR_SELF_TEST : status;
+    watch seen = {context, model->self_test.watched_layer, 0};
+    dlq_context watching = *context;
+    watching.user = &seen;
+    watching.yield = context->yield ? yield_to_caller : NULL;
+    watching.observe = seen.layer >= 0 ? watch_rows : NULL;
+
+    dlq_status status = dlq_run(model, &watching, frame, (const float *const *)inputs, outputs);
+    if (status != DLQ_OK) return status;
+    int is_right = seen.checksum == model->self_test.watched_checksum && matches(model, outputs);
+    return is_right ? DLQ_OK : DLQ_ERROR_SELF_TEST;
 }
 
 dlq_status dlq_self_test(const dlq_model *model, void *memory, size_t bytes, float **inputs,

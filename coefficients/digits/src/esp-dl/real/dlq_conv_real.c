@@ -32,6 +32,22 @@ static inline void add_tap(const dlq_conv_real_params *conv, const float *pixel,
                                conv->weights + (c * taps + tap) * inputs, inputs);
 }
 
+/* The same for `count` neighbouring pixels, which one dot product covers if it can. */
+static inline void add_taps(const dlq_conv_real_params *conv, const float *pixel, int32_t tap,
+                            int32_t count, dlq_range channels, float *out)
+{
+    const dlq_window *w = &conv->window;
+    if (conv->groups > 1 || w->dilation_x > 1) {
+        for (int32_t i = 0; i < count; i++)
+            add_tap(conv, pixel + i * w->dilation_x * w->channels, tap + i, channels, out);
+        return;
+    }
+    int32_t filter = w->kernel_y * w->kernel_x * w->channels, length = count * w->channels;
+    const float *weights = conv->weights + tap * w->channels;
+    for (int32_t c = channels.begin; c < channels.end; c++)
+        out[c] += dlq_dot_real(pixel, weights + c * filter, length);
+}
+
 dlq_status DLQ_HOT(dlq_conv_real)(const void *params, const dlq_job *job)
 {
     const dlq_conv_real_params *conv = params;
@@ -42,11 +58,11 @@ dlq_status DLQ_HOT(dlq_conv_real)(const void *params, const dlq_job *job)
             dlq_span columns = dlq_columns_inside(w, x);
             float *out = (float *)dlq_row(&job->out, y) + x * w->out_channels;
             for (int32_t c = job->c.begin; c < job->c.end; c++) out[c] = conv->bias[c];
-            for (int32_t ky = rows.begin; ky < rows.end; ky++) {
+            int32_t left = columns.origin + columns.begin * w->dilation_x;
+            for (int32_t ky = rows.begin; ky < rows.end && columns.begin < columns.end; ky++) {
                 const float *row = dlq_row(&job->in[0], rows.origin + ky * w->dilation_y);
-                for (int32_t kx = columns.begin; kx < columns.end; kx++)
-                    add_tap(conv, row + (columns.origin + kx * w->dilation_x) * w->channels,
-                            ky * w->kernel_x + kx, job->c, out);
+                add_taps(conv, row + left * w->channels, ky * w->kernel_x + columns.begin,
+                         columns.end - columns.begin, job->c, out);
             }
             for (int32_t c = job->c.begin; c < job->c.end; c++)
                 out[c] = dlq_clamp_real(out[c], conv->low, conv->high);

@@ -1,0 +1,48 @@
+"""Folders that released versions wrote must open, run and be written over.
+
+`python -m tests.test_released_formats` stores a new format. A released one is never rewritten.
+"""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import dlq
+from dlq.demo import MODEL
+from dlq.folder.writing import FORMAT_VERSION
+from tests.generate.test_operators import every_kernel
+
+FORMATS = Path(__file__).with_name("formats")
+
+
+def samples(ports):
+    random = np.random.default_rng(0)
+    return {port.name: random.uniform(0, 1, (16, *port.sample_shape)) for port in ports}
+
+
+@pytest.mark.parametrize("kind", ["every_kernel", "streamed_image", "weight_file"])
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_it_opens_whole(tmp_path, version, kind):
+    shutil.unpack_archive(FORMATS / f"{version}.tar.xz", tmp_path)
+    model = dlq.load(tmp_path / kind)
+    data = samples((model.graph if kind == "weight_file" else model.bundle.graph).inputs)
+    assert model.verify(data, on="host").failures == []
+    before = model.run(data, on="host")
+
+    model.save(tmp_path / kind)
+    after = dlq.load(tmp_path / kind).run(data, on="host")
+    for name, values in before.items():
+        np.testing.assert_allclose(after[name], values, atol=1e-4 * np.abs(values).max())
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        work, network = Path(folder, "folders"), every_kernel(Path(folder))
+        data = samples(dlq.generate(network).graph.inputs)
+        dlq.quantize(network, calibrate=data).save(work / "every_kernel")
+        dlq.quantize(MODEL, std=255, ram_limit="10K").save(work / "streamed_image")
+        dlq.generate(MODEL, weight_file=True, std=255).save(work / "weight_file")
+        shutil.make_archive(str(FORMATS / str(FORMAT_VERSION)), "xztar", work)
