@@ -38,7 +38,7 @@ def test_generated_files_are_current(digits):
     # Calibration's last bits depend on the machine's BLAS. They reach the biases and checksums.
     def steady(name, content):
         return (
-            re.sub(rb"\{\d+u?, (-?\d+, \d+\})|ranges, \d+u|\.id = \w+", rb"\1", content)
+            re.sub(rb"\{\d+u?, (-?\d+, \d+\})|\d+u, \d+u, NULL|\.id = \w+", rb"\1", content)
             if name.startswith("src/digits")
             else content
         )
