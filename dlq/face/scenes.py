@@ -50,7 +50,7 @@ def drawn_scenes(count: int, width: int, height: int) -> Array:
     random = np.random.default_rng(0)
     scenes = np.zeros((count, height, width, 3), np.uint8)
     for scene in scenes:
-        size = np.rint([width, height] * np.minimum(random.uniform(0.7, 1.3, 2), 1)).astype(int)
+        size = np.rint(np.minimum(random.uniform(0.7, 1.3, 2), 1) * [width, height]).astype(int)
         drawn = _scene(random, size * _OVERSAMPLING).reduce(_OVERSAMPLING)
         scene[: size[1], : size[0]] = np.asarray(drawn)
     return scenes
