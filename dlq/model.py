@@ -3,7 +3,7 @@
 import os
 import tempfile
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -81,21 +81,20 @@ class Model:
     def emulator(self, **setup: bool) -> EmulatorEngine:
         return EmulatorEngine(self.bundle, self.folder, Setup(**setup))
 
-    def _engine(self, on: str, port: str | None, held: ExitStack) -> Engine:
+    def _engine(self, on: str, port: str | None) -> AbstractContextManager[Engine]:
         if on == "board":
-            return held.enter_context(BoardEngine(self.bundle, self.folder, port))
-        return self.host() if on == "host" else self.emulator()
+            return BoardEngine(self.bundle, self.folder, port)
+        return nullcontext(self.host() if on == "host" else self.emulator())
 
-    def _runner(self, on: str, port: str | None, held: ExitStack) -> Runner:
+    def _runner(self, on: str, port: str | None) -> AbstractContextManager[Runner]:
         _check_engine(on, port)
-        return PythonEngine(self.bundle) if on == "python" else self._engine(on, port, held)
+        return nullcontext(PythonEngine(self.bundle)) if on == "python" else self._engine(on, port)
 
     def run(self, data: Data, on: str = "python", port: str | None = None) -> dict[str, Array]:
         """Float outputs by ONNX name, with the samples stacked in place of the batch."""
         graph = self.bundle.graph
         samples = bind(open_source(data), graph.inputs, self.bundle.image)
-        with ExitStack() as held:
-            runner = self._runner(on, port, held)
+        with self._runner(on, port) as runner:
             results = map(runner.run, samples.batches(interpreter.batch_size(graph)))
             outputs = map(np.concatenate, zip(*results, strict=True))
         return {each.name: values for each, values in zip(graph.outputs, outputs, strict=True)}
@@ -130,7 +129,7 @@ class Model:
                         )
                     elif name != "python":
                         count = (on and cases) or max(affordable, 1)
-                        engines.append((self._engine(name, port, held), count))
+                        engines.append((held.enter_context(self._engine(name, port)), count))
                 except EngineMissingError as error:
                     if on:
                         raise
@@ -154,19 +153,17 @@ class Model:
             check_destination(Path(csv), ".csv", data, labels)
         names = self.bundle.labels if labels is None else class_names(self.bundle.graph, labels)
         results_path, source = None if csv is None else Path(csv), open_source(data)
-        with ExitStack() as held:
-            runner = self._runner(on, port, held)
+        with self._runner(on, port) as runner:
             return evaluate(self.bundle, runner, source, names, results_path, advance)
 
     def profile(self, on: str = "python", port: str | None = None) -> profiling.Profile:
-        with ExitStack() as held:
-            runner = self._runner(on, port, held)
+        with self._runner(on, port) as runner:
             if isinstance(runner, BoardEngine):
                 return profiling.board_profile(self.bundle, runner)
-        if isinstance(runner, EmulatorEngine):
-            return profiling.metered_profile(self.bundle, runner)
-        if isinstance(runner, HostEngine):
-            return profiling.host_profile(self.bundle, runner)
+            if isinstance(runner, EmulatorEngine):
+                return profiling.metered_profile(self.bundle, runner)
+            if isinstance(runner, HostEngine):
+                return profiling.host_profile(self.bundle, runner)
         return profiling.estimated_profile(self.bundle)
 
     def flash(

@@ -23,7 +23,7 @@ def _mark_installed(folder, kind, version):
 
 
 def pio_variables(work, stand_ins=()):
-    """Sets PlatformIO up under `work`. `stand_ins` are folders, or names in tests/stand_ins."""
+    """Sets PlatformIO up under `work`. `stand_ins` are folders in tests/stand_ins."""
     core = Path(work, "pio-core")
     platform, scons = core / "platforms" / "espressif32", core / "packages" / "tool-scons"
     shutil.copytree(_PLATFORM, platform, dirs_exist_ok=True)

@@ -16,11 +16,11 @@ from dlq.core.image import Frame
 from dlq.face import Detector, Face, open_photo
 from dlq.face.detector import camera_frame
 from dlq.face.library import write_library
-from dlq.folder.quantized import compiled_sources
 from dlq.measure.oracle import Oracle
 from dlq.measure.pictures import list_pictures
 from dlq.targets import qemu
 from examples.face_recognition.recognise import MIN_SIMILARITY, Recogniser, unit
+from tests.support import run_on_emulator
 from tools.public_models import DATA, IMAGENET, MODELS
 
 YUNET = MODELS / "yunet_s_dynamic.onnx"
@@ -135,11 +135,8 @@ def measure_detection(model: dlq.Model) -> Detection:
 
 
 def meter_detection(model: dlq.Model, work: Path) -> tuple[str, list[qemu.Reading]]:
-    (work / "main.c").write_text(_METERED)
     (work / "frame").write_bytes(camera_frame(open_photo(CROWDED))[0].pixels)
-    sources = [work / "main.c", *compiled_sources(model.folder)]
-    objects = qemu.xtensa_toolchain(f"-I{qemu.KIT}").compile(sources, model.folder / "src")
-    return qemu.run_program(qemu.link_program(objects), work, 600)
+    return run_on_emulator(_METERED, model.folder, work)
 
 
 def quantize_embedder() -> dlq.Model:

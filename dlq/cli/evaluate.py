@@ -70,10 +70,8 @@ def command(
             bar.update(task, completed=done, total=total, visible=True)
 
         if isinstance(model, dlq.Model):
-            kind, result = (
-                "int16",
-                model.evaluate(dataset, on or "python", labels, csv, advance, port),
-            )
+            result = model.evaluate(dataset, on or "python", labels, csv, advance, port)
         else:
-            kind, result = "generated", model.evaluate(dataset, on or "host", labels, csv, advance)
+            result = model.evaluate(dataset, on or "host", labels, csv, advance)
+    kind = "int16" if isinstance(model, dlq.Model) else "generated"
     return Outcome(result, lambda: _show(result, kind))

@@ -89,7 +89,7 @@ def parameter_names(bundle: Bundle) -> tuple[list[str], list[str]]:
 def model_sources(bundle: Bundle, model_id: int = 0) -> dict[str, str]:
     """File name to text. Only a model that is stored in a folder has an id."""
     graph, plan = bundle.graph, bundle.program.plan
-    test = expected_self_test(graph, bundle.image, bundle.input_ranges)
+    test = expected_self_test(bundle.program, bundle.image, bundle.input_ranges)
     inputs, outputs = parameter_names(bundle)
     samples = None if test.samples is None else Table(test.samples)
     values = {

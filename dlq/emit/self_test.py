@@ -8,9 +8,9 @@ import numpy as np
 
 from dlq.core import interpreter
 from dlq.core.fixed import Array, Limits
-from dlq.core.graph import Graph, Node
+from dlq.core.graph import Node
 from dlq.core.image import ImageInput
-from dlq.ops.conv import Conv
+from dlq.core.program import Program
 
 _SEED = 1
 _MOST_SAMPLES, _WATCHED_IN_A_ROW = 64, 64
@@ -40,17 +40,18 @@ def _checksum(words: Array) -> int:
     return checksum
 
 
-def _watched_node(graph: Graph) -> Node | None:
+def _watched_node(program: Program) -> Node | None:
     """The last layer with weights that no float layer feeds, unless it is an output as it is.
 
     A Softmax after it often gives a plain 0 and 1 on a random input, whatever went wrong before.
     """
+    graph = program.graph
     exact, watched = {port.tensor for port in graph.inputs}, None
-    for node in graph.nodes:
+    for node, call in zip(graph.nodes, program.calls, strict=True):
         sources = (name for name in node.inputs if graph.tensors[name].data is None)
         if graph.site(node).is_fixed and exact.issuperset(sources):
             exact.add(node.output)
-            watched = node if isinstance(node.op, Conv) else watched
+            watched = node if call.macs else watched
     if watched and not graph.float_nodes:
         is_output = any(node.output in graph.port_tensors for node in graph.readers[watched.output])
         return None if is_output else watched
@@ -68,8 +69,9 @@ def _exact_range(limits: Limits) -> Limits:
 
 
 def expected_self_test(
-    graph: Graph, image: ImageInput | None, ranges: Sequence[Limits]
+    program: Program, image: ImageInput | None, ranges: Sequence[Limits]
 ) -> SelfTest:
+    graph = program.graph
     exact = [
         _exact_range((float(np.float32(low)), float(np.float32(high)))) for low, high in ranges
     ]
@@ -85,7 +87,7 @@ def expected_self_test(
         else:
             inputs.append((low + (high - low) / 256 * (words >> 24)).astype(np.float32)[None])
 
-    watched, watch, ports = _watched_node(graph), (-1, 0), {}
+    watched, watch, ports = _watched_node(program), (-1, 0), {}
     for layer, (node, values) in enumerate(interpreter.trace(graph, inputs)):
         if node is watched:
             rows = values.reshape(values.shape[1], -1)[:, :_WATCHED_IN_A_ROW]

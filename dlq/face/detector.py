@@ -4,7 +4,6 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-import cffi
 import numpy as np
 from PIL import Image
 
@@ -14,7 +13,7 @@ from dlq.core.image import Frame
 from dlq.face.library import DEFAULT_FOLDER, check_library
 from dlq.folder.quantized import compiled_sources
 from dlq.measure.pictures import read_picture
-from dlq.targets.host import host_toolchain
+from dlq.targets.host import host_toolchain, load_library
 
 MIN_SCORE = 0.6  # FACE_MIN_SCORE
 FRAME_WIDTH, FRAME_HEIGHT = 160, 120
@@ -60,11 +59,7 @@ class Detector:
         check_library(folder)
         sources = [*compiled_sources(folder), Path(__file__).with_name("on_host.c")]
         objects = toolchain.compile(sources, folder / "src")
-        self._ffi = cffi.FFI()
-        self._ffi.cdef(_DECLARATIONS)
-        self._library = self._ffi.dlopen(
-            str(toolchain.link(objects, ["-shared", "-pthread", "-lm"], ".so"))
-        )
+        self._ffi, self._library = load_library(objects, _DECLARATIONS)
 
     def detect(self, photo: Image.Image, min_score: float = MIN_SCORE) -> list[Face]:
         """Faces in the photo's own pixels, best first."""

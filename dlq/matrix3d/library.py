@@ -4,14 +4,13 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-import cffi
 import numpy as np
 
 from dlq.core.errors import DlqError
 from dlq.matrix3d import declarations
 from dlq.matrix3d.declarations import Function, Parameter
 from dlq.matrix3d.matrices import ITEM_TYPES, Matrix, Quantized, four_axes, items_of
-from dlq.targets.host import host_toolchain
+from dlq.targets.host import host_toolchain, load_library
 
 _SESSION = "void session_begin(void); const char *session_error(void); void session_end(void);"
 _ALLOCATORS = {"f": "dl_matrix3d_alloc", "u": "dl_matrix3du_alloc", "i": "dl_matrix3dq_alloc"}
@@ -23,9 +22,7 @@ def _compiled() -> tuple[Any, Any]:
     toolchain = host_toolchain()
     sources = [*declarations.sources(), Path(__file__).with_name("session.c")]
     objects = toolchain.compile(sources, declarations.INCLUDE)
-    ffi = cffi.FFI()
-    ffi.cdef(declarations.declarations() + _SESSION)
-    return ffi, ffi.dlopen(str(toolchain.link(objects, ["-shared", "-lm"], ".so")))
+    return load_library(objects, declarations.declarations() + _SESSION)
 
 
 class Library:

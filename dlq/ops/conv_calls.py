@@ -65,10 +65,10 @@ def real_call(window: Window, weights: Array, bias: Array, limits: Limits) -> Ca
         "high": limits[1],
     }
     y, x = window.y, window.x
-    tap_rows = y.taps_within(0, y.size).mean()
-    taps = tap_rows * x.taps_within(0, x.size).mean()
+    tap_rows, tap_columns = (axis.taps_within(0, axis.size).mean() for axis in (y, x))
+    taps = tap_rows * tap_columns
     if inputs == window.channels and x.dilation == 1:  # a row of taps is one dot product
-        runs, per_run = tap_rows, 50 + 3.55 * inputs * taps / max(tap_rows, 1e-9)
+        runs, per_run = tap_rows, 50 + 3.55 * inputs * tap_columns
     elif inputs == 1 and len(weights) == window.channels:
         runs, per_run = taps, 11
     else:

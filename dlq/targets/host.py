@@ -25,6 +25,14 @@ def host_toolchain(*extra: str) -> Toolchain:
     return Toolchain(host_compiler(), ("-O3", "-fPIC", "-ffp-contract=off", *WARNINGS, *extra))
 
 
+def load_library(objects: Sequence[Path], declarations: str) -> tuple[Any, Any]:
+    """Links what `host_toolchain` compiled, and opens it."""
+    library = host_toolchain().link(objects, ["-shared", "-pthread", "-lm"], ".so")
+    ffi = cffi.FFI()
+    ffi.cdef(declarations)
+    return ffi, ffi.dlopen(str(library))
+
+
 class HostEngine(CompiledEngine):
     name = "host"
 
@@ -32,11 +40,7 @@ class HostEngine(CompiledEngine):
         super().__init__(bundle, folder, setup)
         toolchain = host_toolchain()
         objects = self.compile_model(toolchain) + self.compile_harness(toolchain, "on_host.c")
-        self._ffi = cffi.FFI()
-        self._ffi.cdef(_DECLARATIONS)
-        self._library = self._ffi.dlopen(
-            str(toolchain.link(objects, ["-shared", "-pthread", "-lm"], ".so"))
-        )
+        self._ffi, self._library = load_library(objects, _DECLARATIONS)
 
     def _pointer(self, buffer: Array | bytes | None) -> Any:
         return self._ffi.NULL if buffer is None else self._ffi.from_buffer(buffer)

@@ -3,7 +3,6 @@
 import json
 import re
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,8 +14,6 @@ from dlq.targets import flashing
 from tests.board.bench import Board
 from tests.offline_pio import pio
 from tests.support import Net, cli_json, python_with_wheel
-
-ARDUINO_CORE = Path(__file__).parent / "arduino_core"
 
 
 def two_sided(folder):
@@ -37,7 +34,7 @@ def two_sided(folder):
 @pytest.mark.parametrize("framework", flashing.FRAMEWORKS)
 def test_one_model_replaces_another(offline, digits, tmp_path, framework):
     """The Arduino build runs on the host, where the FreeRTOS port has a real second thread."""
-    offline(*[ARDUINO_CORE] * (framework == "arduino"))
+    offline(*["arduino"] * (framework == "arduino"))
     sides = two_sided(tmp_path)
     sides.save(tmp_path / "a folder")
     with Board(tmp_path) as board:
