@@ -1,7 +1,8 @@
 """Runs ONNX models on the ESP32."""
 
+from dlq.api.generated import GeneratedModel, generate
+from dlq.api.loading import load
+from dlq.api.quantized import Model, quantize
 from dlq.core.errors import DlqError
-from dlq.generated_model import GeneratedModel, generate, load
-from dlq.model import Model, quantize
 
 __all__ = ["DlqError", "GeneratedModel", "Model", "generate", "load", "quantize"]

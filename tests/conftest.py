@@ -7,9 +7,9 @@ import pytest
 from hypothesis import HealthCheck, Phase, settings
 
 from dlq.demo import quantize_digits
-from dlq.targets.engine import EngineMissingError
-from dlq.targets.qemu import xtensa_toolchain
-from tools.public_models import SHARED
+from dlq.engines.engine import EngineMissingError
+from dlq.engines.qemu import xtensa_toolchain
+from tests.support.public_models import SHARED
 
 settings.register_profile(
     "seeded",

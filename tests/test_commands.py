@@ -14,7 +14,7 @@ import pytest
 import dlq
 from dlq.demo import CALIBRATION, MODEL, TEST_DIGITS
 from tests.support import Net, cli, cli_json, require
-from tools.public_models import ROOT
+from tests.support.public_models import ROOT
 
 
 def test_info_counts_macs_and_parameters():

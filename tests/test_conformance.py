@@ -1,7 +1,7 @@
 from collections import Counter
 
 from dlq.ops.registry import IMPORTERS
-from tools.onnx_conformance import run_cases
+from tests.support.onnx_cases import run_cases
 
 # The standard's cases for these all use forms that dlq refuses; other tests cover them.
 WITHOUT_A_USABLE_CASE = {"Cast", "Max", "Min"}

@@ -9,8 +9,7 @@ import pytest
 
 import dlq
 from dlq.demo import MODEL, TEST_DIGITS, quantize_digits
-from tests.support import cli, cli_json
-from tools import update_generated
+from tests.support import cli, cli_json, generated
 
 
 def contents(folder):
@@ -31,8 +30,8 @@ def test_the_same_model_gives_the_same_bytes_without_paths(digits, tmp_path):
 
 def test_generated_files_are_current(digits):
     """After a change, run `python -m tools.update_generated`."""
-    assert update_generated.OPERATORS.read_text() == update_generated.operators_page()
-    stored, fresh = contents(update_generated.DIGITS), contents(digits.folder)
+    assert generated.OPERATORS.read_text() == generated.operators_page()
+    stored, fresh = contents(generated.DIGITS), contents(digits.folder)
     assert stored.keys() == fresh.keys()
 
     # Calibration's last bits depend on the machine's BLAS. They reach the biases and checksums.
@@ -45,7 +44,7 @@ def test_generated_files_are_current(digits):
 
     for name in stored.keys() - {"model.dlq", "dlq.json"}:
         assert steady(name, stored[name]) == steady(name, fresh[name]), name
-    assert dlq.load(update_generated.DIGITS).verify(TEST_DIGITS, on="host").failures == []
+    assert dlq.load(generated.DIGITS).verify(TEST_DIGITS, on="host").failures == []
 
 
 def test_other_files_survive_and_stale_ones_go(digits, tmp_path):

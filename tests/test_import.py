@@ -10,8 +10,8 @@ from onnx import helper
 
 import dlq
 from dlq.measure.oracle import Oracle
-from tests.programs import GUARDED_RUN
 from tests.support import Net, cli, cli_json, run_on_host
+from tests.support.programs import GUARDED_RUN
 
 WEIGHTS = np.random.default_rng(0).normal(size=(4, 3, 3, 3))
 

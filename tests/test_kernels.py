@@ -11,20 +11,20 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dlq import Model
-from dlq.core.boards import BOARDS
-from dlq.core.bundle import Accuracy, Bundle
+from dlq.chips.boards import BOARDS
+from dlq.core.accuracy import Accuracy
+from dlq.core.bundle import Bundle
 from dlq.core.call import Symbol, leaves
 from dlq.core.resources import COMPONENT
-from dlq.frontend.importing import import_graph
-from dlq.frontend.preparing import prepare
+from dlq.frontend.onnx.importing import import_graph
+from dlq.frontend.onnx.preparing import prepare
 from dlq.measure.verifying import first_difference
 from dlq.pipeline.importing import fuse
 from dlq.quantizer.formats import apply_formats
 from dlq.quantizer.mending import mend
 from dlq.schedule.fitting import fit
-from tests import layers
-from tests.programs import GUARDED_RUN
-from tests.support import Net, run_on_emulator, run_on_host
+from tests.support import Net, layers, run_on_emulator, run_on_host
+from tests.support.programs import GUARDED_RUN
 
 LARGEST = 32767 / 32768
 

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 import dlq
+from dlq.engines.building import WARNINGS, Toolchain, host_compiler
 from dlq.folder.quantized import compiled_sources
 from dlq.schedule.cost import TILE_CYCLES
-from dlq.targets.building import WARNINGS, Toolchain, host_compiler
 from tests.support import ASAN, Net, cli, cli_json, require, run_on_emulator, run_on_host
 
 RANDOM = np.random.default_rng(0)

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 import dlq
 from dlq.core.fixed import fits, round_shift, to_fixed
+from dlq.core.weights import quantize_weights
 from dlq.ops.curve import Function, Lookup
-from dlq.ops.weights import quantize_weights
 from tests.support import Net, cli, cli_json, run_on_emulator, run_on_host
 
 

@@ -6,9 +6,9 @@ import sys
 import pytest
 
 from dlq.core.resources import COMPONENT
+from dlq.engines import qemu
+from dlq.engines.building import WARNINGS, Toolchain, run_tool
 from dlq.folder.quantized import compiled_sources
-from dlq.targets import qemu
-from dlq.targets.building import WARNINGS, Toolchain, run_tool
 from tests.support import require
 
 

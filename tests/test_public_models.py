@@ -7,16 +7,15 @@ import numpy as np
 import pytest
 
 import dlq
-from dlq.measure.datasets import bind
+from dlq.data.datasets import bind
+from dlq.data.sources import open_source
 from dlq.measure.oracle import Oracle
-from dlq.measure.sources import open_source
 from dlq.measure.verifying import first_difference
 from dlq.quantizer.synthetic import synthetic_samples
-from dlq.schedule.arena import READ_AHEAD
 from dlq.schedule.planner import Planner
-from tests.programs import GUARDED_RUN
 from tests.support import public, run_on_host
-from tools.public_models import DATA, MODELS, PUBLIC, splits
+from tests.support.programs import GUARDED_RUN
+from tests.support.public_models import DATA, MODELS, PUBLIC, splits
 
 pytestmark = pytest.mark.usefixtures("shared")
 
@@ -35,8 +34,8 @@ def test_it_quantizes_and_the_engines_agree(emulator, name):
     if name in LEAST_SNR:
         assert not any(layer.saturated for layer in result.layers)
 
-    plan = Planner(model.bundle.graph).unstreamed
-    assert plan.arena_bytes - READ_AHEAD <= 1.05 * plan.peak_bytes
+    plan = Planner(model.graph, model.bundle.program.chip).unstreamed
+    assert plan.arena_bytes - model.bundle.program.chip.read_ahead <= 1.05 * plan.peak_bytes
 
     source = open_source(data) if PUBLIC[name].data else None
     graph = model.bundle.graph

@@ -11,15 +11,13 @@ from hypothesis import strategies as st
 
 import dlq
 from dlq.core import interpreter
-from dlq.core.program import Program
 from dlq.measure.oracle import Oracle
 from dlq.measure.verifying import first_difference
 from dlq.pipeline.importing import import_model
 from dlq.pipeline.options import ModelOptions
 from dlq.schedule.planner import Planner
-from tests import layers
-from tests.programs import GUARDED_RUN
-from tests.support import Net, run_on_host
+from tests.support import Net, layers, run_on_host
+from tests.support.programs import GUARDED_RUN
 
 ALL_LAYERS = [
     *layers.INT16_LAYERS,
@@ -96,10 +94,10 @@ def planned(network, share):
     data = random_inputs(net, 2)
     with tempfile.TemporaryDirectory() as work:
         model = dlq.quantize(net.save(Path(work), *outputs), calibrate=data, min_snr=-300)
-    planner = Planner(model.bundle.graph)
+    planner = Planner(model.graph, model.bundle.program.chip)
     least, most = planner.smallest.arena_bytes, planner.unstreamed.arena_bytes
     limit = least + int(share * (most - least))
-    program = Program(model.bundle.graph, planner.fastest(limit))
+    program = planner.program(planner.fastest(limit))
     return dlq.Model(replace(model.bundle, program=program)), limit, [data]
 
 

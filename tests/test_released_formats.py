@@ -12,7 +12,7 @@ import pytest
 
 import dlq
 from dlq.demo import MODEL
-from dlq.folder.writing import FORMAT_VERSION
+from dlq.folder.upgrades import FORMAT_VERSION
 from tests.generate.test_operators import every_kernel
 
 FORMATS = Path(__file__).with_name("formats")

@@ -5,10 +5,10 @@ import json
 import pytest
 
 from dlq.core import interpreter
-from dlq.measure.datasets import bind
-from dlq.measure.sources import open_source
-from tools import benchmark_speed as speed
-from tools.public_models import splits
+from dlq.data.datasets import bind
+from dlq.data.sources import open_source
+from tests.support import speed
+from tests.support.public_models import splits
 
 pytestmark = pytest.mark.usefixtures("shared", "emulator")
 

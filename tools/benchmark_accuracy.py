@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tools.public_models import MODELS, PUBLIC, TIMM, quantize_public, splits
+from tests.support.public_models import MODELS, PUBLIC, TIMM, quantize_public, splits
 
 
 def measure(name: str, folder: Path) -> str:

@@ -19,10 +19,10 @@ import numpy as np
 import onnxruntime
 
 import dlq
-from dlq.targets.native import ffi
-from dlq.targets.programs import flags_of
+from dlq.engines.programs import flags_of
+from dlq.solver.native import ffi
 from tests.support import Net
-from tools.public_models import MODELS, PUBLIC, TIMM
+from tests.support.public_models import MODELS, PUBLIC, TIMM
 
 ROUNDS, ROUND_SECONDS, BATCH, CASES = 41, 0.01, 1000, 32
 

@@ -8,11 +8,11 @@ import click
 from click.core import ParameterSource
 
 from dlq.cli.common import PATH, Numbers, Outcome, model_options, reporting, say
-from dlq.core.coefficients import Coefficients
 from dlq.core.errors import DlqError
 from dlq.core.image import COLORS, FITS
-from dlq.emit.matrix3d_header import layer_symbols
-from dlq.pipeline import coefficients
+from dlq.matrix3d import converting
+from dlq.matrix3d.coefficients import Coefficients
+from dlq.matrix3d.header import layer_symbols
 from dlq.pipeline.options import QuantizeOptions
 
 _GRAPH_OPTIONS = ("shape", "outputs", "fuse")
@@ -75,7 +75,7 @@ def _refuse_given(names: list[str], reason: str) -> None:
 @click.option(
     "--epsilon",
     type=float,
-    default=coefficients.KERAS_EPSILON,
+    default=converting.KERAS_EPSILON,
     show_default=True,
     help="Of batch normalisation, for Keras weights.",
 )
@@ -87,11 +87,11 @@ def command(
     """Write a header of matrix3d constants, from ONNX or a folder of Keras .npy weights."""
     if model.is_dir():
         _refuse_given(list(options), "on a folder of weights")
-        made = coefficients.from_keras(model, name, is_float, epsilon)
+        made = converting.from_keras(model, name, is_float, epsilon)
     else:
         _refuse_given(["epsilon"], "on an ONNX model")
         _refuse_given(
             [key for key in options if is_float and key not in _GRAPH_OPTIONS], "with --float"
         )
-        made = coefficients.from_onnx(model, QuantizeOptions(name=name, **options), is_float)
-    return _summary(made, coefficients.save(made, out))
+        made = converting.from_onnx(model, QuantizeOptions(name=name, **options), is_float)
+    return _summary(made, converting.save(made, out))

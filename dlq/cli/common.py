@@ -15,9 +15,10 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from dlq.api.generated import GeneratedModel
+from dlq.api.loading import load
+from dlq.api.quantized import ENGINES, Model
 from dlq.core.errors import DlqError
-from dlq.generated_model import GeneratedModel, load
-from dlq.model import ENGINES, Model
 
 PATH = click.Path(path_type=Path)
 _LONGEST_CELL = 36

@@ -5,10 +5,10 @@ from pathlib import Path
 import click
 
 import dlq
+from dlq.chips.boards import BOARDS
 from dlq.cli.common import PATH, Outcome, port_option, progress, reporting, say
-from dlq.core.boards import BOARDS
 from dlq.core.errors import DlqError
-from dlq.targets.flashing import FRAMEWORKS
+from dlq.engines.flashing import FRAMEWORKS
 
 
 @click.command("flash")

@@ -9,8 +9,8 @@ import dlq
 from dlq.cli.common import PATH, Outcome, model_options, reporting, say
 from dlq.cli.info import describe_ports, show_ports
 from dlq.cli.quantize import input_options, wasm_option
-from dlq.core.generated import PRECISIONS, Settings
-from dlq.pipeline.generating import LANG_CHOICES
+from dlq.solver.generating import LANG_CHOICES
+from dlq.solver.settings import PRECISIONS, Settings
 
 
 def _usage(settings: Settings) -> list[str]:

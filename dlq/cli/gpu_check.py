@@ -5,11 +5,11 @@ from pathlib import Path
 
 import click
 
+from dlq.api.loading import load_generated
 from dlq.cli.common import PATH, Outcome, progress, reporting, say, table
 from dlq.cli.run import lang_option
-from dlq.generated_model import load_generated
-from dlq.measure.float_checks import FormCheck, GpuCheck
-from dlq.targets.gpu import FORMS
+from dlq.solver.checks import FormCheck, GpuCheck
+from dlq.solver.gpu import FORMS
 
 
 def _row(check: FormCheck) -> list[object]:

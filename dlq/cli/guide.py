@@ -10,7 +10,7 @@ import click
 
 from dlq.cli import demo, quantize, run
 from dlq.cli.common import say
-from dlq.measure.pictures import SUFFIXES, is_hidden
+from dlq.data.pictures import SUFFIXES, is_hidden
 
 _MOST_CHOICES, _MOST_FILES = 9, 500
 

@@ -5,14 +5,14 @@ from typing import Any
 
 import click
 
+from dlq.chips.family import ESP32
 from dlq.cli.common import PATH, Outcome, dimensions, model_options, reporting, say, table
-from dlq.core.graph import Graph, Port
+from dlq.core.graph import Graph, Port, port_offsets
 from dlq.core.program import lower
-from dlq.emit.solver.listing import port_offsets
-from dlq.frontend.importing import RefusedModelError
-from dlq.pipeline.generating import count_parameters
+from dlq.frontend.onnx.importing import RefusedModelError
 from dlq.pipeline.importing import import_model
 from dlq.pipeline.options import ModelOptions
+from dlq.solver.generating import count_parameters
 
 
 def _ports(ports: tuple[Port, ...]) -> list[dict[str, Any]]:
@@ -35,7 +35,7 @@ def show_ports(facts: dict[str, Any]) -> None:
 
 def _nodes(graph: Graph) -> list[dict[str, Any]]:
     nodes = []
-    for node, call in zip(graph.nodes, lower(graph), strict=True):
+    for node, call in zip(graph.nodes, lower(graph, ESP32), strict=True):
         site = graph.site(node)
         facts = {"name": node.name, "kind": node.op.kind, "shape": site.output.shape}
         nodes.append(facts | {"macs": call.macs, "parameters": count_parameters(site, call)})

@@ -15,9 +15,8 @@ from dlq.cli.common import (
     say,
     table,
 )
-from dlq.core.boards import CYCLES_PER_MISS
-from dlq.measure.float_profile import FloatProfile
 from dlq.measure.profiling import LayerProfile, Profile
+from dlq.solver.profiling import FloatProfile
 
 
 def _row(layer: LayerProfile) -> list[object]:
@@ -55,7 +54,10 @@ def _show(profile: Profile) -> None:
     table(
         headings + ["Host ms"] * (profile.host_milliseconds is not None), map(_row, profile.layers)
     )
-    say(f"\nOn the {profile.engine} engine: {profile.method}. Times are for 240 MHz.")
+    say(
+        f"\nOn the {profile.engine} engine: {profile.method}. "
+        f"Times are for {profile.clock_mhz} MHz."
+    )
     is_counted = profile.engine == "board"
     say(
         f"{'One core' if is_counted else 'Pipeline':13} {profile.cycles:,} cycles, "
@@ -63,8 +65,8 @@ def _show(profile: Profile) -> None:
     )
     if not is_counted:
         say(
-            f"Flash stalls  {profile.flash_misses:,} misses of {CYCLES_PER_MISS} cycles; with "
-            f"them {profile.milliseconds_with_stalls:.1f} ms"
+            f"Flash stalls  {profile.flash_misses:,} misses, "
+            f"{profile.flash_stall_cycles:,} cycles; with them {profile.milliseconds_with_stalls:.1f} ms"
         )
     say(
         f"Two cores     {profile.two_core_cycles:,} {'' if is_counted else 'pipeline '}cycles, "

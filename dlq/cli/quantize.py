@@ -8,16 +8,16 @@ from typing import Any
 import click
 
 import dlq
+from dlq.chips.boards import BOARDS, DEFAULT_BOARD
 from dlq.cli.common import PATH, Numbers, Outcome, model_options, progress, reporting, say
-from dlq.core.boards import BOARDS, DEFAULT_BOARD
 from dlq.core.bundle import Bundle
 from dlq.core.errors import DlqError
 from dlq.core.files import check_destination
 from dlq.core.image import COLORS, FITS
 from dlq.emit.c_model import parameter_names
+from dlq.engines.wasm import quantized_wasm, wasm_compiler
 from dlq.folder.quantized import save
 from dlq.pipeline.options import parse_bytes
-from dlq.targets.wasm import quantized_wasm, wasm_compiler
 
 _MOST_NAMED = 6
 
@@ -103,7 +103,7 @@ def summary(model: dlq.Model, out: Path) -> Outcome:
         stalls = profile.milliseconds_with_stalls - profile.milliseconds
         say(
             f"  Time      about {profile.cycles:,} modelled cycles: {profile.milliseconds:.1f} ms "
-            f"on one core at 240 MHz, plus {stalls:.1f} ms of flash stalls"
+            f"on one core at {profile.clock_mhz} MHz, plus {stalls:.1f} ms of flash stalls"
         )
         say(f"  RAM       {profile.ram_bytes:,} bytes{', streamed by rows' * profile.is_streamed}")
         say(f"  Flash     about {profile.flash_bytes:,} bytes")

@@ -11,10 +11,10 @@ import dlq
 from dlq.cli.common import PATH, Outcome, dimensions, engine_option, load_model, reporting, say
 from dlq.core.files import check_destination, replacing
 from dlq.core.fixed import Array
-from dlq.core.generated import LANGUAGES
 from dlq.core.graph import Graph
 from dlq.measure.classes import find_classifier
 from dlq.pipeline.quantizing import class_names
+from dlq.solver.settings import LANGUAGES
 
 _MOST_SHOWN = 10
 

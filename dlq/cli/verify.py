@@ -8,8 +8,8 @@ import dlq
 from dlq.cli.common import PATH, Outcome, engine_option, load_model, progress, reporting, say, table
 from dlq.cli.run import lang_option
 from dlq.core.snr import EXACT_DB
-from dlq.measure.float_checks import FloatVerification
 from dlq.measure.verifying import Verification
+from dlq.solver.checks import FloatVerification
 
 
 def _decibels(db: float) -> str:

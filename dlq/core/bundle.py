@@ -2,28 +2,15 @@
 
 from dataclasses import dataclass
 
-from dlq.core.fixed import Limits
+from dlq.core.accuracy import Accuracy
+from dlq.core.fixed import Interval
 from dlq.core.graph import Graph
 from dlq.core.image import ImageInput
 from dlq.core.program import Program
+from dlq.core.stored import stored
 
 
-@dataclass(frozen=True)
-class Accuracy:
-    """What the accuracy guard measured."""
-
-    snr_db: dict[str, float]  # for each output
-    min_snr_db: float
-    basis: str  # "held out", "calibration" or "synthetic": the samples that it measured on
-    calibration_count: int
-    checked_count: int
-    layer_snr_db: dict[str, float]
-    mends: tuple[str, ...] = ()
-    kept_in_float: tuple[str, ...] = ()
-    extra_cycles: int = 0  # what the float layers cost
-    extra_ram_bytes: int = 0
-
-
+@stored("Verdict")
 @dataclass(frozen=True)
 class Verdict:
     board: str
@@ -33,6 +20,7 @@ class Verdict:
     text: str
 
 
+@stored("Bundle")
 @dataclass(frozen=True, eq=False)
 class Bundle:
     name: str
@@ -40,7 +28,7 @@ class Bundle:
     reference: Graph  # the float graph, whose tensors the quantized ones approximate
     program: Program
     image: ImageInput | None
-    input_ranges: tuple[Limits, ...]  # as calibrated, or as assumed
+    input_ranges: tuple[Interval, ...]  # as calibrated, or as assumed
     labels: tuple[str, ...]
     accuracy: Accuracy
     verdict: Verdict

@@ -19,6 +19,10 @@ Params = dict[str, Any]
 Cost = Callable[[int, int, int], float]
 
 
+def unpriced(rows: int, columns: int, channels: int) -> float:
+    raise AssertionError("only calls from program.lower have a cost")
+
+
 @dataclass(frozen=True)
 class Symbol:
     """A name from the component's headers."""
@@ -66,13 +70,13 @@ class Call:
     box: tuple[int, int, int]  # the rows, columns and channels that can be computed apart
     row_size: int  # of the output
     reads: tuple[Reads, ...]
-    cost: Cost
     params_type: str = ""  # where it is not the kernel's name plus _params
     macs: int = 0
     scratch_bytes: int = 0  # for each core
     channel_step: int = 1
     in_place: tuple[int, ...] = ()  # inputs that the output may overwrite
     is_sequential: bool = False  # rows depend on one another: no ring buffer, no split by rows
+    cost: Cost = unpriced  # `lower` then takes it from the chip's table of kernels
 
     @property
     def rows(self) -> int:

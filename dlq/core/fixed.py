@@ -7,13 +7,22 @@ import numpy as np
 import numpy.typing as npt
 
 Array = npt.NDArray[Any]
-Limits = tuple[float, float]
+Interval = tuple[float, float]
+Shape = tuple[int, int, int]  # height, width, channels
 
 INT16_MIN, INT16_MAX = -32768, 32767
-NO_LIMITS: Limits = (-math.inf, math.inf)
+NO_LIMITS: Interval = (-math.inf, math.inf)
 
 # 2^exponent and its inverse stay far inside float32.
 MIN_EXPONENT, MAX_EXPONENT = -100, 100
+
+
+def ceil_div(a: int, b: int) -> int:
+    return (a + b - 1) // b
+
+
+def round_up(size: int, step: int) -> int:
+    return ceil_div(size, step) * step
 
 
 def exponent_for(magnitude: float) -> int:
@@ -51,6 +60,21 @@ def to_real(values: Array, exponent: int | None) -> Array:
     return values if exponent is None else values.astype(np.float32) * np.float32(2.0**exponent)
 
 
-def fixed_limits(limits: Limits, exponent: int) -> tuple[int, int]:
+def within(inner: Interval, outer: Interval) -> Interval:
+    """The one clamp that does as `inner` and then `outer`."""
+    low, high = (min(max(limit, outer[0]), outer[1]) for limit in inner)
+    return low, high
+
+
+def scaled_limits(limits: Interval, factors: Array) -> Interval:
+    return limits[0] * float(factors[0]), limits[1] * float(factors[0])
+
+
+def is_scale_free(limits: Interval) -> bool:
+    """Whether a clamp means the same at any scale, as a Relu does."""
+    return not any(0 < abs(limit) < math.inf for limit in limits)
+
+
+def fixed_limits(limits: Interval, exponent: int) -> tuple[int, int]:
     low, high = to_fixed(np.array(limits), exponent)
     return int(low), int(high)

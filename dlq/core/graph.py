@@ -8,12 +8,12 @@ from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
 from functools import cached_property
-from itertools import chain, count
+from itertools import accumulate, chain, count
 
 from dlq.core.call import Call
-from dlq.core.fixed import Array
-
-Shape = tuple[int, int, int]
+from dlq.core.chip import Chip
+from dlq.core.fixed import Array, Interval, Shape
+from dlq.core.stored import stored
 
 
 def unused_name(name: str, taken: Container[str]) -> str:
@@ -22,6 +22,7 @@ def unused_name(name: str, taken: Container[str]) -> str:
     return next(candidate for candidate in candidates if candidate not in taken)
 
 
+@stored("Tensor")
 @dataclass(frozen=True, eq=False)
 class Tensor:
     """A packed buffer. Its shape is its producer's view; a reader may take another."""
@@ -69,10 +70,10 @@ class Format(Enum):
 
 
 class Op:
-    """An operator: a frozen dataclass with two references and a lowering.
+    """An operator: a frozen dataclass with two references, a lowering, and facts about itself.
 
     The references take and return arrays whose first axis counts samples. Beyond that only the
-    order of elements matters.
+    order of elements matters. Each fact's default is the safe answer.
     """
 
     @property
@@ -88,6 +89,69 @@ class Op:
     def kind(self) -> str:
         return type(self).__name__
 
+    @property
+    def has_weights(self) -> bool:
+        return False
+
+    @property
+    def only_copies(self) -> bool:
+        return False
+
+    @property
+    def is_index(self) -> bool:
+        """Whether its output is a position among its inputs."""
+        return False
+
+    @property
+    def keeps_exponent(self) -> bool:
+        """Whether its output has the exponent of its input."""
+        return False
+
+    @property
+    def must_hold(self) -> float:
+        """A magnitude that its output may reach, whatever calibration sees."""
+        return 0.0
+
+    def is_state(self, position: int) -> bool:
+        """Whether that input is a recurrent layer's first state."""
+        return False
+
+    def unclamped(self) -> tuple[Op, Interval] | None:
+        """The operator without its clamp, and that clamp, if calibration should see past it."""
+        return None
+
+    def then(self, scale: Array, bias: Array, limits: Interval) -> Op | None:
+        """One operator that also applies this line and clamp to its output, if there is one."""
+        return None
+
+    def made_precise(self) -> Op:
+        """A slower form that rounds less."""
+        return self
+
+    @property
+    def takes_factors(self) -> bool:
+        """Whether `scaled` can divide its input and multiply its output by any factors."""
+        return False
+
+    def shares_factor(self, gates: Sequence[bool]) -> Sequence[int]:
+        """The inputs whose common factor reappears in the output. A gate lies within -1..1."""
+        return ()
+
+    def reads_channels(self, channels: int) -> bool:
+        """Whether each of that many input channels may have a factor of its own."""
+        return False
+
+    def writes_channels(self, channels: int) -> bool:
+        """The same for its output."""
+        return self.reads_channels(channels)
+
+    def scaled(self, before: Array, after: Array, mean: Array) -> Op:
+        """The operator for an input that is `before` times larger, and an output `after` times.
+
+        `mean` is that of each input channel, or empty.
+        """
+        return self
+
     def real(self, *inputs: Array) -> Array:
         raise NotImplementedError
 
@@ -99,10 +163,11 @@ class Op:
         """The specification of the int16 kernel."""
         raise NotImplementedError
 
-    def lower(self, site: Site) -> Call:
+    def lower(self, site: Site, chip: Chip) -> Call:
         raise NotImplementedError
 
 
+@stored("Node")
 @dataclass(frozen=True)
 class Node:
     name: str
@@ -111,6 +176,7 @@ class Node:
     output: str
 
 
+@stored("Port")
 @dataclass(frozen=True)
 class Port:
     """One of the caller's float arrays, in the ONNX model's own layout."""
@@ -132,6 +198,12 @@ class Port:
         return self.shape[1:] if self.shape[:1] == (1,) else self.shape
 
 
+def port_offsets(ports: Sequence[Port]) -> list[int]:
+    """Where each port begins when all are concatenated, and then their total size."""
+    return list(accumulate((port.size for port in ports), initial=0))
+
+
+@stored("Graph")
 @dataclass(frozen=True, eq=False)
 class Graph:
     """Nodes are in running order. Only an output's tensor may have several writers."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dlq.core.fixed import Array
+from dlq.core.stored import stored
 
 COLORS = ("rgb", "bgr", "gray")
 FITS = ("stretch", "crop", "pad")
@@ -23,6 +24,7 @@ class Placement:
     height: int
 
 
+@stored("ImageInput")
 @dataclass(frozen=True)
 class ImageInput:
     port: int

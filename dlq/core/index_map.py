@@ -12,13 +12,14 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from dlq.core.call import Params, Reads, Table
-from dlq.core.fixed import Array
-from dlq.core.graph import Shape
-from dlq.core.limits import MAX_ROWS
+from dlq.core.fixed import Array, Shape
+from dlq.core.sizes import MAX_ROWS
+from dlq.core.stored import stored
 
 PADDING = -1
 
 
+@stored("IndexMap")
 @dataclass(frozen=True, eq=False)
 class IndexMap:
     rows: Array  # in units of row_size
@@ -83,10 +84,6 @@ class IndexMap:
             "c": _axis(self.channels),
             "channels": len(self.channels),
         }
-
-    @property
-    def has_channel_table(self) -> bool:
-        return not _is_linear(self.channels)
 
 
 def _factor(index: Array) -> tuple[Array, Array, Array] | None:

@@ -1,11 +1,13 @@
 """A graph ready to emit: its calls, the order of their rows, and where each buffer lies."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
 
-from dlq.core.call import Call
+from dlq.core.call import Call, unpriced
+from dlq.core.chip import Chip
 from dlq.core.graph import Graph
+from dlq.core.stored import stored
 
 
 class Split(IntEnum):
@@ -17,6 +19,7 @@ class Split(IntEnum):
     SPLIT_CHANNELS = 3
 
 
+@stored("Step")
 @dataclass(frozen=True)
 class Step:
     layer: int
@@ -25,6 +28,7 @@ class Step:
     split: int = Split.ONE_CORE
 
 
+@stored("Buffer")
 @dataclass(frozen=True)
 class Buffer:
     """A layer's output or scratch in the arena."""
@@ -40,6 +44,7 @@ class Buffer:
     block_offset: int = 0
 
 
+@stored("Plan")
 @dataclass(frozen=True)
 class Plan:
     steps: tuple[Step, ...]
@@ -56,16 +61,18 @@ class Plan:
         return any(end - begin > 1 for begin, end in self.segments)
 
 
+@stored("Program")
 @dataclass(frozen=True, eq=False)
 class Program:
     """Layer i is node i of the graph."""
 
     graph: Graph
     plan: Plan
+    chip: Chip
 
     @cached_property
     def calls(self) -> list[Call]:
-        return lower(self.graph)
+        return lower(self.graph, self.chip)
 
     @cached_property
     def homes(self) -> dict[str, Buffer]:
@@ -82,5 +89,9 @@ class Program:
         return {buffer.layer: buffer for buffer in self.plan.buffers if buffer.is_scratch}
 
 
-def lower(graph: Graph) -> list[Call]:
-    return [node.op.lower(graph.site(node)) for node in graph.nodes]
+def lower(graph: Graph, chip: Chip) -> list[Call]:
+    calls = (node.op.lower(graph.site(node), chip) for node in graph.nodes)
+    return [
+        replace(call, cost=chip.kernels[call.kernel].cost(call)) if call.cost is unpriced else call
+        for call in calls
+    ]

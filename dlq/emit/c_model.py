@@ -6,12 +6,13 @@ import numpy as np
 
 from dlq.core.bundle import Bundle
 from dlq.core.call import Table
+from dlq.core.fixed import ceil_div
 from dlq.core.graph import Tensor
 from dlq.core.program import Program, Split
 from dlq.emit.c_values import array_definition, initializer, literal
 from dlq.emit.self_test import expected_self_test
 from dlq.emit.text import comment, identifiers, render, words
-from dlq.schedule.lifetimes import CORES
+from dlq.schedule.checking import holds
 
 ABI = 1  # DLQ_ABI
 
@@ -44,7 +45,7 @@ def _layer(program: Program, number: int) -> _Layer:
 
     def operand(position: int, name: str, row_size: int) -> str:
         tensor = graph.tensors[name]
-        rows = -(-tensor.size // row_size)
+        rows = ceil_div(tensor.size, row_size)
         if tensor.data is not None:
             place = f"DLQ_CONSTANT({name_table(f'operand{position}', Table(tensor.data))}"
         elif buffer := program.homes.get(name):
@@ -60,8 +61,9 @@ def _layer(program: Program, number: int) -> _Layer:
     row_sizes = [*(reads.row_size for reads in call.reads), call.row_size]
     operands = list(map(operand, range(len(row_sizes)), (*node.inputs, node.output), row_sizes))
     if scratch := program.scratch.get(number):
+        cores = program.chip.cores
         where = f"{scratch.offset}, {scratch.block}, {scratch.block_offset}"
-        operands.append(f"DLQ_ARENA({where}, {scratch.bytes // CORES}, {CORES})")
+        operands.append(f"DLQ_ARENA({where}, {scratch.bytes // cores}, {cores})")
 
     site = graph.site(node)
     shapes = f"{', '.join(map(_describe, site.inputs))} -> {_describe(site.output)}"
@@ -88,6 +90,7 @@ def parameter_names(bundle: Bundle) -> tuple[list[str], list[str]]:
 
 def model_sources(bundle: Bundle, model_id: int = 0) -> dict[str, str]:
     """File name to text. Only a model that is stored in a folder has an id."""
+    assert holds(bundle.program)
     graph, plan = bundle.graph, bundle.program.plan
     test = expected_self_test(bundle.program, bundle.image, bundle.input_ranges)
     inputs, outputs = parameter_names(bundle)

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from itertools import accumulate
 
-from dlq.core.boards import CYCLES_PER_MISS, milliseconds
 from dlq.core.bundle import Bundle
 from dlq.core.program import Program
 from dlq.emit.text import render
@@ -25,7 +24,8 @@ class _Patch:
 def _arena_picture(program: Program) -> list[_Patch]:
     plan = program.plan
     durations = (
-        step_cycles(program.calls[s.layer], plan.tiles[s.layer], s.row_count) for s in plan.steps
+        step_cycles(program.calls[s.layer], program.chip, plan.tiles[s.layer], s.row_count)
+        for s in plan.steps
     )
     times = [0.0, *accumulate(durations)]
     x_scale, y_scale = _WIDTH / times[-1], _HEIGHT / plan.arena_bytes
@@ -48,7 +48,8 @@ def _arena_picture(program: Program) -> list[_Patch]:
 
 def render_report(bundle: Bundle) -> str:
     program, timing = bundle.program, estimate(bundle.program)
-    cycles, stalls = sum(timing.cycles), sum(timing.flash_misses) * CYCLES_PER_MISS
+    chip = program.chip
+    cycles, stalls = sum(timing.cycles), chip.stall_cycles(sum(timing.flash_misses))
     layers = [
         {
             "name": node.name,
@@ -57,7 +58,7 @@ def render_report(bundle: Bundle) -> str:
             "snr": bundle.accuracy.layer_snr_db.get(node.output),
             "cycles": timing.cycles[number],
             "share": 100 * timing.cycles[number] / max(timing.cycles),
-            "stalls": timing.flash_misses[number] * CYCLES_PER_MISS,
+            "stalls": chip.stall_cycles(timing.flash_misses[number]),
             "call": call,
             "home": program.homes.get(node.output),
         }
@@ -69,8 +70,8 @@ def render_report(bundle: Bundle) -> str:
         plan=program.plan,
         layers=layers,
         cycles=cycles,
-        pipeline_ms=milliseconds(cycles),
-        stall_ms=milliseconds(stalls),
+        pipeline_ms=chip.milliseconds(cycles),
+        stall_ms=chip.milliseconds(stalls),
         flash=flash_bytes(program),
         patches=_arena_picture(program),
         width=_WIDTH,

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dlq.core import interpreter
-from dlq.core.fixed import Array, Limits
+from dlq.core.fixed import Array, Interval, ceil_div
 from dlq.core.graph import Node
 from dlq.core.image import ImageInput
 from dlq.core.program import Program
@@ -19,7 +19,7 @@ _FLOAT_TOLERANCE = 2**-6  # of the largest output: float kernels round different
 
 @dataclass(frozen=True)
 class SelfTest:
-    input_ranges: list[Limits]
+    input_ranges: list[Interval]
     input_bytes: int
     checksum: int
     samples: Array | None  # where some layer is float
@@ -58,7 +58,7 @@ def _watched_node(program: Program) -> Node | None:
     return watched
 
 
-def _exact_range(limits: Limits) -> Limits:
+def _exact_range(limits: Interval) -> Interval:
     """256 steps of a power of two within `limits`, so that C and Python compute the same floats."""
     low, high = limits
     if high <= low:
@@ -69,7 +69,7 @@ def _exact_range(limits: Limits) -> Limits:
 
 
 def expected_self_test(
-    program: Program, image: ImageInput | None, ranges: Sequence[Limits]
+    program: Program, image: ImageInput | None, ranges: Sequence[Interval]
 ) -> SelfTest:
     graph = program.graph
     exact = [
@@ -78,7 +78,7 @@ def expected_self_test(
     state, inputs, total_words = _SEED, [], 0
     for number, (port, (low, high)) in enumerate(zip(graph.inputs, exact, strict=True)):
         is_image = image is not None and image.port == number
-        count = -(-port.size // 4) if is_image else port.size
+        count = ceil_div(port.size, 4) if is_image else port.size
         words = np.array([state := _next_random(state) for _ in range(count)], "<u4")
         total_words += count
         if image and is_image:
@@ -98,7 +98,7 @@ def expected_self_test(
     if not graph.float_nodes:
         checksum = _checksum(outputs.astype(np.float32).view(np.uint32))
         return SelfTest(exact, 4 * total_words, checksum, None, 0, 0.0, *watch)
-    step = -(-len(outputs) // _MOST_SAMPLES)
+    step = ceil_div(len(outputs), _MOST_SAMPLES)
     # A random input can leave a Log or a Sqrt without an answer. The C skips those outputs.
     outputs[~np.isfinite(outputs)] = np.nan
     tolerance = _FLOAT_TOLERANCE * float(np.nanmax(np.abs(outputs), initial=0))

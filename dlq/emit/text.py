@@ -7,6 +7,7 @@ from functools import cache
 import jinja2
 
 from dlq.core.errors import DlqError
+from dlq.core.resources import PACKAGE
 
 # NAME.h lies on the include path, where it would hide a header of the same name.
 _TAKEN_NAMES = frozenset(
@@ -68,7 +69,7 @@ def c_string(text: str) -> str:
 @cache
 def _templates() -> jinja2.Environment:
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("dlq.emit"),
+        loader=jinja2.FileSystemLoader(sorted(PACKAGE.glob("*/templates"))),
         autoescape=jinja2.select_autoescape(["html.j2"]),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

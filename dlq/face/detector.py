@@ -10,10 +10,10 @@ from PIL import Image
 from dlq.core.errors import DlqError
 from dlq.core.fixed import Array
 from dlq.core.image import Frame
+from dlq.data.pictures import read_picture
+from dlq.engines.host import host_toolchain, load_library
 from dlq.face.library import DEFAULT_FOLDER, check_library
 from dlq.folder.quantized import compiled_sources
-from dlq.measure.pictures import read_picture
-from dlq.targets.host import host_toolchain, load_library
 
 MIN_SCORE = 0.6  # FACE_MIN_SCORE
 FRAME_WIDTH, FRAME_HEIGHT = 160, 120

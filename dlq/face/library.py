@@ -3,12 +3,12 @@
 import os
 from pathlib import Path
 
+from dlq.api.quantized import Model, quantize
 from dlq.core.errors import DlqError
 from dlq.core.resources import FIRMWARE
 from dlq.face.scenes import drawn_scenes
 from dlq.folder import quantized
 from dlq.folder.writing import MANIFEST, read_manifest, write_folder
-from dlq.model import Model, quantize
 
 DEFAULT_FOLDER = Path("coefficients/face")
 APP = FIRMWARE / "face_detect"

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from dlq.core.bundle import Bundle
@@ -10,6 +11,7 @@ from dlq.emit.c_model import model_sources
 from dlq.emit.library import library_files
 from dlq.folder import records
 from dlq.folder.writing import read_manifest, write_folder
+from dlq.schedule.checking import checked
 
 KIND = "int16"
 
@@ -19,12 +21,17 @@ def save(
     folder: Path,
     extra: Mapping[str, bytes] | None = None,
     extra_sources: Mapping[str, str] | None = None,
-) -> None:
-    """`extra_sources` join the library's C, and `extra` files lie beside it."""
+) -> Bundle:
+    """`extra_sources` join the library's C, and `extra` files lie beside it.
+
+    Returns what was written, whose plan is new if the bundle's no longer held.
+    """
+    bundle = replace(bundle, program=checked(bundle.program))
     record = records.pack(bundle)
     sources = {**model_sources(bundle, zlib.crc32(record)), **(extra_sources or {})}
     files = library_files(bundle.name, sources) | {records.FILE: record}
     write_folder(folder, {**files, **(extra or {})}, {"kind": KIND, "name": bundle.name})
+    return bundle
 
 
 def load(folder: Path) -> Bundle:

@@ -10,27 +10,23 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from dlq.core import bundle, generated, graph, image, index_map, program
+from dlq import ops  # noqa: F401  (registers the operators' stored names)
+from dlq.chips.family import CHIPS
+from dlq.core.chip import Chip
 from dlq.core.errors import DlqError
-from dlq.core.graph import Op
-from dlq.ops import curve, weights, window
+from dlq.core.stored import STORED
+from dlq.folder.upgrades import FORMAT_VERSION, upgraded
 
 Record = TypeVar("Record")
 FILE = "model.dlq"
 _RECORD = "record.json"
 
 
-def _known_classes() -> dict[str, type]:
-    modules = (bundle, generated, graph, image, index_map, program, curve, weights, window)
-    found = [value for module in modules for value in vars(module).values()]
-    found += Op.__subclasses__()
-    return {c.__name__: c for c in found if isinstance(c, type) and dataclasses.is_dataclass(c)}
-
-
 def pack(value: Any) -> bytes:
     """The same bytes for the same value, on any machine and day."""
     members: dict[str, bytes] = {}
     names: dict[int, str] = {}  # the two graphs share their float weights
+    stored_names = {record: name for name, record in STORED.items()}
 
     def store(item: Any, ending: str) -> str:
         if id(item) not in names:
@@ -44,9 +40,11 @@ def pack(value: Any) -> bytes:
         return names[id(item)]
 
     def encode(item: Any) -> Any:
+        if isinstance(item, Chip):
+            return {"chip": item.name}
         if dataclasses.is_dataclass(item):
             fields = {f.name: encode(getattr(item, f.name)) for f in dataclasses.fields(item)}
-            return {"class": type(item).__name__, "fields": fields}
+            return {"class": stored_names[type(item)], "fields": fields}
         if isinstance(item, np.ndarray):
             return {"array": store(item, "npy")}
         if isinstance(item, bytes):
@@ -57,7 +55,9 @@ def pack(value: Any) -> bytes:
             return [encode(entry) for entry in item]
         return item.item() if isinstance(item, np.generic) else item
 
-    members[_RECORD] = json.dumps(encode(value), separators=(",", ":")).encode()
+    members[_RECORD] = json.dumps(
+        {"format": FORMAT_VERSION} | encode(value), separators=(",", ":")
+    ).encode()
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w") as archive:
         for name, content in members.items():
@@ -66,7 +66,7 @@ def pack(value: Any) -> bytes:
 
 
 def unpack(packed: bytes) -> Any:
-    classes, archive = _known_classes(), zipfile.ZipFile(io.BytesIO(packed))
+    archive = zipfile.ZipFile(io.BytesIO(packed))
     load_array = cache(lambda name: np.load(io.BytesIO(archive.read(name)), allow_pickle=False))
 
     def decode(item: Any) -> Any:
@@ -78,11 +78,13 @@ def unpack(packed: bytes) -> Any:
             return load_array(item["array"])
         if "bytes" in item:
             return archive.read(item["bytes"])
+        if "chip" in item:
+            return CHIPS[item["chip"]]
         if "items" in item:
             return {key: decode(entry) for key, entry in item["items"].items()}
-        return classes[item["class"]](**{k: decode(entry) for k, entry in item["fields"].items()})
+        return STORED[item["class"]](**{k: decode(entry) for k, entry in item["fields"].items()})
 
-    return decode(json.loads(archive.read(_RECORD)))
+    return decode(upgraded(json.loads(archive.read(_RECORD))))
 
 
 def read(folder: Path, expected: type[Record], command: str) -> Record:

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from dlq.core.errors import DlqError
+from dlq.folder.upgrades import FORMAT_VERSION
 
 MANIFEST = "dlq.json"
-FORMAT_VERSION = 1
 
 
 def _digest(content: bytes) -> str:

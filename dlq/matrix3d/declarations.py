@@ -19,7 +19,7 @@ class Parameter(NamedTuple):
     is_const: bool
 
 
-class Function(NamedTuple):
+class Declaration(NamedTuple):
     name: str
     result: Any
     parameters: tuple[Parameter, ...]
@@ -45,13 +45,13 @@ def parser() -> Any:
 
 
 @cache
-def functions() -> dict[str, Function]:
+def functions() -> dict[str, Declaration]:
     def parameter(text: str) -> Parameter:
         name = re.findall(r"\w+", text)[-1]
         return Parameter(name, parser().typeof(text.removesuffix(name)), "const " in text)
 
     prototypes = re.findall(r"(?m)^(\w+ ?\*?)\s*(dl_\w+)\(([^)]*)\);", declarations())
     return {
-        name: Function(name, parser().typeof(result), tuple(map(parameter, listed.split(","))))
+        name: Declaration(name, parser().typeof(result), tuple(map(parameter, listed.split(","))))
         for result, name, listed in prototypes
     }

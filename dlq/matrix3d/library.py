@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from dlq.core.errors import DlqError
+from dlq.engines.host import host_toolchain, load_library
 from dlq.matrix3d import declarations
-from dlq.matrix3d.declarations import Function, Parameter
+from dlq.matrix3d.declarations import Declaration, Parameter
 from dlq.matrix3d.matrices import ITEM_TYPES, Matrix, Quantized, four_axes, items_of
-from dlq.targets.host import host_toolchain, load_library
 
 _SESSION = "void session_begin(void); const char *session_error(void); void session_end(void);"
 _ALLOCATORS = {"f": "dl_matrix3d_alloc", "u": "dl_matrix3du_alloc", "i": "dl_matrix3dq_alloc"}
@@ -43,7 +43,7 @@ class Library:
             raise AttributeError(f"{name} is not a matrix function of the API")
         return partial(self._call, function)
 
-    def _call(self, function: Function, *arguments: Any) -> Any:
+    def _call(self, function: Declaration, *arguments: Any) -> Any:
         # The padding functions return what C stores through their first parameters.
         results = function.parameters[: _PADDING_RESULTS * function.name.endswith("_padding")]
         parameters = function.parameters[len(results) :]
@@ -70,11 +70,13 @@ class Library:
         finally:
             self._c.session_end()
 
-    def _check(self, function: Function) -> None:
+    def _check(self, function: Declaration) -> None:
         if cause := self._c.session_error():
             raise DlqError(f"{function.name}: {self._ffi.string(cause).decode()}")
 
-    def _to_c(self, function: Function, parameter: Parameter, value: Any, is_written: bool) -> Any:
+    def _to_c(
+        self, function: Declaration, parameter: Parameter, value: Any, is_written: bool
+    ) -> Any:
         dtype = ITEM_TYPES.get(parameter.type.cname)
         if value is None:
             return self._ffi.NULL

@@ -18,12 +18,12 @@ from dlq.core.files import replacing
 from dlq.core.fixed import Array
 from dlq.core.graph import Graph
 from dlq.core.image import ImageInput
+from dlq.data.datasets import bind
+from dlq.data.labels import class_numbers
+from dlq.data.sources import Source
+from dlq.engines.engine import Runner
 from dlq.measure.classes import Classifier, find_classifier
-from dlq.measure.datasets import bind
-from dlq.measure.labels import class_numbers
 from dlq.measure.oracle import Oracle
-from dlq.measure.sources import Source
-from dlq.targets.engine import Runner
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

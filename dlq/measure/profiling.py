@@ -4,16 +4,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dlq.core.boards import CYCLES_PER_MISS, milliseconds
 from dlq.core.bundle import Bundle
 from dlq.core.errors import DlqError
 from dlq.core.image import Frame, ImageInput
+from dlq.engines.board import BoardEngine
+from dlq.engines.emulator import EmulatorEngine
+from dlq.engines.host import HostEngine
 from dlq.quantizer.synthetic import synthetic_samples
 from dlq.schedule import footprint
 from dlq.schedule.cost import Timing, estimate
-from dlq.targets.board import BoardEngine
-from dlq.targets.emulator import EmulatorEngine
-from dlq.targets.host import HostEngine
 
 
 @dataclass(frozen=True)
@@ -28,7 +27,7 @@ class LayerProfile:
     cycles: int
     two_core_cycles: int
     flash_misses: int
-    milliseconds: float  # of the pipeline alone, at 240 MHz
+    milliseconds: float  # of the pipeline alone
     host_milliseconds: float | None = None
 
 
@@ -36,6 +35,8 @@ class LayerProfile:
 class Profile:
     engine: str
     method: str
+    chip: str
+    clock_mhz: int
     macs: int
     cycles: int  # on one core; modelled and without flash stalls, except on a board
     two_core_cycles: int
@@ -54,7 +55,7 @@ class Profile:
 
 
 def _profile(bundle: Bundle, timing: Timing, cycles: int, misses: int) -> Profile:
-    program, layers = bundle.program, []
+    program, chip, layers = bundle.program, bundle.program.chip, []
     for number, (node, call) in enumerate(zip(bundle.graph.nodes, program.calls, strict=True)):
         tensor, home = bundle.graph.tensors[node.output], program.homes.get(node.output)
         layers.append(
@@ -64,23 +65,25 @@ def _profile(bundle: Bundle, timing: Timing, cycles: int, misses: int) -> Profil
                 timing.cycles[number],
                 timing.two_core_cycles[number],
                 timing.flash_misses[number],
-                milliseconds(timing.cycles[number]),
+                chip.milliseconds(timing.cycles[number]),
             )
         )
     return Profile(
         engine="python",
         method="modelled cycles, estimated by the cost model",
+        chip=chip.name,
+        clock_mhz=chip.clock_hz // 1_000_000,
         macs=sum(layer.macs for layer in layers),
         cycles=cycles,
         two_core_cycles=cycles - sum(timing.cycles) + sum(timing.two_core_cycles),
         flash_misses=misses,
-        flash_stall_cycles=misses * CYCLES_PER_MISS,
-        milliseconds=milliseconds(cycles),
-        milliseconds_with_stalls=milliseconds(cycles + misses * CYCLES_PER_MISS),
+        flash_stall_cycles=chip.stall_cycles(misses),
+        milliseconds=chip.milliseconds(cycles),
+        milliseconds_with_stalls=chip.milliseconds(cycles + chip.stall_cycles(misses)),
         ram_bytes=program.plan.arena_bytes,
         flash_bytes=footprint.flash_bytes(program),
         constant_bytes=footprint.constant_bytes(program),
-        iram_bytes=footprint.code_bytes(program.calls).iram,
+        iram_bytes=footprint.code_bytes(program).iram,
         is_streamed=program.plan.is_streamed,
         layers=layers,
     )

@@ -13,9 +13,9 @@ from dlq.core.fixed import Array
 from dlq.core.graph import Graph
 from dlq.core.samples import Samples
 from dlq.core.snr import Snr
+from dlq.engines.engine import Engine, count_unfit, explain_unfit
 from dlq.measure.oracle import Oracle
 from dlq.quantizer.error import Comparison
-from dlq.targets.engine import Engine, count_unfit, explain_unfit
 
 _FLOAT_TOLERANCE = 1e-4  # of a float layer's largest value
 # Between two whole float models. The floor allows for onnxruntime's approximate Sigmoid.

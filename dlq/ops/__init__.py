@@ -1,35 +1,7 @@
-"""One file for each operator family. Importing them fills the registry of ONNX importers."""
+"""One file for each operator family. Importing them fills the registries of importers and names."""
 
-from dlq.ops import (
-    affine,
-    binary,
-    boundary,
-    concat,
-    conv,
-    curve,
-    dense,
-    movement,
-    normalize,
-    pool,
-    recurrent,
-    reduce,
-    resize,
-    transposed_conv,
-)
+import importlib
+import pkgutil
 
-__all__ = [
-    "affine",
-    "binary",
-    "boundary",
-    "concat",
-    "conv",
-    "curve",
-    "dense",
-    "movement",
-    "normalize",
-    "pool",
-    "recurrent",
-    "reduce",
-    "resize",
-    "transposed_conv",
-]
+for _module in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_module.name}")

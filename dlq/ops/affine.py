@@ -8,16 +8,32 @@ from typing import Any
 import numpy as np
 
 from dlq.core.call import Call, Reads, Table
+from dlq.core.chip import Chip
 from dlq.core.errors import UnsupportedError
-from dlq.core.fixed import NO_LIMITS, Array, Limits, fixed_limits, saturate
+from dlq.core.fixed import (
+    NO_LIMITS,
+    Array,
+    Interval,
+    fixed_limits,
+    is_scale_free,
+    saturate,
+    scaled_limits,
+    within,
+)
 from dlq.core.graph import Op, Site, Tensor
+from dlq.core.stored import stored
+from dlq.core.weights import NARROW_BITS, FixedWeights, quantize_weights
 from dlq.ops.builder import Builder, View
-from dlq.ops.registry import Source, finite, imports
-from dlq.ops.weights import NARROW_BITS, FixedWeights, quantize_weights
+from dlq.ops.registry import OnnxNode, finite, imports
 
 LINE = np.dtype([("bias", "<i4"), ("scale", "<i2"), ("negative_scale", "<i2"), ("shift", "<i4")])
 
 
+def is_identity(scale: Array, bias: Array) -> bool:
+    return bool((scale == 1).all()) and not bias.any()
+
+
+@stored("Affine")
 @dataclass(frozen=True, eq=False)
 class Affine(Op):
     """x * scale + bias, where a negative x has a scale of its own. One line may serve all."""
@@ -25,12 +41,12 @@ class Affine(Op):
     scale: Array
     negative_scale: Array
     bias: Array
-    limits: Limits = NO_LIMITS
+    limits: Interval = NO_LIMITS
     integers: FixedWeights | None = None
 
     @staticmethod
     def of(
-        scale: Any = 1.0, bias: Any = 0.0, negative_scale: Any = None, limits: Limits = NO_LIMITS
+        scale: Any = 1.0, bias: Any = 0.0, negative_scale: Any = None, limits: Interval = NO_LIMITS
     ) -> "Affine":
         parts = (scale, scale if negative_scale is None else negative_scale, bias)
         lines = np.broadcast_arrays(*(finite(part, "constants").ravel() for part in parts))
@@ -42,7 +58,7 @@ class Affine(Op):
 
     @property
     def only_clamps(self) -> bool:
-        return self.is_linear and bool((self.scale == 1).all()) and not self.bias.any()
+        return self.is_linear and is_identity(self.scale, self.bias)
 
     @property
     def kind(self) -> str:
@@ -51,6 +67,28 @@ class Affine(Op):
     @property
     def bound(self) -> float:
         return max(map(abs, self.limits))
+
+    @property
+    def takes_factors(self) -> bool:
+        return True
+
+    def then(self, scale: Array, bias: Array, limits: Interval) -> Op | None:
+        if is_identity(scale, bias):
+            return replace(self, limits=within(self.limits, limits))
+        if self.limits != NO_LIMITS or len({len(scale), len(self.bias)} - {1}) > 1:
+            return None
+        negative = self.negative_scale * scale
+        return Affine.of(self.scale * scale, self.bias * scale + bias, negative, limits)
+
+    def reads_channels(self, channels: int) -> bool:
+        return len(self.scale) in (1, channels)
+
+    def writes_channels(self, channels: int) -> bool:
+        return is_scale_free(self.limits) and self.reads_channels(channels)
+
+    def scaled(self, before: Array, after: Array, mean: Array) -> Op:
+        gain, limits = after / before, scaled_limits(self.limits, after)
+        return Affine.of(self.scale * gain, self.bias * after, self.negative_scale * gain, limits)
 
     def real(self, *inputs: Array) -> Array:
         x = inputs[0].reshape(-1, len(self.scale))
@@ -73,7 +111,7 @@ class Affine(Op):
         result = self.integers.finish(x * np.where(x < 0, slopes[:, 1], slopes[:, 0]))
         return saturate(result, *fixed_limits(self.limits, site.output.fixed_exponent))
 
-    def lower(self, site: Site) -> Call:
+    def lower(self, site: Site, chip: Chip) -> Call:
         rows, row_size, channels = site.output.shape[0], site.output.row_size, len(self.scale)
         params: dict[str, Any] = {"channels": channels}
         if self.integers:
@@ -82,19 +120,16 @@ class Affine(Op):
             lines["bias"], lines["shift"] = self.integers.bias, self.integers.shift
             kernel, params["lines"] = "dlq_affine_q16", Table(lines, "dlq_line")
             params["low"], params["high"] = fixed_limits(self.limits, site.output.fixed_exponent)
-            per_channel, per_element = 22, 13
         else:
             kernel, (params["low"], params["high"]) = "dlq_affine_real", self.limits
             for name in ("scale", "negative_scale", "bias"):
                 params[name] = Table(getattr(self, name))
-            per_channel, per_element = 22, 16
         return Call(
             kernel,
             params,
             (rows, row_size // channels, channels),
             row_size,
             (Reads.row_by_row(rows, row_size),),
-            lambda y, x, c: 50 + y * (45 + c * (per_channel + x * per_element)),
             in_place=(0,),
         )
 
@@ -104,19 +139,19 @@ def _apply(builder: Builder, data: View, op: Affine) -> View:
 
 
 @imports("Relu")
-def import_relu(builder: Builder, source: Source) -> View:
+def import_relu(builder: Builder, source: OnnxNode) -> View:
     return _apply(builder, source.view(), Affine.of(limits=(0.0, math.inf)))
 
 
 @imports("Clip", notes="Constant limits.")
-def import_clip(builder: Builder, source: Source) -> View:
+def import_clip(builder: Builder, source: OnnxNode) -> View:
     low = float(np.ravel(source.setting(1, "min", -math.inf))[0])
     high = float(np.ravel(source.setting(2, "max", math.inf))[0])
     return _apply(builder, source.view(), Affine.of(limits=(min(low, high), high)))
 
 
 @imports("Max", "Min", notes="Against one constant number.")
-def import_limit(builder: Builder, source: Source) -> View:
+def import_limit(builder: Builder, source: OnnxNode) -> View:
     data = next(value for value in source.inputs if isinstance(value, View))
     others = [value for value in source.inputs if value is not data]
     other = others[0] if len(others) == 1 else None
@@ -128,10 +163,10 @@ def import_limit(builder: Builder, source: Source) -> View:
 
 
 @imports("LeakyRelu")
-def import_leaky_relu(builder: Builder, source: Source) -> View:
+def import_leaky_relu(builder: Builder, source: OnnxNode) -> View:
     return _apply(builder, source.view(), Affine.of(negative_scale=source.attribute("alpha", 0.01)))
 
 
 @imports("Neg")
-def import_neg(builder: Builder, source: Source) -> View:
+def import_neg(builder: Builder, source: OnnxNode) -> View:
     return _apply(builder, source.view(), Affine.of(scale=-1.0))

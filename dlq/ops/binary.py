@@ -2,19 +2,31 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from dlq.core.call import Call, Params, Reads, Symbol
-from dlq.core.fixed import NO_LIMITS, Array, Limits, fixed_limits, round_shift, saturate
-from dlq.core.graph import Format, Op, Shape, Site, Tensor
-from dlq.core.limits import check_tensor_size
-from dlq.ops.affine import Affine
+from dlq.core.chip import Chip
+from dlq.core.fixed import (
+    NO_LIMITS,
+    Array,
+    Interval,
+    Shape,
+    fixed_limits,
+    is_scale_free,
+    round_shift,
+    saturate,
+    scaled_limits,
+    within,
+)
+from dlq.core.graph import Format, Op, Site, Tensor
+from dlq.core.sizes import check_tensor_size
+from dlq.core.stored import stored
+from dlq.ops.affine import Affine, is_identity
 from dlq.ops.builder import Builder, Value, View
 from dlq.ops.curve import Curve, Function
-from dlq.ops.gather import box_cost
-from dlq.ops.registry import Source, imports
+from dlq.ops.registry import OnnxNode, imports
 
 _REAL: dict[str, Callable[[Array, Array], Array]] = {
     "add": np.add,
@@ -27,13 +39,14 @@ _REAL: dict[str, Callable[[Array, Array], Array]] = {
 _WIDEST_GAP = 44  # between exponents: what lies further down cannot reach a result
 
 
+@stored("Binary")
 @dataclass(frozen=True)
 class Binary(Op):
     """Each operand has the result's shape, or 1 where it repeats."""
 
     operation: str
     shapes: tuple[Shape, Shape]
-    limits: Limits = NO_LIMITS
+    limits: Interval = NO_LIMITS
 
     @property
     def format(self) -> Format:
@@ -46,6 +59,24 @@ class Binary(Op):
     @property
     def bound(self) -> float:
         return max(map(abs, self.limits))
+
+    def then(self, scale: Array, bias: Array, limits: Interval) -> Op | None:
+        clamped = replace(self, limits=within(self.limits, limits))
+        return clamped if is_identity(scale, bias) else None
+
+    def shares_factor(self, gates: Sequence[bool]) -> Sequence[int]:
+        if self.operation == "mul":
+            return [gates.index(False)] if sum(gates) == 1 else []
+        return [0, 1] if self.operation in ("add", "sub") else []
+
+    def reads_channels(self, channels: int) -> bool:
+        return all(shape[2] == channels for shape in self.shapes)
+
+    def writes_channels(self, channels: int) -> bool:
+        return is_scale_free(self.limits) and self.reads_channels(channels)
+
+    def scaled(self, before: Array, after: Array, mean: Array) -> Op:
+        return replace(self, limits=scaled_limits(self.limits, after))
 
     def _operands(self, inputs: Sequence[Array]) -> list[Array]:
         return [x.reshape(len(x), *shape) for x, shape in zip(inputs, self.shapes, strict=True)]
@@ -74,7 +105,7 @@ class Binary(Op):
         limits = fixed_limits(self.limits, site.output.fixed_exponent)
         return saturate(round_shift(exact, shift), *limits)
 
-    def lower(self, site: Site) -> Call:
+    def lower(self, site: Site, chip: Chip) -> Call:
         full, shapes = site.output.shape, self.shapes
         box = full
         if all(shape[1:] in (full[1:], (1, 1)) for shape in shapes):
@@ -88,18 +119,16 @@ class Binary(Op):
             kernel, struct = f"dlq_{name}{'_wide' * is_wide}_q16", "dlq_binary_q16_params"
             params |= {"a_scale": a_scale, "b_scale": b_scale, "shift": shift}
             params["low"], params["high"] = fixed_limits(self.limits, site.output.fixed_exponent)
-            cost = box_cost(60, 80, 55, 130 if is_wide else 16 if name == "multiply" else 13)
         else:
             kernel, struct = "dlq_binary_real", ""
             params["kind"] = Symbol(f"DLQ_{self.operation.upper()}")
             params["low"], params["high"] = self.limits
-            cost = box_cost(70, 80, 30, {"div": 78, "pow": 670, "add": 24}.get(self.operation, 31))
         reads = tuple(
             Reads.row_by_row(h, w * c) if h == full[0] else Reads.whole(full[0], w * c)
             for h, w, c in shapes
         )
         in_place = tuple(i for i, shape in enumerate(self.shapes) if shape == full)
-        return Call(kernel, params, box, box[1] * box[2], reads, cost, struct, in_place=in_place)
+        return Call(kernel, params, box, box[1] * box[2], reads, struct, in_place=in_place)
 
 
 def _unit(a: int, b: int) -> int:
@@ -161,12 +190,12 @@ def combine(builder: Builder, operation: str, a: Value, b: Value) -> View:
 @imports("Div", notes="With broadcasting. Float unless the divisor is constant.")
 @imports("PRelu", notes="Float unless the slopes are constant, and one for each channel.")
 @imports("Pow", runs_in="float", notes="With broadcasting.")
-def import_binary(builder: Builder, source: Source) -> View:
+def import_binary(builder: Builder, source: OnnxNode) -> View:
     return combine(builder, source.op_type.lower(), source.value(0), source.value(1))
 
 
 @imports("Sum", notes="With broadcasting.")
-def import_sum(builder: Builder, source: Source) -> View:
+def import_sum(builder: Builder, source: OnnxNode) -> View:
     total = next(value for value in source.inputs if isinstance(value, View))
     first = next(i for i, value in enumerate(source.inputs) if value is total)
     for position in range(len(source.inputs)):

@@ -5,13 +5,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dlq.core.call import Call, Reads, Symbol, Table
+from dlq.core.chip import Chip
 from dlq.core.fixed import Array, to_fixed, to_real
 from dlq.core.graph import Format, Op, Site
 from dlq.core.image import ImageInput
 from dlq.core.index_map import IndexMap
-from dlq.ops.gather import REAL_GATHER_COST, box_cost, gather_call, gathered
+from dlq.core.stored import stored
+from dlq.ops.gather import gather_call, gathered
 
 
+@stored("Read")
 @dataclass(frozen=True, eq=False)
 class Read(Op):
     """Gathers floats. On the chip, a model input that int16 cannot hold is an error."""
@@ -36,14 +39,13 @@ class Read(Op):
     def fixed(self, site: Site, *inputs: Array) -> Array:
         return to_fixed(self.real(*inputs), site.output.fixed_exponent)
 
-    def lower(self, site: Site) -> Call:
+    def lower(self, site: Site, chip: Chip) -> Call:
         if not site.is_fixed:
-            return gather_call("dlq_gather_real", self.map, REAL_GATHER_COST, fill=0.0)
+            return gather_call("dlq_gather_real", self.map, fill=0.0)
         exponent = site.output.fixed_exponent
         call = gather_call(
             "dlq_quantize",
             self.map,
-            box_cost(60, 90, 120, 13.3),
             scale=2.0**-exponent,
             is_checked=self.is_input,
         )
@@ -66,10 +68,10 @@ class Read(Op):
             params=params,
             box=(self.image.height, self.image.width, self.image.channels),
             channel_step=self.image.channels,
-            cost=box_cost(150, 135, 16, 0) if self.image.channels == 3 else box_cost(150, 80, 9, 0),
         )
 
 
+@stored("Write")
 @dataclass(frozen=True, eq=False)
 class Write(Op):
     """Scatters floats. Several of these may each fill a part of one output."""
@@ -95,15 +97,11 @@ class Write(Op):
     def fixed(self, site: Site, *inputs: Array) -> Array:
         return self.real(to_real(inputs[0], site.inputs[0].exponent))
 
-    def lower(self, site: Site) -> Call:
+    def lower(self, site: Site, chip: Chip) -> Call:
         rows, columns, channels = self.map.shape
         params = {"map": self.map.params()}
         reads = (Reads.row_by_row(rows, columns * channels),)
         if not site.is_fixed:
-            cost = box_cost(60, 50, 25, 12)
-            return Call("dlq_scatter_real", params, self.map.shape, self.map.row_size, reads, cost)
+            return Call("dlq_scatter_real", params, self.map.shape, self.map.row_size, reads)
         scale = {"scale": 2.0 ** site.inputs[0].fixed_exponent}
-        cost = box_cost(90, 50, 70, 5.3)
-        return Call(
-            "dlq_dequantize", params | scale, self.map.shape, self.map.row_size, reads, cost
-        )
+        return Call("dlq_dequantize", params | scale, self.map.shape, self.map.row_size, reads)

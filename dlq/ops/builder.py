@@ -15,10 +15,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dlq.core.errors import UnsupportedError
-from dlq.core.fixed import Array
-from dlq.core.graph import Node, Op, Shape, Tensor, unused_name
+from dlq.core.fixed import Array, Shape
+from dlq.core.graph import Node, Op, Tensor, unused_name
 from dlq.core.index_map import IndexMap
-from dlq.core.limits import MAX_ROWS, check_tensor_size
+from dlq.core.sizes import MAX_ROWS, check_tensor_size
 from dlq.ops.gather import Gather
 
 

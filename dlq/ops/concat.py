@@ -7,16 +7,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dlq.core.call import Call, Reads
+from dlq.core.chip import Chip
 from dlq.core.errors import UnsupportedError
 from dlq.core.fixed import Array, round_shift
 from dlq.core.graph import Op, Site, Tensor
+from dlq.core.stored import stored
 from dlq.ops.builder import Builder, Value, View, natural_shape, positions
-from dlq.ops.gather import box_cost
-from dlq.ops.registry import Source, imports
+from dlq.ops.registry import OnnxNode, imports
 
 MAX_INPUTS = 4  # DLQ_MAX_INPUTS
 
 
+@stored("Concat")
 @dataclass(frozen=True)
 class Concat(Op):
     """Each of rows x columns pixels takes widths[i] elements from input i."""
@@ -24,6 +26,9 @@ class Concat(Op):
     rows: int
     columns: int
     widths: tuple[int, ...]
+
+    def shares_factor(self, gates: Sequence[bool]) -> Sequence[int]:
+        return range(len(gates))
 
     def real(self, *inputs: Array) -> Array:
         pixels = self.rows * self.columns
@@ -39,18 +44,15 @@ class Concat(Op):
     def fixed(self, site: Site, *inputs: Array) -> Array:
         return self.real(*map(round_shift, inputs, self._shifts(site))).astype(np.int16)
 
-    def lower(self, site: Site) -> Call:
+    def lower(self, site: Site, chip: Chip) -> Call:
         channels, count = sum(self.widths), len(self.widths)
         params = {"input_count": count, "channels": channels, "widths": self.widths}
         if site.is_fixed:
             kernel, params["shifts"] = "dlq_concat_q16", self._shifts(site)
-            cost = box_cost(40, 30 + 45 * count, 14 * count + 8 * channels, 0)
         else:
-            kernel, cost = "dlq_concat_real", box_cost(40, 30, 75 * count + 2.5 * channels, 0)
+            kernel = "dlq_concat_real"
         reads = tuple(Reads.row_by_row(self.rows, self.columns * width) for width in self.widths)
-        return Call(
-            kernel, params, (self.rows, self.columns, 1), self.columns * channels, reads, cost
-        )
+        return Call(kernel, params, (self.rows, self.columns, 1), self.columns * channels, reads)
 
 
 def concatenate(builder: Builder, parts: Sequence[Value], axis: int) -> View:
@@ -87,7 +89,7 @@ def _join_group(builder: Builder, group: Sequence[Value], axis: int) -> Value:
 
 
 @imports("Concat", takes_integers=True)
-def import_concat(builder: Builder, source: Source) -> View:
+def import_concat(builder: Builder, source: OnnxNode) -> View:
     parts = [source.value(i) for i in range(len(source.inputs))]
     axis = range(len(parts[0].shape))[source.attribute("axis")]
     if len({part.shape[:axis] + part.shape[axis + 1 :] for part in parts}) > 1:
@@ -96,7 +98,7 @@ def import_concat(builder: Builder, source: Source) -> View:
 
 
 @imports("ScatterND", notes="Constant indices, no reduction.")
-def import_scatter(builder: Builder, source: Source) -> View:
+def import_scatter(builder: Builder, source: OnnxNode) -> View:
     data, indices, updates = source.value(0), source.constant(1, "indices"), source.value(2)
     both = concatenate(builder, [data.reshape([-1]), updates.reshape([-1])], 0)
     size = math.prod(data.shape)

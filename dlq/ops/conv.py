@@ -5,27 +5,40 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dlq.core.call import Call
+from dlq.core.call import Call, Params, Table
+from dlq.core.chip import Chip, Convolution
 from dlq.core.errors import UnsupportedError
-from dlq.core.fixed import NO_LIMITS, Array, Limits, fixed_limits, saturate
+from dlq.core.fixed import (
+    NO_LIMITS,
+    Array,
+    Interval,
+    fixed_limits,
+    is_scale_free,
+    saturate,
+    scaled_limits,
+    within,
+)
 from dlq.core.graph import Op, Site, Tensor
-from dlq.ops import conv_calls
+from dlq.core.stored import stored
+from dlq.core.weights import NARROW_BITS, WIDE_BITS, FixedWeights, quantize_weights
+from dlq.core.window import Window
+from dlq.ops.affine import is_identity
 from dlq.ops.builder import Builder, View
-from dlq.ops.registry import Source, imports
-from dlq.ops.weights import NARROW_BITS, WIDE_BITS, FixedWeights, quantize_weights
-from dlq.ops.window import Window, for_each_image, read_axes, without_border
+from dlq.ops.registry import OnnxNode, imports
+from dlq.ops.window import for_each_image, read_axes, without_border
 
 # A 32-bit sum saves two cycles for each output, and costs the weights precision as it grows.
 # Spatial filters cancel more than pointwise ones, and so lose more.
 _LONGEST_NARROW_POINTWISE, _LONGEST_NARROW_SPATIAL = 32, 16
 
 
+@stored("Conv")
 @dataclass(frozen=True, eq=False)
 class Conv(Op):
     window: Window
     weights: Array  # [output][ky][kx][input of the group]
     bias: Array
-    limits: Limits = NO_LIMITS
+    limits: Interval = NO_LIMITS
     is_precise: bool = False  # sum in 40 bits however short the sum
     mean_input: Array | None = None  # of each channel, as calibrated
     integers: FixedWeights | None = None
@@ -43,6 +56,44 @@ class Conv(Op):
     @property
     def bound(self) -> float:
         return max(map(abs, self.limits))
+
+    @property
+    def has_weights(self) -> bool:
+        return True
+
+    @property
+    def takes_factors(self) -> bool:
+        return True
+
+    def unclamped(self) -> tuple[Op, Interval]:
+        return replace(self, limits=NO_LIMITS), self.limits
+
+    def then(self, scale: Array, bias: Array, limits: Interval) -> Op | None:
+        if is_identity(scale, bias):
+            return replace(self, limits=within(self.limits, limits))
+        if self.limits != NO_LIMITS or len(scale) not in (1, len(self.bias)):
+            return None
+        weights = self.weights * scale[:, None, None, None]
+        return replace(self, weights=weights, bias=self.bias * scale + bias, limits=limits)
+
+    def made_precise(self) -> Op:
+        return replace(self, is_precise=True)
+
+    def reads_channels(self, channels: int) -> bool:
+        return self.window.channels == channels
+
+    def writes_channels(self, channels: int) -> bool:
+        return is_scale_free(self.limits)
+
+    def scaled(self, before: Array, after: Array, mean: Array) -> Op:
+        gain = after[:, None, None, None] / self.spread_over_weights(before)
+        return replace(
+            self,
+            weights=self.weights * gain.astype(self.weights.dtype),
+            bias=self.bias * after,
+            limits=scaled_limits(self.limits, after),
+            mean_input=mean * before if len(mean) == self.window.channels else None,
+        )
 
     def spread_over_weights(self, values: Array) -> Array:
         """One value for each input channel, placed beside the weights that multiply it."""
@@ -85,11 +136,34 @@ class Conv(Op):
         limits = fixed_limits(self.limits, site.output.fixed_exponent)
         return saturate(self.integers.finish(sums), *limits)
 
-    def lower(self, site: Site) -> Call:
+    def lower(self, site: Site, chip: Chip) -> Call:
+        window = self.window
+        box = (window.y.outputs, window.x.outputs, len(self.weights))
+        macs, params = box[0] * box[1] * self.weights.size, {"window": window.params(box[2])}
+        call = Call("dlq_conv_real", params, box, box[1] * box[2], (window.reads(),), macs=macs)
         if self.integers is None:
-            return conv_calls.real_call(self.window, self.weights, self.bias, self.limits)
-        limits = fixed_limits(self.limits, site.output.fixed_exponent)
-        return conv_calls.fixed_call(self.window, self.integers, limits)
+            return replace(call, params=params | self._real_params())
+        low, high = fixed_limits(self.limits, site.output.fixed_exponent)
+        conv = Convolution(window, self.integers, low, high)
+        variant = next(variant for variant in chip.convolutions if variant.accepts(conv))
+        packed = variant.pack(conv)
+        return replace(
+            call,
+            kernel=variant.symbol,
+            params=params | packed | {"low": low, "high": high},
+            scratch_bytes=variant.scratch(packed),
+            channel_step=variant.channel_step,
+            cost=variant.cost(conv, packed),
+        )
+
+    def _real_params(self) -> Params:
+        return {
+            "groups": self.groups,
+            "weights": Table(self.weights, note="[output][ky][kx][input]"),
+            "bias": Table(self.bias),
+            "low": self.limits[0],
+            "high": self.limits[1],
+        }
 
 
 def add_conv(builder: Builder, image: View, window: Window, weights: Array, bias: Array) -> View:
@@ -106,7 +180,7 @@ def add_conv(builder: Builder, image: View, window: Window, weights: Array, bias
     return builder.view(builder.add(op, [tensor], shape), shape)
 
 
-def read_filters(source: Source) -> Array:
+def read_filters(source: OnnxNode) -> Array:
     """The node's weights as [first][ky][kx][second], from ONNX's [first][second][ky][kx]."""
     source.attribute("kernel_shape")
     weights = source.weights(1, "weights")
@@ -116,7 +190,7 @@ def read_filters(source: Source) -> Array:
 
 
 @imports("Conv", notes="1-D and 2-D; any groups, strides, dilations and padding.")
-def import_conv(builder: Builder, source: Source) -> View:
+def import_conv(builder: Builder, source: OnnxNode) -> View:
     weights, groups = read_filters(source), source.attribute("group", 1)
     bias = source.weights(2, "bias", np.zeros(len(weights)))
 

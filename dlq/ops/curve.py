@@ -7,12 +7,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dlq.core.call import Call, Params, Reads, Symbol, Table
+from dlq.core.chip import Chip
 from dlq.core.errors import UnsupportedError
 from dlq.core.fixed import INT16_MAX, INT16_MIN, Array, saturate
 from dlq.core.graph import Format, Op, Site, Tensor
+from dlq.core.stored import stored
 from dlq.ops.builder import Builder, View
-from dlq.ops.gather import box_cost
-from dlq.ops.registry import Source, imports
+from dlq.ops.registry import OnnxNode, imports
 
 _BLOCK_BITS = 9
 _BLOCK = 1 << _BLOCK_BITS
@@ -30,33 +31,33 @@ def _gelu_tanh(x: Array) -> Array:
 @dataclass(frozen=True)
 class _Definition:
     apply: Callable[[Array, float, float], Array]
-    cycles: int  # of the float kernel, for each value
     bound: float = math.inf
     # Near zero or infinity these need more range than int16 has, whatever calibration saw.
     format: Format = Format.FIXED
 
 
 _DEFINITIONS = {
-    "sigmoid": _Definition(lambda x, a, b: _sigmoid(x), 335, bound=1),
-    "tanh": _Definition(lambda x, a, b: np.tanh(x), 365, bound=1),
-    "hard_sigmoid": _Definition(lambda x, a, b: np.clip(a * x + b, 0, 1), 40, bound=1),
-    "hard_swish": _Definition(lambda x, a, b: x * np.clip(a * x + b, 0, 1), 44),
-    "swish": _Definition(lambda x, a, b: x * _sigmoid(a * x), 340),
-    "elu": _Definition(lambda x, a, b: np.where(x < 0, a * np.expm1(x), x), 130),
-    "gelu": _Definition(lambda x, a, b: x / 2 * (1 + _erf(x / math.sqrt(2))), 220),
-    "gelu_tanh": _Definition(lambda x, a, b: _gelu_tanh(x), 400),
-    "erf": _Definition(lambda x, a, b: _erf(x), 230, bound=1),
-    "softplus": _Definition(lambda x, a, b: np.logaddexp(x, 0), 545),
-    "exp": _Definition(lambda x, a, b: np.exp(x), 280),
-    "abs": _Definition(lambda x, a, b: np.abs(x), 30),
-    "leaky_relu": _Definition(lambda x, a, b: np.where(x < 0, a * x, x), 35),
-    "log": _Definition(lambda x, a, b: np.log(x), 255, format=Format.REAL),
-    "sqrt": _Definition(lambda x, a, b: np.sqrt(x), 92, format=Format.REAL),
-    "square": _Definition(lambda x, a, b: x * x, 28, format=Format.REAL),
-    "power": _Definition(lambda x, a, b: np.power(x, a), 670, format=Format.REAL),
+    "sigmoid": _Definition(lambda x, a, b: _sigmoid(x), bound=1),
+    "tanh": _Definition(lambda x, a, b: np.tanh(x), bound=1),
+    "hard_sigmoid": _Definition(lambda x, a, b: np.clip(a * x + b, 0, 1), bound=1),
+    "hard_swish": _Definition(lambda x, a, b: x * np.clip(a * x + b, 0, 1)),
+    "swish": _Definition(lambda x, a, b: x * _sigmoid(a * x)),
+    "elu": _Definition(lambda x, a, b: np.where(x < 0, a * np.expm1(x), x)),
+    "gelu": _Definition(lambda x, a, b: x / 2 * (1 + _erf(x / math.sqrt(2)))),
+    "gelu_tanh": _Definition(lambda x, a, b: _gelu_tanh(x)),
+    "erf": _Definition(lambda x, a, b: _erf(x), bound=1),
+    "softplus": _Definition(lambda x, a, b: np.logaddexp(x, 0)),
+    "exp": _Definition(lambda x, a, b: np.exp(x)),
+    "abs": _Definition(lambda x, a, b: np.abs(x)),
+    "leaky_relu": _Definition(lambda x, a, b: np.where(x < 0, a * x, x)),
+    "log": _Definition(lambda x, a, b: np.log(x), format=Format.REAL),
+    "sqrt": _Definition(lambda x, a, b: np.sqrt(x), format=Format.REAL),
+    "square": _Definition(lambda x, a, b: x * x, format=Format.REAL),
+    "power": _Definition(lambda x, a, b: np.power(x, a), format=Format.REAL),
 }
 
 
+@stored("Function")
 @dataclass(frozen=True)
 class Function:
     name: str
@@ -66,14 +67,11 @@ class Function:
     def __call__(self, x: Array) -> Array:
         return _DEFINITIONS[self.name].apply(x, self.alpha, self.beta).astype(x.dtype, copy=False)
 
-    @property
-    def cycles(self) -> int:
-        return _DEFINITIONS[self.name].cycles
-
     def params(self) -> Params:
         return {"curve": Symbol(f"dlq_curve_{self.name}"), "alpha": self.alpha, "beta": self.beta}
 
 
+@stored("Lookup")
 @dataclass(frozen=True, eq=False)
 class Lookup:
     """As dlq_lookup_q16_params."""
@@ -109,6 +107,7 @@ def _interpolate(left: Array, right: Array, offset: Array, shift: Array | int) -
     return left + (((right - left) * offset + ((1 << shift) >> 1)) >> shift)
 
 
+@stored("Curve")
 @dataclass(frozen=True, eq=False)
 class Curve(Op):
     function: Function
@@ -141,21 +140,20 @@ class Curve(Op):
         assert self.table
         return self.table(inputs[0])
 
-    def lower(self, site: Site) -> Call:
+    def lower(self, site: Site, chip: Chip) -> Call:
         rows, row_size = site.output.shape[0], site.output.row_size
         params: Params
         if self.table:
             params = {"blocks": Table(self.table.blocks), "values": Table(self.table.values)}
-            kernel, cycles = "dlq_lookup_q16", 32
+            kernel = "dlq_lookup_q16"
         else:
             params = {"function": self.function.params()}
-            kernel, cycles = "dlq_unary_real", self.function.cycles
+            kernel = "dlq_unary_real"
         reads = (Reads.row_by_row(rows, row_size),)
-        cost = box_cost(40, 45, cycles, 0)
-        return Call(kernel, params, (rows, row_size, 1), row_size, reads, cost, in_place=(0,))
+        return Call(kernel, params, (rows, row_size, 1), row_size, reads, in_place=(0,))
 
 
-def _read_function(source: Source) -> Function:
+def _read_function(source: OnnxNode) -> Function:
     name = source.op_type
     if name == "HardSigmoid":
         return Function(
@@ -180,5 +178,5 @@ def _read_function(source: Source) -> Function:
     notes="A table, within one step of the exact value.",
 )
 @imports("Log", "Sqrt", "Reciprocal", runs_in="float")
-def import_curve(builder: Builder, source: Source) -> View:
+def import_curve(builder: Builder, source: OnnxNode) -> View:
     return builder.elementwise(Curve(_read_function(source)), builder.one_to_one(source.view()))

@@ -6,17 +6,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from dlq.core.call import Call, Reads
+from dlq.core.chip import Chip
 from dlq.core.errors import UnsupportedError
 from dlq.core.fixed import Array
 from dlq.core.graph import Format, Op, Site
+from dlq.core.stored import stored
+from dlq.core.window import Window
 from dlq.ops.binary import combine
 from dlq.ops.builder import Builder, Value, View
 from dlq.ops.conv import add_conv
-from dlq.ops.gather import box_cost
-from dlq.ops.registry import Source, finite, imports
-from dlq.ops.window import Window
+from dlq.ops.registry import OnnxNode, finite, imports
 
 
+@stored("MatMul")
 @dataclass(frozen=True)
 class MatMul(Op):
     """[batch][rows][depth] times the transpose of [batch][columns][depth]."""
@@ -34,7 +36,7 @@ class MatMul(Op):
         a, b = (part.reshape(len(part), self.batch, -1, self.depth) for part in inputs)
         return a @ b.swapaxes(2, 3)
 
-    def lower(self, site: Site) -> Call:
+    def lower(self, site: Site, chip: Chip) -> Call:
         box = (self.batch, self.rows, self.columns)
         return Call(
             "dlq_matmul_real",
@@ -42,7 +44,6 @@ class MatMul(Op):
             box,
             self.rows * self.columns,
             tuple(Reads.row_by_row(self.batch, count * self.depth) for count in box[1:]),
-            box_cost(40, 60, 20, 55 + 3.6 * self.depth),
             macs=math.prod(box) * self.depth,
         )
 
@@ -89,7 +90,7 @@ def multiply(builder: Builder, a: Value, b: Value, bias: Array | None = None) ->
 
 
 @imports("MatMul", notes="Float where neither side is one constant matrix.")
-def import_matmul(builder: Builder, source: Source) -> View:
+def import_matmul(builder: Builder, source: OnnxNode) -> View:
     a, b = source.value(0), source.value(1)
     is_row, is_column = len(a.shape) == 1, len(b.shape) == 1
     product = multiply(
@@ -99,7 +100,7 @@ def import_matmul(builder: Builder, source: Source) -> View:
 
 
 @imports("Gemm", notes="Float where neither side is constant.")
-def import_gemm(builder: Builder, source: Source) -> View:
+def import_gemm(builder: Builder, source: OnnxNode) -> View:
     a, b, addend = source.value(0), source.value(1), source.optional(2)
     if len(a.shape) == 1:
         source.inputs[0] = a.reshape([1, -1])

@@ -1,18 +1,17 @@
 """The one copy: transposes, slices, padding, shuffles and nearest resizing."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from dlq.core.call import Call, Cost
+from dlq.core.call import Call
+from dlq.core.chip import Chip
 from dlq.core.fixed import Array, to_fixed
 from dlq.core.graph import Format, Op, Site, Tensor
 from dlq.core.index_map import IndexMap
-
-
-def box_cost(call: float, row: float, pixel: float, element: float) -> Cost:
-    return lambda y, x, c: call + y * (row + x * (pixel + c * element))
+from dlq.core.stored import stored
 
 
 def gathered(values: Array, index_map: IndexMap, fill: float = 0) -> Array:
@@ -22,6 +21,7 @@ def gathered(values: Array, index_map: IndexMap, fill: float = 0) -> Array:
     return taken
 
 
+@stored("Gather")
 @dataclass(frozen=True, eq=False)
 class Gather(Op):
     map: IndexMap
@@ -30,6 +30,21 @@ class Gather(Op):
     @property
     def format(self) -> Format:
         return Format.AS_INPUT
+
+    @property
+    def only_copies(self) -> bool:
+        return True
+
+    @property
+    def keeps_exponent(self) -> bool:
+        return True
+
+    @property
+    def must_hold(self) -> float:
+        return abs(self.fill) if math.isfinite(self.fill) else 0.0
+
+    def shares_factor(self, gates: Sequence[bool]) -> Sequence[int]:
+        return [0] if self.fill == 0 else []
 
     def real(self, *inputs: Array) -> Array:
         return gathered(inputs[0], self.map, self.fill)
@@ -43,22 +58,13 @@ class Gather(Op):
     def fixed(self, site: Site, *inputs: Array) -> Array:
         return gathered(inputs[0], self.map, self._fixed_fill(site))
 
-    def lower(self, site: Site) -> Call:
+    def lower(self, site: Site, chip: Chip) -> Call:
         if not site.is_fixed:
-            return gather_call("dlq_gather_real", self.map, REAL_GATHER_COST, fill=self.fill)
-        if self.map.has_channel_table:
-            cost = box_cost(60, 50, 40, 12)
-        elif self.map.params()["c"]["step"] == 1:
-            cost = box_cost(60, 50, 85, 1.2)
-        else:
-            cost = box_cost(60, 50, 45, 9)
-        return gather_call("dlq_gather_q16", self.map, cost, fill=self._fixed_fill(site))
+            return gather_call("dlq_gather_real", self.map, fill=self.fill)
+        return gather_call("dlq_gather_q16", self.map, fill=self._fixed_fill(site))
 
 
-REAL_GATHER_COST = box_cost(60, 50, 50, 16)
-
-
-def gather_call(kernel: str, index_map: IndexMap, cost: Cost, **params: float) -> Call:
+def gather_call(kernel: str, index_map: IndexMap, **params: float) -> Call:
     _, columns, channels = index_map.shape
     return Call(
         kernel,
@@ -66,5 +72,4 @@ def gather_call(kernel: str, index_map: IndexMap, cost: Cost, **params: float) -
         index_map.shape,
         columns * channels,
         (index_map.reads(),),
-        cost,
     )

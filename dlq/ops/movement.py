@@ -7,9 +7,9 @@ import numpy as np
 from dlq.core.errors import UnsupportedError
 from dlq.core.fixed import Array
 from dlq.core.index_map import PADDING
-from dlq.core.limits import check_tensor_size
+from dlq.core.sizes import check_tensor_size
 from dlq.ops.builder import Builder, View
-from dlq.ops.registry import Source, imports
+from dlq.ops.registry import OnnxNode, imports
 
 _FLOAT_TYPES = {1, 10, 11, 16}  # TensorProto: float, float16, double, bfloat16
 _WIDE_INTEGER_TYPES = {6, 7}  # int32, int64
@@ -22,7 +22,7 @@ _WIDE_INTEGER_TYPES = {6, 7}  # int32, int64
     notes="Shapes, axes and indices are constant.",
     takes_integers=True,
 )
-def import_movement(builder: Builder, source: Source) -> list[View]:
+def import_movement(builder: Builder, source: OnnxNode) -> list[View]:
     rest = [source.constant(i, "indices or shape") for i in range(1, len(source.inputs))]
     data = source.view()
     source.read_attributes.update(source.attributes)
@@ -30,7 +30,7 @@ def import_movement(builder: Builder, source: Source) -> list[View]:
 
 
 @imports("Dropout", runs_in="no layer", notes="Not in training mode.")
-def import_dropout(builder: Builder, source: Source) -> View:
+def import_dropout(builder: Builder, source: OnnxNode) -> View:
     source.attribute("ratio"), source.attribute("seed")
     if source.constant(2, "training mode", False):
         raise UnsupportedError("it is in training mode")
@@ -43,7 +43,7 @@ def import_dropout(builder: Builder, source: Source) -> View:
     notes="To a float type, or from an integer type to int32 or int64.",
     takes_integers=True,
 )
-def import_cast(builder: Builder, source: Source) -> View:
+def import_cast(builder: Builder, source: OnnxNode) -> View:
     data, target = source.view(), source.attribute("to")
     if target in _FLOAT_TYPES:
         return replace(data, is_integer=False)
@@ -58,7 +58,7 @@ def import_cast(builder: Builder, source: Source) -> View:
     notes="Constant, edge, reflect and wrap, on any axes; negative pads crop.",
     takes_integers=True,
 )
-def import_pad(builder: Builder, source: Source) -> View:
+def import_pad(builder: Builder, source: OnnxNode) -> View:
     data, mode = source.view(), source.attribute("mode", "constant")
     rank = len(data.shape)
     pads = np.zeros((rank, 2), int)

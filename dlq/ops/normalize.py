@@ -7,20 +7,21 @@ from dataclasses import dataclass
 import numpy as np
 
 from dlq.core.call import Call, Params, Reads, Table
-from dlq.core.fixed import INT16_MAX, Array
-from dlq.core.graph import Format, Op, Shape, Site, Tensor
+from dlq.core.chip import Chip
+from dlq.core.fixed import INT16_MAX, Array, Shape
+from dlq.core.graph import Format, Op, Site, Tensor
+from dlq.core.stored import stored
 from dlq.ops.affine import Affine
 from dlq.ops.binary import combine
 from dlq.ops.builder import Builder, View
-from dlq.ops.gather import box_cost
-from dlq.ops.registry import Source, imports
+from dlq.ops.registry import OnnxNode, imports
 
 _LOG2_E = round(math.log2(math.e) * 2**15)
 _POWERS = np.rint(2.0 ** (24 - np.arange(65) / 64)).astype(np.uint32)
 _SMALLEST_POWER = 25  # 2^-25 of the largest weight is zero
 
 
-def _pixel_call(kernel: str, site: Site, params: Params, pixel: int, element: int) -> Call:
+def _pixel_call(kernel: str, site: Site, params: Params) -> Call:
     rows, columns, channels = site.output.shape
     return Call(
         kernel,
@@ -28,11 +29,11 @@ def _pixel_call(kernel: str, site: Site, params: Params, pixel: int, element: in
         (rows, columns, 1),
         columns * channels,
         (Reads.row_by_row(rows, columns * channels),),
-        box_cost(40, 50, pixel + element * channels, 0),
         in_place=(0,),
     )
 
 
+@stored("Softmax")
 @dataclass(frozen=True)
 class Softmax(Op):
     channels: int
@@ -79,13 +80,14 @@ class Softmax(Op):
         shares = ((weights << 15 >> dropped) + divisor // 2) // divisor
         return np.minimum(shares, INT16_MAX).astype(np.int16)
 
-    def lower(self, site: Site) -> Call:
+    def lower(self, site: Site, chip: Chip) -> Call:
         if site.is_fixed:
             params = {"powers": Table(_POWERS), **self._scaling(site)}
-            return _pixel_call("dlq_softmax_q16", site, params, 80, 85)
-        return _pixel_call("dlq_softmax_real", site, {"is_log": self.is_log}, 120, 275)
+            return _pixel_call("dlq_softmax_q16", site, params)
+        return _pixel_call("dlq_softmax_real", site, {"is_log": self.is_log})
 
 
+@stored("Standardize")
 @dataclass(frozen=True)
 class Standardize(Op):
     channels: int
@@ -99,8 +101,8 @@ class Standardize(Op):
         x = inputs[0].reshape(-1, self.channels)
         return (x - x.mean(1, keepdims=True)) / np.sqrt(x.var(1, keepdims=True) + self.epsilon)
 
-    def lower(self, site: Site) -> Call:
-        return _pixel_call("dlq_standardize_real", site, {"epsilon": self.epsilon}, 400, 24)
+    def lower(self, site: Site, chip: Chip) -> Call:
+        return _pixel_call("dlq_standardize_real", site, {"epsilon": self.epsilon})
 
 
 def _over_axes(
@@ -116,7 +118,7 @@ def _over_axes(
 
 @imports("Softmax", notes="Any axis.")
 @imports("LogSoftmax", runs_in="float", notes="Any axis.")
-def import_softmax(builder: Builder, source: Source) -> View:
+def import_softmax(builder: Builder, source: OnnxNode) -> View:
     data, is_old = source.view(), source.opset < 13
     axes = range(len(data.shape))[source.attribute("axis", 1 if is_old else -1) :]
     is_log = source.op_type == "LogSoftmax"
@@ -124,7 +126,7 @@ def import_softmax(builder: Builder, source: Source) -> View:
 
 
 @imports("LayerNormalization", runs_in="float", notes="The first output only.")
-def import_layer_norm(builder: Builder, source: Source) -> View:
+def import_layer_norm(builder: Builder, source: OnnxNode) -> View:
     data, epsilon = source.view(), source.attribute("epsilon", 1e-5)
     axes = range(len(data.shape))[source.attribute("axis", -1) :]
     result = _over_axes(builder, data, axes, lambda n: Standardize(n, epsilon))
@@ -134,7 +136,7 @@ def import_layer_norm(builder: Builder, source: Source) -> View:
 
 
 @imports("BatchNormalization", notes="Folds into a convolution before it; otherwise a layer.")
-def import_batch_norm(builder: Builder, source: Source) -> View:
+def import_batch_norm(builder: Builder, source: OnnxNode) -> View:
     data = source.view()
     source.attribute("momentum"), source.attribute("spatial")
     gamma, beta, mean, variance = (

@@ -8,16 +8,19 @@ from functools import reduce
 import numpy as np
 
 from dlq.core.call import Call, Table
+from dlq.core.chip import Chip
 from dlq.core.errors import UnsupportedError
 from dlq.core.fixed import INT16_MAX, INT16_MIN, Array
 from dlq.core.graph import Format, Op, Site, Tensor
+from dlq.core.stored import stored
+from dlq.core.window import Window
 from dlq.ops.builder import Builder, View
-from dlq.ops.gather import box_cost
 from dlq.ops.reduce import add_reduce
-from dlq.ops.registry import Source, imports
-from dlq.ops.window import Window, for_each_image, pair, read_axes, without_border
+from dlq.ops.registry import OnnxNode, imports
+from dlq.ops.window import for_each_image, pair, read_axes, without_border
 
 
+@stored("Pool")
 @dataclass(frozen=True, eq=False)
 class Pool(Op):
     """The maximum of the real taps, or with `counts` their sum over counts[0][y] * counts[1][x]."""
@@ -32,6 +35,19 @@ class Pool(Op):
     @property
     def kind(self) -> str:
         return "AveragePool" if self.counts else "MaxPool"
+
+    @property
+    def keeps_exponent(self) -> bool:
+        return True
+
+    def shares_factor(self, gates: Sequence[bool]) -> Sequence[int]:
+        return [0]
+
+    def reads_channels(self, channels: int) -> bool:
+        return self.window.channels == channels
+
+    def writes_channels(self, channels: int) -> bool:
+        return True
 
     def _fold(self, values: Array, lowest: float) -> Array:
         patches = self.window.patches(values, 0 if self.counts else lowest)
@@ -53,34 +69,25 @@ class Pool(Op):
         count = np.outer(*self.counts)[..., None]
         return ((self._fold(inputs[0].astype(np.int32), 0) + count // 2) // count).astype(np.int16)
 
-    def lower(self, site: Site) -> Call:
+    def lower(self, site: Site, chip: Chip) -> Call:
         window, suffix = self.window, "q16" if site.is_fixed else "real"
-        channels, taps = window.channels, window.taps
+        channels = window.channels
         params = {"window": window.params(channels)}
         if self.counts:
             tables = (Table(count.astype(np.int32)) for count in self.counts)
             params |= dict(zip(("counts_y", "counts_x"), tables, strict=True))  # type: ignore[arg-type]
-        if not site.is_fixed:
-            per_pixel = 90 + taps * (35 + 13 * channels) + 6 * channels
-        elif self.counts:
-            per_pixel = 90 + -(-channels // 32) * (130 + 25 * taps) + channels * (18 + 8 * taps)
-        elif (window.y.kernel, window.x.kernel, window.x.dilation, window.x.pad) == (2, 2, 1, 0):
-            per_pixel = 58 + 11 * channels
-        else:
-            per_pixel = 140 + 25 * taps + -(-max(taps - 1, 1) // 3) * (25 + 11 * channels)
         return Call(
             f"dlq_{'average' if self.counts else 'max'}_pool_{suffix}",
             params,
             (window.y.outputs, window.x.outputs, 1),
             window.x.outputs * channels,
             (window.reads(),),
-            box_cost(50, 110, per_pixel, 0),
             f"dlq_pool_{suffix}_params",
         )
 
 
 @imports("MaxPool", "AveragePool", notes="1-D and 2-D, with `ceil_mode` and `count_include_pad`.")
-def import_pool(builder: Builder, source: Source) -> View:
+def import_pool(builder: Builder, source: OnnxNode) -> View:
     is_max = source.op_type == "MaxPool"
     counts_padding = source.attribute("count_include_pad", 0)
     source.attribute("storage_order")  # concerns only the indices, which are refused if used

@@ -5,13 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from dlq.core.call import Call, Reads, Table
+from dlq.core.chip import Chip
 from dlq.core.errors import UnsupportedError
 from dlq.core.fixed import Array
 from dlq.core.graph import Format, Op, Site
+from dlq.core.stored import stored
 from dlq.ops.builder import Builder, Value, View
 from dlq.ops.concat import concatenate
 from dlq.ops.curve import Function
-from dlq.ops.registry import Source, imports
+from dlq.ops.registry import OnnxNode, imports
 
 # Each activation's function, and its defaults for the parameters that it takes.
 _ACTIVATIONS: dict[str, tuple[str, tuple[float, ...]]] = {
@@ -25,6 +27,7 @@ _ACTIVATIONS: dict[str, tuple[str, tuple[float, ...]]] = {
 }
 
 
+@stored("Recurrent")
 @dataclass(frozen=True, eq=False)
 class Recurrent(Op):
     """One direction, as dlq_recurrent_real_params: a row for each step, then an LSTM's cell."""
@@ -48,6 +51,9 @@ class Recurrent(Op):
     @property
     def kind(self) -> str:
         return "LSTM" if self.is_lstm else "GRU"
+
+    def is_state(self, position: int) -> bool:
+        return position > 0
 
     def real(self, *inputs: Array) -> Array:
         x, hidden = inputs[0], self.state_weights.shape[1]
@@ -73,7 +79,7 @@ class Recurrent(Op):
             rows.append(state)
         return np.stack(rows + [cell] * self.is_lstm, axis=1)
 
-    def lower(self, site: Site) -> Call:
+    def lower(self, site: Site, chip: Chip) -> Call:
         (units, inputs), hidden = self.input_weights.shape, self.state_weights.shape[1]
         rows, row_size = self.steps + self.is_lstm, self.sequences * hidden
         params = {"steps": self.steps, "inputs": inputs, "hidden": hidden}
@@ -82,10 +88,6 @@ class Recurrent(Op):
         step_rows = np.minimum(np.arange(rows), self.steps - 1)
         reads = [Reads(self.sequences * inputs, step_rows, step_rows)]
         reads += [Reads.whole(rows, row_size)] * (len(site.inputs) - 1)
-
-        gate, *others = (function.cycles for function in self.functions)
-        per_step = 200 + units * (175 + 3.6 * (inputs + hidden)) + (units - hidden) * gate
-        per_step += hidden * sum(others)
         return Call(
             f"dlq_{self.kind.lower()}_real",
             params
@@ -95,7 +97,6 @@ class Recurrent(Op):
             (rows, self.sequences, 1),
             row_size,
             tuple(reads),
-            lambda y, x, c: 60 + y * self.steps / rows * x * per_step,
             "dlq_recurrent_real_params",
             macs=self.steps * self.sequences * units * (inputs + hidden),
             scratch_bytes=0 if self.is_lstm else 4 * hidden,
@@ -103,7 +104,7 @@ class Recurrent(Op):
         )
 
 
-def _functions(source: Source, defaults: list[str]) -> list[Function]:
+def _functions(source: OnnxNode, defaults: list[str]) -> list[Function]:
     given = [iter(source.attribute(f"activation_{name}", [])) for name in ("alpha", "beta")]
     functions = []
     for name in source.attribute("activations", defaults):
@@ -125,7 +126,7 @@ def _direction_of(value: Value, direction: int) -> Value:
     notes="Any direction and layout; Sigmoid, Tanh, HardSigmoid, Relu, LeakyRelu, Elu or Softplus. "
     "No peepholes, `clip` or shorter sequences.",
 )
-def import_recurrent(builder: Builder, source: Source) -> list[View]:
+def import_recurrent(builder: Builder, source: OnnxNode) -> list[View]:
     is_lstm, is_batch_first = source.op_type == "LSTM", source.attribute("layout", 0)
     swap = [1, 0, 2] if is_batch_first else [0, 1, 2]
     x = source.view().transpose(swap)

@@ -7,16 +7,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dlq.core.call import Call, Params, Reads, Symbol
+from dlq.core.chip import Chip
 from dlq.core.fixed import INT16_MAX, Array, round_shift, saturate
 from dlq.core.graph import Format, Op, Site, Tensor
+from dlq.core.stored import stored
 from dlq.ops.builder import Builder, View, natural_shape
 from dlq.ops.curve import Curve, Function
-from dlq.ops.gather import box_cost
-from dlq.ops.registry import Source, imports
+from dlq.ops.registry import OnnxNode, imports
 
 _MULTIPLIER_BITS = 20
 
 
+@stored("Reduce")
 @dataclass(frozen=True)
 class Reduce(Op):
     """[rows][columns][count][channels] to [rows][columns][channels]."""
@@ -49,6 +51,12 @@ class Reduce(Op):
     def _scale(self) -> float:
         return 1 / self.count if self.operation == "mean" else 1.0
 
+    def shares_factor(self, gates: Sequence[bool]) -> Sequence[int]:
+        return [] if self.is_index else [0]
+
+    def reads_channels(self, channels: int) -> bool:
+        return self.channels == channels
+
     def real(self, *inputs: Array) -> Array:
         x = inputs[0].reshape(-1, self.count, self.channels)
         if self.is_sum:
@@ -75,14 +83,13 @@ class Reduce(Op):
         multiplier, shift = self._rescaling(site)
         return saturate(round_shift(sums * multiplier, shift))
 
-    def lower(self, site: Site) -> Call:
+    def lower(self, site: Site, chip: Chip) -> Call:
         kind = Symbol("DLQ_SUM" if self.is_sum else f"DLQ_{self.operation.upper()}")
         params: Params = {"kind": kind, "count": self.count, "channels": self.channels}
         if not site.is_fixed:
             params["scale"] = self._scale
         elif self.is_sum:
             params["multiplier"], params["shift"] = self._rescaling(site)
-        per_output = 130 + 4 * self.count if self.is_sum else 25 + 11 * self.count
         row_size = self.columns * self.channels
         return Call(
             "dlq_reduce_q16" if site.is_fixed else "dlq_reduce_real",
@@ -90,7 +97,6 @@ class Reduce(Op):
             (self.rows, self.columns, self.channels),
             row_size,
             (Reads.row_by_row(self.rows, row_size * self.count),),
-            box_cost(60, 20, 50, per_output),
         )
 
 
@@ -116,7 +122,7 @@ def add_reduce(builder: Builder, data: View, operation: str, axes: Sequence[int]
     )
 
 
-def _finish(builder: Builder, source: Source, operation: str, axes: Sequence[int]) -> View:
+def _finish(builder: Builder, source: OnnxNode, operation: str, axes: Sequence[int]) -> View:
     data = source.view()
     axes = [range(len(data.shape))[axis] for axis in axes]
     result = add_reduce(builder, data, operation, axes)
@@ -128,7 +134,7 @@ def _finish(builder: Builder, source: Source, operation: str, axes: Sequence[int
 
 
 @imports("ReduceMean", "ReduceSum", "ReduceMax", notes="Any constant axes.")
-def import_reduce(builder: Builder, source: Source) -> View:
+def import_reduce(builder: Builder, source: OnnxNode) -> View:
     data, axes = source.view(), list(np.ravel(source.setting(1, "axes", [])))
     if source.attribute("noop_with_empty_axes", 0) and not axes:
         return data
@@ -137,7 +143,7 @@ def import_reduce(builder: Builder, source: Source) -> View:
 
 
 @imports("ReduceL2", runs_in="float", notes="Any constant axes.")
-def import_norm(builder: Builder, source: Source) -> View:
+def import_norm(builder: Builder, source: OnnxNode) -> View:
     source.inputs[0] = builder.elementwise(
         Curve(Function("square")), builder.one_to_one(source.view())
     )
@@ -147,12 +153,12 @@ def import_norm(builder: Builder, source: Source) -> View:
 
 
 @imports("GlobalAveragePool", "GlobalMaxPool")
-def import_global_pool(builder: Builder, source: Source) -> View:
+def import_global_pool(builder: Builder, source: OnnxNode) -> View:
     operation = "max" if source.op_type == "GlobalMaxPool" else "mean"
     return _finish(builder, source, operation, range(2, len(source.view().shape)))
 
 
 @imports("ArgMax", notes="The index leaves the model as a float.")
-def import_argmax(builder: Builder, source: Source) -> View:
+def import_argmax(builder: Builder, source: OnnxNode) -> View:
     operation = "argmax_last" if source.attribute("select_last_index", 0) else "argmax_first"
     return _finish(builder, source, operation, [source.attribute("axis", 0)])

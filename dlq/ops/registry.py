@@ -14,7 +14,7 @@ from dlq.ops.builder import Builder, Value, View
 
 
 @dataclass
-class Source:
+class OnnxNode:
     """One ONNX node, free of ONNX's own types."""
 
     op_type: str
@@ -68,7 +68,7 @@ def finite(values: Any, role: str) -> Array:
     return array
 
 
-ImportFunction = Callable[[Builder, Source], View | Sequence[View]]
+ImportFunction = Callable[[Builder, OnnxNode], View | Sequence[View]]
 Registered = TypeVar("Registered", bound=ImportFunction)
 
 

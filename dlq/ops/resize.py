@@ -7,22 +7,31 @@ from dataclasses import dataclass
 import numpy as np
 
 from dlq.core.call import Call, Reads, Table
+from dlq.core.chip import Chip
 from dlq.core.errors import UnsupportedError
-from dlq.core.fixed import Array, round_shift
-from dlq.core.graph import Op, Shape, Site, Tensor
-from dlq.core.limits import check_tensor_size
+from dlq.core.fixed import Array, Shape, round_shift
+from dlq.core.graph import Op, Site, Tensor
+from dlq.core.sizes import check_tensor_size
+from dlq.core.stored import stored
 from dlq.ops.builder import Builder, View
-from dlq.ops.gather import box_cost
-from dlq.ops.registry import Source, imports
+from dlq.ops.registry import OnnxNode, imports
 
 _WEIGHT_BITS = 14
 
 
+@stored("Interpolate")
 @dataclass(frozen=True, eq=False)
 class Interpolate(Op):
     shape: Shape  # of the input
     rows: Array  # the source position of each output row, within the input
     columns: Array
+
+    @property
+    def keeps_exponent(self) -> bool:
+        return True
+
+    def shares_factor(self, gates: Sequence[bool]) -> Sequence[int]:
+        return [0]
 
     def _blends(self, axis: int, is_fixed: bool) -> Array:
         at = (self.rows, self.columns)[axis]
@@ -51,7 +60,7 @@ class Interpolate(Op):
     def fixed(self, site: Site, *inputs: Array) -> Array:
         return self._blended(inputs[0].astype(np.int64), is_fixed=True).astype(np.int16)
 
-    def lower(self, site: Site) -> Call:
+    def lower(self, site: Site, chip: Chip) -> Call:
         suffix, (_, width, channels) = "q16" if site.is_fixed else "real", self.shape
         rows, columns = (self._blends(axis, site.is_fixed) for axis in (0, 1))
         struct = f"dlq_blend_{suffix}"
@@ -61,11 +70,10 @@ class Interpolate(Op):
             (len(rows), len(columns), 1),
             len(columns) * channels,
             (Reads(width * channels, rows["first"], rows["second"]),),
-            box_cost(40, 70, 50 + 28 * channels, 0),
         )
 
 
-def _targets(source: Source, shape: tuple[int, ...]) -> tuple[Array, Array]:
+def _targets(source: OnnxNode, shape: tuple[int, ...]) -> tuple[Array, Array]:
     """The new length and the scale of every axis."""
     axes = source.attribute("axes", list(range(len(shape))))
     old, scales = np.array(shape), np.ones(len(shape), np.float32)
@@ -96,7 +104,7 @@ def _coordinates(mode: str, old: int, new: int, scale: np.float32) -> Array:
     raise UnsupportedError(f"its coordinate transformation is {mode!r}")
 
 
-def _nearest(source: Source, at: Array, scale: np.float32) -> Array:
+def _nearest(source: OnnxNode, at: Array, scale: np.float32) -> Array:
     if source.opset < 11:
         return np.ceil(at) if scale < 1 else np.floor(at)
     return {
@@ -112,7 +120,7 @@ def _nearest(source: Source, at: Array, scale: np.float32) -> Array:
     "Upsample",
     notes="Nearest on any axes, linear on up to two. No antialiasing, no region of interest.",
 )
-def import_resize(builder: Builder, source: Source) -> View:
+def import_resize(builder: Builder, source: OnnxNode) -> View:
     data, mode = source.view(), source.attribute("mode", "nearest")
     for name in ("cubic_coeff_a", "exclude_outside", "extrapolation_value", "nearest_mode"):
         source.attribute(name)  # without effect in the modes that are supported

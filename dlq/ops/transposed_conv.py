@@ -6,19 +6,20 @@ Its outputs interleave through the view, so no product is spent on inserted zero
 import numpy as np
 
 from dlq.core.errors import UnsupportedError
-from dlq.core.fixed import Array
-from dlq.core.limits import check_tensor_size
+from dlq.core.fixed import Array, ceil_div
+from dlq.core.sizes import check_tensor_size
+from dlq.core.window import Axis, Window
 from dlq.ops.builder import Builder, View
 from dlq.ops.conv import add_conv, read_filters
-from dlq.ops.registry import Source, imports
-from dlq.ops.window import Axis, Window, explicit_pads, for_each_image, pair
+from dlq.ops.registry import OnnxNode, imports
+from dlq.ops.window import explicit_pads, for_each_image, pair
 
 
 def _phases(weights: Array, strides: list[int], dilations: list[int]) -> Array:
     """[output][ky][kx][input] as [output][phase y][phase x][ky][kx][input], flipped."""
     outputs, *kernel, inputs = weights.shape
     spans = [(taps - 1) * dilation + 1 for taps, dilation in zip(kernel, dilations, strict=True)]
-    ty, tx = (-(-span // stride) for span, stride in zip(spans, strides, strict=True))
+    ty, tx = (ceil_div(span, stride) for span, stride in zip(spans, strides, strict=True))
     shape = (outputs, ty * strides[0], tx * strides[1], inputs)
     check_tensor_size("weights", shape)
     spread = np.zeros(shape)
@@ -27,7 +28,7 @@ def _phases(weights: Array, strides: list[int], dilations: list[int]) -> Array:
     return split[:, ::-1, :, ::-1].transpose(0, 2, 4, 1, 3, 5)
 
 
-def _kept(source: Source, axis: int, size: int, kernel: int) -> slice:
+def _kept(source: OnnxNode, axis: int, size: int, kernel: int) -> slice:
     """The part of the full result that the node's padding leaves, along one axis."""
     stride, dilation = pair(source, "strides", 1)[axis], pair(source, "dilations", 1)[axis]
     extra = pair(source, "output_padding", 0)[axis]
@@ -46,7 +47,7 @@ def _kept(source: Source, axis: int, size: int, kernel: int) -> slice:
 
 
 @imports("ConvTranspose", notes="1-D and 2-D; any groups, strides, dilations and padding.")
-def import_transposed_conv(builder: Builder, source: Source) -> View:
+def import_transposed_conv(builder: Builder, source: OnnxNode) -> View:
     stored, groups = read_filters(source), source.attribute("group", 1)
     weights = np.concatenate([part.transpose(3, 1, 2, 0) for part in np.split(stored, groups)])
     strides = pair(source, "strides", 1)
@@ -60,7 +61,7 @@ def import_transposed_conv(builder: Builder, source: Source) -> View:
             )
         kept = [_kept(source, i, image.shape[i], weights.shape[1 + i]) for i in range(2)]
         y, x = (
-            Axis(size, -(-part.stop // stride), taps, pad=taps - 1)
+            Axis(size, ceil_div(part.stop, stride), taps, pad=taps - 1)
             for size, part, stride, taps in zip(
                 image.shape[:2], kept, strides, phases.shape[3:5], strict=True
             )

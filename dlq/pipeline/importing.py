@@ -5,9 +5,9 @@ from pathlib import Path
 
 from dlq.core.graph import Graph
 from dlq.emit.text import model_name
-from dlq.frontend.importing import import_graph
-from dlq.frontend.preparing import prepare
-from dlq.frontend.reading import read_model
+from dlq.frontend.onnx.importing import import_graph
+from dlq.frontend.onnx.preparing import prepare
+from dlq.frontend.onnx.reading import read_model
 from dlq.passes.fold_affine import fold_affine
 from dlq.passes.fuse_gates import fuse_gates
 from dlq.passes.order_boundaries import order_boundaries

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dlq.core.errors import DlqError
-from dlq.core.fixed import Limits
+from dlq.core.fixed import Interval
 from dlq.core.graph import Graph, Node, Port
 from dlq.core.image import ImageInput
 from dlq.core.samples import Samples
-from dlq.measure.datasets import bind
-from dlq.measure.sources import Source, open_source
+from dlq.data.datasets import bind
+from dlq.data.sources import Source, open_source
 from dlq.ops.boundary import Read
 from dlq.pipeline.importing import fuse
 from dlq.pipeline.options import Numbers, QuantizeOptions
@@ -26,7 +26,7 @@ class Inputs:
     graph: Graph  # with what its first layers must know
     image: ImageInput | None
     samples: Samples
-    ranges: tuple[Limits, ...]
+    ranges: tuple[Interval, ...]
     notes: tuple[str, ...]
 
 
@@ -123,7 +123,7 @@ def _find_image(
 
 def _assumed_range(
     graph: Graph, port: Port, image: ImageInput | None, options: QuantizeOptions
-) -> Limits:
+) -> Interval:
     if port.is_state:
         return STATE_RANGE
     if image and graph.inputs[image.port] is port:

@@ -6,10 +6,10 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from dlq.core.boards import BOARDS, DEFAULT_BOARD
+from dlq.chips.boards import BOARDS, DEFAULT_BOARD
 from dlq.core.errors import DlqError
 from dlq.core.image import COLORS, FITS
-from dlq.measure.sources import Data
+from dlq.data.sources import Data
 
 Numbers = float | Sequence[float]
 

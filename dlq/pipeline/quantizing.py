@@ -7,13 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
-from dlq.core.boards import BOARDS
+from dlq.chips.boards import BOARDS
 from dlq.core.bundle import Bundle
+from dlq.core.chip import Chip
 from dlq.core.errors import DlqError
 from dlq.core.graph import Graph, Node
 from dlq.core.program import Program
+from dlq.data.labels import read_class_names
 from dlq.measure.classes import find_classifier
-from dlq.measure.labels import read_class_names
 from dlq.ops.conv import Conv
 from dlq.pipeline.importing import import_model
 from dlq.pipeline.inputs import settle_inputs
@@ -45,13 +46,13 @@ def _in_single_precision(graph: Graph) -> Graph:
     return replace(graph, nodes=tuple(map(narrowed, graph.nodes)))
 
 
-def _unstreamed_cost(graph: Graph) -> tuple[int, int]:
-    plan = Planner(graph).unstreamed
-    return sum(estimate(Program(graph, plan)).cycles), plan.arena_bytes
+def _unstreamed_cost(graph: Graph, chip: Chip) -> tuple[int, int]:
+    plan = Planner(graph, chip).unstreamed
+    return sum(estimate(Program(graph, plan, chip)).cycles), plan.arena_bytes
 
 
 def quantize_model(path: Path, options: QuantizeOptions, progress: Callable[[str], None]) -> Bundle:
-    ram_limit = options.ram_limit_bytes
+    ram_limit, board = options.ram_limit_bytes, BOARDS[options.board]
     imported = import_model(path, options)
     imported = replace(imported, graph=_in_single_precision(imported.graph))
     labels = (
@@ -59,12 +60,15 @@ def quantize_model(path: Path, options: QuantizeOptions, progress: Callable[[str
     )
     inputs = settle_inputs(imported.graph, options)
 
-    quantized = Guard(inputs.samples, options.calibrate is None, options.min_snr, progress).run(
-        inputs.graph
-    )
+    quantized = Guard(
+        inputs.samples, options.calibrate is None, options.min_snr, board.chip, progress
+    ).run(inputs.graph)
     accuracy, notes = quantized.accuracy, inputs.notes
     if accuracy.kept_in_float:
-        after, before = map(_unstreamed_cost, (quantized.graph, quantized.without_floats))
+        after, before = (
+            _unstreamed_cost(graph, board.chip)
+            for graph in (quantized.graph, quantized.without_floats)
+        )
         cycles, ram = np.subtract(after, before)
         accuracy = replace(accuracy, extra_cycles=int(cycles), extra_ram_bytes=int(ram))
     if accuracy.basis == "calibration":
@@ -74,7 +78,7 @@ def quantize_model(path: Path, options: QuantizeOptions, progress: Callable[[str
             "accuracy on real data is unchecked. Calibrate with more samples: 32 or more.",
         )
 
-    program, verdict = fit(quantized.graph, BOARDS[options.board], ram_limit, options.stream)
+    program, verdict = fit(quantized.graph, board, ram_limit, options.stream)
     return Bundle(
         imported.name,
         imported.onnx,

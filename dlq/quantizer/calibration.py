@@ -8,14 +8,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dlq.core import interpreter
-from dlq.core.fixed import NO_LIMITS, Array
+from dlq.core.fixed import Array
 from dlq.core.graph import Graph
 from dlq.core.samples import Samples
 from dlq.ops.boundary import Read
-from dlq.ops.conv import Conv
-from dlq.ops.gather import Gather
-from dlq.ops.pool import Pool
-from dlq.ops.resize import Interpolate
 
 FEWEST_TO_HOLD_OUT = 8
 _LEAST_HEADROOM, _INPUT_HEADROOM, _SYNTHETIC_HEADROOM = 1.5, 2.0, 8.0
@@ -57,10 +53,9 @@ def observe(graph: Graph, samples: Samples) -> dict[str, Seen]:
     for batch in samples.batches(interpreter.batch_size(graph)):
         values = interpreter.given_values(graph, batch)
         for node in graph.nodes:
-            if isinstance(op := node.op, Conv):
-                linear = replace(node, op=replace(op, limits=NO_LIMITS))
-                unclamped = interpreter.evaluate(graph, linear, values)
-                values[node.output] = np.clip(unclamped, *op.limits)
+            if parts := node.op.unclamped():
+                unclamped = interpreter.evaluate(graph, replace(node, op=parts[0]), values)
+                values[node.output] = np.clip(unclamped, *parts[1])
             else:
                 values[node.output] = unclamped = interpreter.evaluate(graph, node, values)
             new = _see(values[node.output], unclamped)
@@ -104,7 +99,6 @@ def choose_limits(graph: Graph, seen: Mapping[str, Seen], is_synthetic: bool) ->
             (float(seen[n].peaks.max()) for n in node.inputs if n in seen), default=1.0
         )
         limits[node.output] = max(min(limit, op.bound), floors[node.output])
-        if isinstance(op, Gather | Pool | Interpolate):
-            fill = abs(op.fill) if isinstance(op, Gather) and math.isfinite(op.fill) else 0.0
-            floors[node.inputs[0]] = max(floors[node.inputs[0]], floors[node.output], fill)
+        if op.keeps_exponent:
+            floors[node.inputs[0]] = max(floors[node.inputs[0]], floors[node.output], op.must_hold)
     return limits

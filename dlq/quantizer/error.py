@@ -11,7 +11,6 @@ from dlq.core.fixed import INT16_MAX, INT16_MIN, Array, to_fixed, to_real
 from dlq.core.graph import Graph, Node
 from dlq.core.samples import Samples
 from dlq.core.snr import Snr, energy
-from dlq.ops.reduce import Reduce
 
 _MOST_TRIALS = 160
 
@@ -21,14 +20,10 @@ def judged_tensors(graph: Graph) -> dict[str, str]:
     judged = {}
     for port in graph.outputs:
         node = graph.producers[port.tensor]
-        while port.is_integer and not _is_argmax(node) and node.inputs[0] in graph.producers:
+        while port.is_integer and not node.op.is_index and node.inputs[0] in graph.producers:
             node = graph.producers[node.inputs[0]]
-        judged[port.name] = node.inputs[0] if _is_argmax(node) else port.tensor
+        judged[port.name] = node.inputs[0] if node.op.is_index else port.tensor
     return judged
-
-
-def _is_argmax(node: Node) -> bool:
-    return isinstance(node.op, Reduce) and node.op.is_index
 
 
 @dataclass

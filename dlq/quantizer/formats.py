@@ -9,8 +9,6 @@ from dlq.core.fixed import exponent_for, to_fixed
 from dlq.core.graph import Format, Graph, Node, Tensor, unused_name
 from dlq.core.index_map import IndexMap
 from dlq.ops.boundary import Read, Write
-from dlq.ops.conv import Conv
-from dlq.ops.gather import Gather
 
 
 def float_layers(graph: Graph, forced: Set[str]) -> set[str]:
@@ -21,7 +19,7 @@ def float_layers(graph: Graph, forced: Set[str]) -> set[str]:
         return all(wants_float[reader.name] for reader in graph.readers[node.output])
 
     for node in reversed(graph.nodes):
-        passes_on = isinstance(node.op, Gather) and feeds_only_float(node)
+        passes_on = node.op.only_copies and feeds_only_float(node)
         wants_float[node.name] = node.op.format is Format.REAL or node.name in forced or passes_on
 
     floats: set[str] = set()
@@ -33,7 +31,7 @@ def float_layers(graph: Graph, forced: Set[str]) -> set[str]:
         elif node.op.format is Format.AS_INPUT:
             is_float = follows_float or (node.name in forced and not isinstance(node.op, Write))
         else:
-            is_between = follows_float and not isinstance(node.op, Conv) and feeds_only_float(node)
+            is_between = follows_float and not node.op.has_weights and feeds_only_float(node)
             is_float = wants_float[node.name] or is_between
         if is_float:
             floats.add(node.name)

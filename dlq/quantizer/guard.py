@@ -6,7 +6,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 from dlq.core import interpreter
-from dlq.core.bundle import Accuracy
+from dlq.core.accuracy import Accuracy
+from dlq.core.chip import Chip
 from dlq.core.errors import DlqError
 from dlq.core.graph import Graph
 from dlq.core.program import lower
@@ -63,8 +64,14 @@ class _Attempt:
 
 class Guard:
     def __init__(
-        self, samples: Samples, is_synthetic: bool, min_snr: float, progress: Callable[[str], None]
+        self,
+        samples: Samples,
+        is_synthetic: bool,
+        min_snr: float,
+        chip: Chip,
+        progress: Callable[[str], None],
     ) -> None:
+        self.chip = chip
         self.samples = samples.spread(_MOST_CALIBRATED)
         self.is_synthetic, self.min_snr, self.progress = is_synthetic, min_snr, progress
         self.holds_out = len(self.samples) >= FEWEST_TO_HOLD_OUT
@@ -134,9 +141,8 @@ class Guard:
     def _keep_in_float(self, start: _Attempt) -> _Attempt:
         ranked = [name for name, _ in self._ranked(start)]
         source = start.recipe.source
-        macs = {
-            node.name: call.macs for node, call in zip(source.nodes, lower(source), strict=True)
-        }
+        calls = lower(source, self.chip)
+        macs = {node.name: call.macs for node, call in zip(source.nodes, calls, strict=True)}
 
         def with_floats(names: list[str]) -> _Attempt:
             return self._attempt(replace(start.recipe, floats=frozenset(names)))

@@ -6,13 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dlq.core.fixed import NO_LIMITS, Array, Limits
+from dlq.core.fixed import NO_LIMITS, Array, Interval
 from dlq.core.graph import Graph, Port
 from dlq.ops.affine import Affine
 from dlq.ops.conv import Conv
-from dlq.ops.gather import Gather
-from dlq.ops.pool import Pool
-from dlq.ops.resize import Interpolate
 
 
 @dataclass(frozen=True)
@@ -23,12 +20,12 @@ class Scaling:
     std: tuple[float, ...]
 
     @staticmethod
-    def onto(limits: Limits) -> "Scaling":
+    def onto(limits: Interval) -> "Scaling":
         std = 255 / (limits[1] - limits[0])
         return Scaling((0.0 - limits[0] * std,), (std,))
 
     @property
-    def limits(self) -> Limits:
+    def limits(self) -> Interval:
         ends = (np.array([[0], [255]]) - self.mean) / self.std
         return float(ends.min()), float(ends.max())
 
@@ -81,7 +78,7 @@ def _first_filters(graph: Graph, port: Port) -> tuple[Array, Array] | None:
             return weights * gain, op.bias + weights.sum(1) * offset
         if isinstance(op, Affine) and op.is_linear and op.limits == NO_LIMITS:
             gain, offset = gain * op.scale.mean(), offset * op.scale.mean() + op.bias.mean()
-        elif not isinstance(op, Gather | Pool | Interpolate | Affine):
+        elif not op.keeps_exponent and not isinstance(op, Affine):
             break
     return None
 

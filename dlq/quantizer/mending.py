@@ -6,7 +6,6 @@ from dataclasses import replace
 from dlq.core.graph import Graph, Node, Op, Tensor, unused_name
 from dlq.ops.affine import Affine
 from dlq.ops.binary import Binary
-from dlq.ops.conv import Conv
 from dlq.ops.curve import Curve, Function
 
 
@@ -19,9 +18,7 @@ def mend(graph: Graph, layers: Set[str]) -> Graph:
 
     def rewritten(node: Node) -> Iterator[Node]:
         op, source = node.op, node.inputs[0]
-        if node.name in layers and isinstance(op, Conv):
-            yield replace(node, op=replace(op, is_precise=True))
-        elif node.name in layers and isinstance(op, Curve) and "swish" in op.function.name:
+        if node.name in layers and isinstance(op, Curve) and "swish" in op.function.name:
             function, shape, gate = op.function, tensors[node.output].shape, source
             stages: list[Op] = [Affine.of(function.alpha, function.beta, limits=(0.0, 1.0))]
             if function.name == "swish":
@@ -33,7 +30,7 @@ def mend(graph: Graph, layers: Set[str]) -> Graph:
                 gate = name
             yield replace(node, op=Binary("mul", (shape, shape)), inputs=(source, gate))
         else:
-            yield node
+            yield replace(node, op=op.made_precise()) if node.name in layers else node
 
     nodes = tuple(part for node in graph.nodes for part in rewritten(node))
     return replace(graph, nodes=nodes, tensors=tensors)

@@ -11,16 +11,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from dlq.core.fixed import INT16_MAX, Array, Limits
-from dlq.core.graph import Graph, Node, Op
-from dlq.ops.affine import Affine
-from dlq.ops.binary import Binary
-from dlq.ops.concat import Concat
-from dlq.ops.conv import Conv
-from dlq.ops.gather import Gather
-from dlq.ops.pool import Pool
-from dlq.ops.reduce import Reduce
-from dlq.ops.resize import Interpolate
+from dlq.core.fixed import INT16_MAX, Array
+from dlq.core.graph import Graph, Node
 from dlq.quantizer.calibration import Seen
 
 # Factors come in steps of 2^(1/8), so that the last bit of a calibration cannot change a weight.
@@ -32,17 +24,8 @@ _ONE = np.ones(1)
 
 def _passed_on(graph: Graph, node: Node) -> tuple[str, ...]:
     """The inputs whose factor the node's output shares."""
-    op = node.op
-    if isinstance(op, Binary) and op.operation == "mul":
-        gates = [n in graph.producers and graph.producers[n].op.bound <= 1 for n in node.inputs]
-        return (node.inputs[gates.index(False)],) if sum(gates) == 1 else ()
-    passes = (
-        isinstance(op, Pool | Interpolate | Concat)
-        or (isinstance(op, Binary) and op.operation in ("add", "sub"))
-        or (isinstance(op, Gather) and op.fill == 0)
-        or (isinstance(op, Reduce) and not op.is_index)
-    )
-    return node.inputs if passes else ()
+    gates = [n in graph.producers and graph.producers[n].op.bound <= 1 for n in node.inputs]
+    return tuple(node.inputs[position] for position in node.op.shares_factor(gates))
 
 
 def _groups(graph: Graph) -> list[list[str]]:
@@ -62,26 +45,12 @@ def _groups(graph: Graph) -> list[list[str]]:
             leaders[leader(name)] = leader(node.output)
         if shared:
             pinned |= set(node.inputs) - set(shared)
-        elif not isinstance(node.op, Conv | Affine):
+        elif not node.op.takes_factors:
             pinned |= {*node.inputs, node.output}
     groups = defaultdict(list)
     for name in graph.tensors:
         groups[leader(name)].append(name)
     return [group for group in groups.values() if pinned.isdisjoint(group)]
-
-
-def _keeps_channels(op: Op, channels: int, is_reader: bool) -> bool:
-    """Whether `op` sees a tensor's last axis as its channels, and can scale each on its own."""
-    limits: Limits = getattr(op, "limits", (0, 0))
-    if not is_reader and any(0 < abs(limit) < np.inf for limit in limits):
-        return False
-    if isinstance(op, Conv | Pool):
-        return op.window.channels == channels or not is_reader
-    if isinstance(op, Binary):
-        return all(shape[2] == channels for shape in op.shapes)
-    if isinstance(op, Affine):
-        return len(op.scale) in (1, channels)
-    return isinstance(op, Reduce) and op.channels == channels
 
 
 def _channel_factors(
@@ -90,8 +59,8 @@ def _channel_factors(
     channels = graph.tensors[group[0]].shape[2]
     if most < 2 or not all(
         graph.tensors[name].shape[2] == channels
-        and _keeps_channels(graph.producers[name].op, channels, is_reader=False)
-        and all(_keeps_channels(node.op, channels, is_reader=True) for node in graph.readers[name])
+        and graph.producers[name].op.writes_channels(channels)
+        and all(node.op.reads_channels(channels) for node in graph.readers[name])
         for name in group
     ):
         return _ONE
@@ -109,23 +78,6 @@ def _common_factor(limits: list[float]) -> float:
     factors = 2.0 ** (np.arange(_STEPS) / _STEPS)
     needed = np.log2(np.outer(factors, np.maximum(limits, 1e-30)) / INT16_MAX)
     return float(factors[(4.0 ** (np.ceil(needed) - needed)).sum(1).argmin()])
-
-
-def _scaled(op: Op, before: Array, after: Array, mean: Array) -> Op:
-    """`op` for an input that is `before` times larger, and an output `after` times."""
-    if not isinstance(op, Conv | Affine | Binary):
-        return op
-    limits = (op.limits[0] * float(after[0]), op.limits[1] * float(after[0]))
-    if isinstance(op, Binary):
-        return replace(op, limits=limits)
-    if isinstance(op, Affine):
-        gain = after / before
-        return Affine.of(op.scale * gain, op.bias * after, op.negative_scale * gain, limits)
-    gain = (after[:, None, None, None] / op.spread_over_weights(before)).astype(op.weights.dtype)
-    mean_input = mean * before if len(mean) == op.window.channels else None
-    return replace(
-        op, weights=op.weights * gain, bias=op.bias * after, limits=limits, mean_input=mean_input
-    )
 
 
 def rescale(
@@ -146,6 +98,6 @@ def rescale(
     def scaled(node: Node) -> Node:
         source = node.inputs[0]
         mean = seen[source].mean if source in seen else np.zeros(0)
-        return replace(node, op=_scaled(node.op, factors[source], factors[node.output], mean))
+        return replace(node, op=node.op.scaled(factors[source], factors[node.output], mean))
 
     return replace(graph, nodes=tuple(map(scaled, graph.nodes))), new_limits

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dlq.core.fixed import Array, Limits
+from dlq.core.fixed import Array, Interval
 from dlq.core.graph import Graph, Port
 from dlq.core.samples import Samples
 
@@ -28,7 +28,7 @@ def _smooth_field(random: np.random.Generator, shape: tuple[int, ...]) -> Array:
     return (field - field.mean()) / field.std()
 
 
-def _sample(port: Port, limits: Limits, seed: tuple[int, ...]) -> Array:
+def _sample(port: Port, limits: Interval, seed: tuple[int, ...]) -> Array:
     random = np.random.default_rng(seed)
     level, contrast = random.uniform(0.3, 0.6), np.exp(random.uniform(np.log(0.1), np.log(0.6)))
     unit = np.clip(level + contrast * _smooth_field(random, port.sample_shape), 0, 1)
@@ -43,7 +43,9 @@ def _sample(port: Port, limits: Limits, seed: tuple[int, ...]) -> Array:
     return (np.rint(values) if port.is_integer else values).astype(np.float32)
 
 
-def synthetic_samples(graph: Graph, ranges: Sequence[Limits], count: int, seed: int = 0) -> Samples:
+def synthetic_samples(
+    graph: Graph, ranges: Sequence[Interval], count: int, seed: int = 0
+) -> Samples:
     """Seeded samples within one range for each input."""
 
     def read(indices: Sequence[int]) -> list[Array]:

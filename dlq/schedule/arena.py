@@ -8,7 +8,6 @@ from dataclasses import replace
 from dlq.core.program import Buffer
 from dlq.schedule.lifetimes import peak_of
 
-READ_AHEAD = 12  # DLQ_READ_AHEAD: each block ends with room for the assembly's last loads
 MAX_BLOCKS = 8  # DLQ_MAX_BLOCKS
 _SMALLEST_BLOCK_LIMIT = 32 * 1024
 _CLOSE_ENOUGH, _MOST_PLACEMENTS = 1.002, 40_000
@@ -98,10 +97,11 @@ class _Placer:
         return blocks if len(blocks) <= MAX_BLOCKS else self.in_blocks(2 * limit)
 
 
-def place(buffers: Sequence[Buffer]) -> tuple[list[Buffer], int, tuple[int, ...]]:
+def place(buffers: Sequence[Buffer], spare: int) -> tuple[list[Buffer], int, tuple[int, ...]]:
     """Places each buffer twice: in one piece, and in small blocks for a fragmented heap.
 
-    Returns the buffers, the bytes of the one piece, and those of each block.
+    Returns the buffers, the bytes of the one piece, and those of each block. Each of those ends
+    with `spare` bytes.
     """
     placer = _Placer(buffers)
     offsets = placer.in_one_piece()
@@ -111,5 +111,5 @@ def place(buffers: Sequence[Buffer]) -> tuple[list[Buffer], int, tuple[int, ...]
     for number, block in enumerate(blocks):
         for i, offset in block.items():
             placed[i] = replace(buffers[i], offset=offsets[i], block=number, block_offset=offset)
-    sizes = tuple(placer.top(block) + READ_AHEAD for block in blocks)
-    return placed, placer.top(offsets) + READ_AHEAD, sizes
+    sizes = tuple(placer.top(block) + spare for block in blocks)
+    return placed, placer.top(offsets) + spare, sizes

@@ -1,6 +1,6 @@
 """Picks the plan for a board or a RAM limit, and says whether the model fits."""
 
-from dlq.core.boards import Board
+from dlq.core.board import Board
 from dlq.core.bundle import Verdict
 from dlq.core.errors import DlqError
 from dlq.core.graph import Graph
@@ -17,7 +17,7 @@ def _fits_in_blocks(plan: Plan, board: Board) -> bool:
 def fit(
     graph: Graph, board: Board, ram_limit: int | None, may_stream: bool
 ) -> tuple[Program, Verdict]:
-    planner = Planner(graph)
+    planner = Planner(graph, board.chip)
     plan: Plan | None = planner.unstreamed
     if may_stream and ram_limit is not None:
         plan = planner.fastest(ram_limit)
@@ -34,7 +34,7 @@ def fit(
         )
     least = plan or planner.smallest
     plan = plan or (planner.unstreamed if planner.unstreamed.arena_bytes <= board.psram else least)
-    program = Program(graph, plan)
+    program = planner.program(plan)
     return program, _verdict(program, board, least)
 
 

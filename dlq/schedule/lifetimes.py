@@ -6,18 +6,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from dlq.core.call import Call
+from dlq.core.chip import Chip
+from dlq.core.fixed import round_up
 from dlq.core.program import Buffer
 from dlq.schedule.dataflow import Flow, Segment
 
-CORES = 2
-
-
-def word_aligned(size: int) -> int:
-    return -(-size // 4) * 4
-
 
 def find_buffers(
-    flows: Sequence[Flow], calls: Sequence[Call], segments: Sequence[Segment]
+    flows: Sequence[Flow], calls: Sequence[Call], segments: Sequence[Segment], chip: Chip
 ) -> list[Buffer]:
     """The buffers of consecutive segments, with those that are live when they begin."""
     begin, end = segments[0].begin, segments[-1].end
@@ -55,7 +51,12 @@ def find_buffers(
         spans[owner] = [(spans[owner][0][0], spans.pop(layer)[0][1])]
 
     def size(layer: int) -> int:
-        return word_aligned(flows[layer].ring_bytes(rings.get(layer, flows[layer].rows)))
+        return round_up(
+            flows[layer].ring_bytes(rings.get(layer, flows[layer].rows)), chip.alignment
+        )
+
+    def scratch(layer: int) -> int:
+        return chip.cores * round_up(calls[layer].scratch_bytes, chip.alignment)
 
     tensors = [
         Buffer(
@@ -65,7 +66,7 @@ def find_buffers(
         if flows[layer].bytes
     ]
     return tensors + [
-        Buffer(layer, True, CORES * word_aligned(calls[layer].scratch_bytes), 0, tuple(life))
+        Buffer(layer, True, scratch(layer), 0, tuple(life))
         for layer, life in sorted(scratch_spans.items())
     ]
 

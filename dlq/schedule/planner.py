@@ -5,9 +5,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, cached_property
 
-from dlq.core.boards import CYCLES_PER_MISS
+from dlq.core.chip import Chip
 from dlq.core.graph import Graph
-from dlq.core.program import Plan, lower
+from dlq.core.program import Plan, Program, lower
 from dlq.schedule import arena, cost
 from dlq.schedule.dataflow import (
     Segment,
@@ -26,16 +26,19 @@ _PLACEMENT_TRIES = 6
 
 
 class Planner:
-    def __init__(self, graph: Graph) -> None:
-        self.calls = lower(graph)
+    def __init__(self, graph: Graph, chip: Chip) -> None:
+        self.graph, self.chip, self.calls = graph, chip, lower(graph, chip)
         self.flows = trace_flows(graph, self.calls)
-        self.tiles = tuple(map(cost.choose_tile, self.calls))
+        self.tiles = tuple(cost.choose_tile(call, chip) for call in self.calls)
         self._peaks: dict[tuple[int, int], int] = {}
-        self._plan: Callable[[Cuts], Plan] = cache(self._build)
+        self.plan: Callable[[Cuts], Plan] = cache(self._build)
+
+    def program(self, plan: Plan) -> Program:
+        return Program(self.graph, plan, self.chip)
 
     @cached_property
     def unstreamed(self) -> Plan:
-        return self._plan(tuple((layer, layer + 1) for layer in range(len(self.calls))))
+        return self.plan(tuple((layer, layer + 1) for layer in range(len(self.calls))))
 
     @cached_property
     def smallest(self) -> Plan:
@@ -47,32 +50,34 @@ class Planner:
                 best, enough = cuts, max(map(self._peaks.__getitem__, cuts))
             else:
                 too_small = middle
-        return min(self.unstreamed, self._plan(best), key=lambda plan: plan.arena_bytes)
+        return min(self.unstreamed, self.plan(best), key=lambda plan: plan.arena_bytes)
 
     def fastest(self, limit: int, fits: Callable[[Plan], bool] | None = None) -> Plan | None:
         """The fastest plan within `limit` bytes in one piece, or that `fits` in another way."""
         fits = fits or (lambda plan: plan.arena_bytes <= limit)
         if fits(self.unstreamed):
             return self.unstreamed
-        target = limit - arena.READ_AHEAD
+        target = limit - self.chip.read_ahead
         for attempt in range(_PLACEMENT_TRIES):
             if not (cuts := self._fastest_cuts(target)):
                 break
-            if fits(plan := self._plan(cuts)):
+            if fits(plan := self.plan(cuts)):
                 return plan
             target = plan.peak_bytes - 1 - attempt * plan.peak_bytes // 20
         return self.smallest if fits(self.smallest) else None
 
     def _build(self, cuts: Cuts) -> Plan:
         segments = [run_segment(self.flows, *cut) for cut in cuts]
-        buffers = find_buffers(self.flows, self.calls, segments)
-        split = cache(lambda i, rows: cost.choose_split(self.calls[i], self.tiles[i], rows))
+        buffers = find_buffers(self.flows, self.calls, segments, self.chip)
+        split = cache(
+            lambda i, rows: cost.choose_split(self.calls[i], self.chip, self.tiles[i], rows)
+        )
         steps = tuple(
             replace(step, split=int(split(step.layer, step.row_count)))
             for segment in segments
             for step in segment.steps
         )
-        placed, arena_bytes, blocks = arena.place(buffers)
+        placed, arena_bytes, blocks = arena.place(buffers, self.chip.read_ahead)
         peak, when = peak_of(buffers)
         live = [b for b in buffers if any(first <= when <= last for first, last in b.spans)]
         largest = max(live, key=lambda buffer: buffer.bytes).layer
@@ -82,8 +87,8 @@ class Planner:
     def _options(self) -> list[list[tuple[int, float, int]]]:
         """For each end: each begin, with the segment's cycles and a quick guess at its peak."""
         pairs = list(zip(self.calls, self.tiles, strict=True))
-        whole = [cost.step_cycles(call, tile, call.rows) for call, tile in pairs]
-        by_rows = [call.rows * cost.step_cycles(call, tile, 1) for call, tile in pairs]
+        whole = [cost.step_cycles(call, self.chip, tile, call.rows) for call, tile in pairs]
+        by_rows = [call.rows * cost.step_cycles(call, self.chip, tile, 1) for call, tile in pairs]
         sizes, rows = [table_bytes(c) for c in self.calls], [c.rows for c in self.calls]
         crossing = [0] * (len(self.calls) + 1)  # bytes of the tensors that pass each boundary
         for layer, flow in enumerate(self.flows):
@@ -97,9 +102,9 @@ class Planner:
                 if end - begin > 1 and rows[begin] == 1:
                     continue
                 cycles = whole[begin] if end - begin == 1 else sum(by_rows[begin:end])
-                misses = sum(cost.segment_misses(sizes[begin:end], rows[begin:end]))
+                misses = sum(cost.segment_misses(sizes[begin:end], rows[begin:end], self.chip))
                 guess = crossing[begin] + self._added_bytes(begin, end)
-                options[end].append((begin, cycles + CYCLES_PER_MISS * misses, guess))
+                options[end].append((begin, cycles + self.chip.stall_cycles(misses), guess))
         return options
 
     def _added_bytes(self, begin: int, end: int) -> int:
@@ -116,7 +121,7 @@ class Planner:
         return total
 
     def _peak(self, segment: Segment) -> int:
-        return peak_of(find_buffers(self.flows, self.calls, [segment]))[0]
+        return peak_of(find_buffers(self.flows, self.calls, [segment], self.chip))[0]
 
     def _fastest_cuts(self, limit: int) -> Cuts | None:
         """A shortest path. Only the segments on it are simulated, until all of them are known."""

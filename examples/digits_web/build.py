@@ -4,8 +4,8 @@ import shutil
 import sys
 from pathlib import Path
 
-from dlq.model import load
-from dlq.targets.wasm import quantized_wasm
+from dlq.api.loading import load_quantized as load
+from dlq.engines.wasm import quantized_wasm
 
 HERE = Path(__file__).resolve().parent
 

@@ -13,9 +13,9 @@ from PIL import Image
 import dlq
 from dlq.cli.common import PATH, Outcome, reporting, say
 from dlq.core.fixed import Array
+from dlq.data.pictures import list_pictures
 from dlq.face import Detector, Face, open_photo
 from dlq.face.library import DEFAULT_FOLDER
-from dlq.measure.pictures import list_pictures
 
 SIDE = 112
 # Where ArcFace's alignment puts the five landmarks in a crop.

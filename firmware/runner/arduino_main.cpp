@@ -1,5 +1,5 @@
-#include "chip.h"
+#include "runner.h"
 
-void setup() { chip_main(); }
+void setup() { runner_serve(); }
 
 void loop() {}

@@ -5,7 +5,6 @@
 #include "esp_idf_version.h"
 #include "freertos/FreeRTOS.h"
 #include "freertos/task.h"
-#include "runner.h"
 
 enum { BAUD = 460800, RECEIVE_BYTES = 2048, SILENCE_MS = 100 };
 
@@ -28,13 +27,8 @@ uint32_t chip_cycles(void)
 
 void chip_rest(void) { vTaskDelay(1); }
 
-void chip_main(void)
+void chip_open(void)
 {
     ESP_ERROR_CHECK(uart_driver_install(UART_NUM_0, RECEIVE_BYTES, 0, 0, NULL, 0));
     ESP_ERROR_CHECK(uart_set_baudrate(UART_NUM_0, BAUD));
-    runner_serve();
 }
-
-#ifndef ARDUINO
-void app_main(void) { chip_main(); }
-#endif

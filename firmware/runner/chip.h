@@ -19,8 +19,8 @@ uint32_t chip_cycles(void);
 /* Lets the idle task feed the watchdog. */
 void chip_rest(void);
 
-/* Opens the serial port, and serves it for ever. */
-void chip_main(void);
+/* Opens the serial port. */
+void chip_open(void);
 
 #ifdef __cplusplus
 }

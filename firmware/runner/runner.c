@@ -125,6 +125,7 @@ static dlq_status run(dlq_context context, inference *job)
 
 void runner_serve(void)
 {
+    chip_open();
     dlq_context context;
     dlq_status tested = dlq_arena_alloc(&context, model);
     context.helper = dlq_helper_create();
@@ -147,3 +148,7 @@ void runner_serve(void)
         link_end_reply();
     }
 }
+
+#ifndef ARDUINO
+void app_main(void) { runner_serve(); }
+#endif

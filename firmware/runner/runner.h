@@ -1,7 +1,14 @@
 #ifndef RUNNER_H
 #define RUNNER_H
 
-/* Runs the model's self-test, and then answers requests for ever. */
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Opens the serial port, runs the model's self-test, and then answers requests for ever. */
 void runner_serve(void);
 
+#ifdef __cplusplus
+}
+#endif
 #endif

@@ -9,7 +9,7 @@ import time
 import tty
 from pathlib import Path
 
-from dlq.targets import qemu
+from dlq.engines import qemu
 
 BOOT_NOISE = b"\x00\xfe\x80DLQ1\xff\r\nrst:0x1 (POWERON_RESET),boot:0x13\r\nDLQ"
 

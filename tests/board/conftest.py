@@ -1,9 +1,9 @@
 import pytest
 
 from dlq.core.resources import FIRMWARE
-from dlq.targets import flashing
+from dlq.engines import flashing
 from tests.board.bench import Board
-from tests.offline_pio import pio_run, pio_variables
+from tests.support.offline_pio import pio_run, pio_variables
 
 
 @pytest.fixture(scope="session")

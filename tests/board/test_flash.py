@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 
 import dlq
-from dlq.core.boards import BOARDS
+from dlq.chips.boards import BOARDS
 from dlq.core.resources import FIRMWARE
-from dlq.targets import flashing
+from dlq.engines import flashing
 from tests.board.bench import Board
-from tests.offline_pio import pio
 from tests.support import Net, cli_json, python_with_wheel
+from tests.support.offline_pio import pio
 
 
 def two_sided(folder):

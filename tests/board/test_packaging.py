@@ -16,11 +16,11 @@ import pytest
 import dlq
 from dlq.core.errors import DlqError
 from dlq.core.resources import COMPONENT
+from dlq.engines import qemu
+from dlq.engines.building import WARNINGS, Toolchain, host_compiler, run_tool
 from dlq.folder.quantized import compiled_sources
-from dlq.targets import qemu
-from dlq.targets.building import WARNINGS, Toolchain, host_compiler, run_tool
-from tests.offline_pio import pio, pio_run
 from tests.support import Net, require
+from tests.support.offline_pio import pio, pio_run
 
 ROOT = COMPONENT.parents[1]
 SOURCES = {path.relative_to(COMPONENT).as_posix() for path in COMPONENT.rglob("*.[chS]")}

@@ -10,11 +10,11 @@ import serial
 
 import dlq
 from dlq.demo import TEST_DIGITS
-from dlq.targets import board as board_module
-from dlq.targets import serial_link
+from dlq.engines import board as board_module
+from dlq.engines import serial_link
 from tests.board.bench import Board
 from tests.support import cli, cli_json
-from tools.update_generated import DIGITS
+from tests.support.generated import DIGITS
 
 
 @pytest.fixture

@@ -9,11 +9,11 @@ import sys
 
 import pytest
 
-from dlq.targets import qemu, serial_link
+from dlq.engines import qemu, serial_link
 from tests.board.bench import Board
-from tests.offline_pio import pio
 from tests.support import cli_json
-from tools.public_models import ROOT
+from tests.support.offline_pio import pio
+from tests.support.public_models import ROOT
 
 TUTORIAL = (ROOT / "docs" / "tutorial.md").read_text()
 

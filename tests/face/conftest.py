@@ -2,7 +2,7 @@ import pytest
 
 from dlq.face import Detector
 from dlq.face.library import write_library
-from tools.benchmark_face import YUNET
+from tests.support.faces import YUNET
 
 
 @pytest.fixture(scope="session")

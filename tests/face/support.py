@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from dlq.engines.building import WARNINGS, Toolchain, host_compiler
 from dlq.face import open_photo
 from dlq.face.detector import camera_frame
 from dlq.face.library import write_app
 from dlq.folder.quantized import compiled_sources
-from dlq.targets.building import WARNINGS, Toolchain, host_compiler
-from tests.offline_pio import STAND_INS
 from tests.support import ASAN
+from tests.support.offline_pio import STAND_INS
 
 KEY = "onlyForTests2"
 

@@ -14,8 +14,8 @@ from PIL import Image
 from dlq.face import download
 from dlq.face.library import APP
 from tests.support import cli, cli_json, python_with_wheel, require
-from tools.benchmark_face import YUNET, iou
-from tools.public_models import DATA, MODELS, ROOT
+from tests.support.faces import YUNET, iou
+from tests.support.public_models import DATA, MODELS, ROOT
 
 ASTRONAUT = DATA / "photos" / "face" / "astronaut.png"
 ASTRONAUTS_FACE = (180, 66, 84, 99)

@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
+from dlq.data.pictures import list_pictures
 from dlq.face import open_photo
 from dlq.face.detector import camera_frame
-from dlq.measure.pictures import list_pictures
 from tests.support import run_on_host
-from tools.benchmark_face import CROWDED, decode, iou, measure_detection
-from tools.public_models import DATA
+from tests.support.faces import CROWDED, decode, iou, measure_detection
+from tests.support.public_models import DATA
 
 ASTRONAUT = DATA / "photos" / "face" / "astronaut.png"
 

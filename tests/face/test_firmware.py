@@ -10,14 +10,14 @@ import pytest
 from PIL import Image
 
 from dlq.core.errors import DlqError
+from dlq.engines import qemu
 from dlq.face import open_photo
 from dlq.face.detector import camera_frame
 from dlq.face.library import APP
-from dlq.targets import qemu
 from tests.face.support import KEY, check_report, credentials, feed, host_app, pixels_of
-from tests.offline_pio import pio_run
-from tools.benchmark_face import CROWDED
-from tools.public_models import DATA, ROOT
+from tests.support.faces import CROWDED
+from tests.support.offline_pio import pio_run
+from tests.support.public_models import DATA, ROOT
 
 CAT = DATA / "photos" / "noface" / "chelsea.png"
 

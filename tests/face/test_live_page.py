@@ -16,8 +16,8 @@ import pytest
 from dlq.core.image import Frame
 from tests.face.support import KEY, check_report, credentials, feed, host_app, pixels_of
 from tests.support import require
-from tools.benchmark_face import CROWDED
-from tools.public_models import DATA
+from tests.support.faces import CROWDED
+from tests.support.public_models import DATA
 
 ASTRONAUT = DATA / "photos" / "face" / "astronaut.png"
 GREEN = [0x3D, 0xDC, 0x84]

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 from PIL import Image
 
 from examples.face_recognition import recognise
-from tools.benchmark_face import measure_embedding, orl, quantize_embedder
+from tests.support.faces import measure_embedding, orl, quantize_embedder
 
 
 @pytest.fixture(scope="module")

@@ -2,7 +2,7 @@ import sys
 
 from tests.generate.support import run
 from tests.support import require
-from tools.public_models import ROOT
+from tests.support.public_models import ROOT
 
 
 def test_each_solver_meets_its_reference_in_both_languages(tmp_path, monkeypatch):

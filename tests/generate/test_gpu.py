@@ -50,7 +50,7 @@ def test_a_form_that_differs_or_does_not_build_fails(tmp_path):
 
 
 def test_a_form_that_was_asked_for_needs_its_compiler(tmp_path, monkeypatch):
-    monkeypatch.setattr("dlq.targets.gpu._RECIPES", ())
+    monkeypatch.setattr("dlq.solver.gpu._RECIPES", ())
     result = cli("gpu-check", generate(perceptron(tmp_path)).folder, "--form", "hip")
     assert result.exit_code == 1
     assert "no compiler for hip" in result.stderr

@@ -10,13 +10,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dlq
+from dlq.chips.family import ESP32
 from dlq.core.program import lower
 from dlq.core.resources import COMPONENT
-from dlq.emit.solver import listing
+from dlq.solver.code import listing
 from tests.generate.support import generate, numbers, run_program, weights
 from tests.support import Net, cli, cli_json
+from tests.support.public_models import MODELS, PUBLIC
 from tests.test_random_graphs import ALL_LAYERS, networks, random_inputs
-from tools.public_models import MODELS, PUBLIC
 
 CURVES = "Sigmoid Tanh HardSigmoid HardSwish Elu Gelu Erf Softplus Exp Abs Relu LeakyRelu Neg"
 
@@ -71,7 +72,7 @@ def test_the_network_holds_every_kernel_and_curve(tmp_path):
     declared = re.findall(
         r"\w+", " ".join(re.findall(r"^dlq_(?:kernel|curve) ([^;]+)", header, re.M))
     )
-    calls = lower(dlq.generate(every_kernel(tmp_path)).graph)
+    calls = lower(dlq.generate(every_kernel(tmp_path)).graph, ESP32)
     used = {call.kernel for call in calls}
     used |= {call.params["function"]["curve"].name for call in calls if "function" in call.params}
     assert set(declared) - used == {"dlq_curve_leaky_relu"}  # only a recurrent layer's

@@ -15,7 +15,7 @@ import dlq
 from dlq.demo import CALIBRATION, MODEL, TEST_DIGITS
 from tests.generate.support import field, generate, run, weights
 from tests.support import Net, cli, cli_json, require
-from tools.public_models import ROOT
+from tests.support.public_models import ROOT
 
 
 @pytest.fixture(autouse=True)

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from dlq.matrix3d import Quantized
 from dlq.matrix3d.matrices import ITEM_TYPES, four_axes, items_of
-from tests.matrix3d.driver import FUNCTIONS, Call, run_on_emulator
+from tests.support.matrix3d_driver import FUNCTIONS, Call, run_on_emulator
 
 CHANNELS = (1, 2, 3, 4, 5, 8, 12, 17)
 

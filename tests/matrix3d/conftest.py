@@ -1,7 +1,7 @@
 import pytest
 
 from tests.matrix3d.checking import Checker
-from tests.matrix3d.driver import Host
+from tests.support.matrix3d_driver import Host
 
 
 @pytest.fixture(scope="module")

@@ -12,11 +12,11 @@ import pytest
 from dlq import demo
 from dlq.core.resources import PACKAGE
 from dlq.core.snr import Snr
+from dlq.engines import qemu
+from dlq.engines.building import WARNINGS, run_tool
 from dlq.matrix3d import Library, Quantized, declarations
-from dlq.targets import qemu
-from dlq.targets.building import WARNINGS, run_tool
-from tests.matrix3d.driver import sanitizing_toolchain
 from tests.support import Net, cli, cli_json, require
+from tests.support.matrix3d_driver import sanitizing_toolchain
 
 EXAMPLE = PACKAGE.parent / "examples" / "matrix3d_digits"
 DIGIT_OPTIONS = ("--calibrate", demo.CALIBRATION, "--mean", 0, "--std", 255)

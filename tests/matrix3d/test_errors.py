@@ -5,13 +5,13 @@ import re
 import numpy as np
 import pytest
 
+from dlq.engines.building import WARNINGS, run_tool
 from dlq.matrix3d import Quantized, declarations
 from dlq.matrix3d.matrices import items_of
-from dlq.targets.building import WARNINGS, run_tool
 from tests.matrix3d.checking import Checker, Draw, names, q
-from tests.matrix3d.driver import FUNCTIONS
 from tests.matrix3d.test_families import FAMILIES, like
 from tests.support import require
+from tests.support.matrix3d_driver import FUNCTIONS
 
 
 class Seed:

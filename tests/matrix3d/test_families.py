@@ -12,8 +12,8 @@ from dlq.matrix3d import Quantized
 from dlq.matrix3d.matrices import items_of
 from tests.matrix3d import reference
 from tests.matrix3d.checking import CHANNELS, Draw, names, q
-from tests.matrix3d.driver import FUNCTIONS
 from tests.matrix3d.reference import MXNET, SAME, SAME_KEEP, VALID, exact, stored
+from tests.support.matrix3d_driver import FUNCTIONS
 
 KEEPS = r"ff_conv_3x3$|[fu]f_.*conv_common|uq_conv_common|mobilenet|shufflenet"
 

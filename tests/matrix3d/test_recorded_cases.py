@@ -7,7 +7,7 @@ import pytest
 
 from dlq.matrix3d import Quantized
 from dlq.matrix3d.matrices import items_of
-from tests.matrix3d.driver import Call, run_on_emulator
+from tests.support.matrix3d_driver import Call, run_on_emulator
 
 DTYPES = {"3d": np.float32, "3dq": np.int16, "3du": np.uint8}
 

@@ -1,4 +1,4 @@
-from tools.benchmark_matrix3d import measure, peer_cycles, wanted_speedup
+from tests.support.matrix3d_speed import measure, peer_cycles, wanted_speedup
 
 
 def test_every_layer_beats_the_original(shared, emulator):

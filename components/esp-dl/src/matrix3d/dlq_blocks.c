@@ -1,4 +1,5 @@
 /* The MobileNet and mobilefaceblock blocks. */
+#include "dlq_matrix_memory.h"
 #include "dlq_recipe.h"
 
 enum { EXPAND, DEPTHWISE, PROJECT, STAGES };

@@ -1,4 +1,5 @@
 /* The public float layers. */
+#include "dlq_matrix_memory.h"
 #include "dlq_recipe.h"
 
 #define RECIPE(flags, slide, bias_or_null)                                                         \

@@ -44,17 +44,6 @@ bool dlq_check_same_shape(const dlq_view *a, const dlq_view *b);
 
 bool dlq_check_apart(const dlq_view *out, const dlq_view *in);
 
-/* Allocates a matrix with the shape, type and exponent of `view`, and completes the view. */
-void *dlq_new_matrix(dlq_view *view);
-
-void dlq_free_matrix(void *matrix, dlq_item_type type);
-
-/* Zeroed and word aligned; for dl_lib_free. */
-static inline void *dlq_scratch(int32_t count, int32_t size)
-{
-    return dl_lib_calloc(count, size, 0);
-}
-
 static inline void *dlq_item_at(const dlq_view *view, int32_t index)
 {
     return (uint8_t *)view->item + index * (int32_t)view->type;

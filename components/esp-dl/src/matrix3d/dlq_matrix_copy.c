@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "../q16/dlq_fixed.h"
+#include "dlq_matrix_memory.h"
 #include "dlq_sliding.h"
 
 /* `count` runs of `length` items, at the given steps. */

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "../port/dlq_port_memory.h"
-#include "dlq_matrix.h"
+#include "dlq_matrix_memory.h"
 
 #ifdef DLQ_HAVE_MAC16
 enum { TAIL_BYTES = DLQ_READ_AHEAD };

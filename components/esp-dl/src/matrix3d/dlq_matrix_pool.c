@@ -1,6 +1,7 @@
 /* Pooling. */
 #include "../q16/dlq_fixed.h"
 #include "../runtime/dlq_window.h"
+#include "dlq_matrix_memory.h"
 #include "dlq_q16.h"
 #include "dlq_real.h"
 #include "dlq_sliding.h"

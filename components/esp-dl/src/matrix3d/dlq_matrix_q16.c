@@ -1,7 +1,7 @@
 /* Elementwise int16 operations, and conversion. */
 #include <math.h>
 
-#include "dlq_matrix.h"
+#include "dlq_matrix_memory.h"
 #include "dlq_output_stage.h"
 #include "dlq_q16.h"
 

@@ -1,7 +1,7 @@
 /* Elementwise float operations. */
 #include <string.h>
 
-#include "dlq_matrix.h"
+#include "dlq_matrix_memory.h"
 #include "dlq_real.h"
 
 /* `b` holds `channels` items, which repeat along `a`. */

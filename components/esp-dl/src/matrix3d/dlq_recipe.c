@@ -1,5 +1,6 @@
 /* Checks a recipe's shapes, and picks the path that runs it. */
 #include "dlq_recipe.h"
+#include "dlq_matrix_memory.h"
 
 typedef struct {
     dlq_task task;

@@ -5,7 +5,8 @@
 #include <string.h>
 
 #include "../runtime/dlq_window.h"
-#include "dlq_recipe.h"
+#include "dlq_matrix_memory.h"
+#include "dlq_task.h"
 
 enum { BATCH = 16 };
 

@@ -1,7 +1,8 @@
 /* Convolution on the fast loops. The caller's weights are repacked a block at a time, and their
  * magnitudes, added up on the way, prove which loop can hold the sums. */
+#include "dlq_matrix_memory.h"
 #include "dlq_q16.h"
-#include "dlq_recipe.h"
+#include "dlq_task.h"
 
 /* A longer strip saves little time. */
 enum { STRIP_ITEMS = 1024, FEWEST_STRIP_PIXELS = 4, SHORTEST_LENGTH = 8 };

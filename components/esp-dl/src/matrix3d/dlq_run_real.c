@@ -1,6 +1,7 @@
 /* A float layer, on the kernel that generated models use. */
+#include "dlq_matrix_memory.h"
 #include "dlq_real.h"
-#include "dlq_recipe.h"
+#include "dlq_task.h"
 
 bool dlq_run_real(const dlq_task *task, const float *bias)
 {

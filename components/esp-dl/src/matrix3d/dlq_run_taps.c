@@ -1,7 +1,8 @@
 /* 3x3 depthwise convolution on the fast loops. They take channels in fours, so any other count is
  * filled up in the feed, and the spare outputs are dropped row by row. */
+#include "dlq_matrix_memory.h"
 #include "dlq_q16.h"
-#include "dlq_recipe.h"
+#include "dlq_task.h"
 
 static dlq_fit_class pack_filters(dlq_filter_group *groups, const dlq_task *task,
                                   const dlq_output_stage *stage)

@@ -1,4 +1,5 @@
 /* Channel shuffles and splits, and the two units of ShuffleNet V2. */
+#include "dlq_matrix_memory.h"
 #include "dlq_recipe.h"
 
 static void move_channel(const dlq_view *out, int32_t to, const dlq_view *in, int32_t from)

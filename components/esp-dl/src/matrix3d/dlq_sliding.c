@@ -1,6 +1,7 @@
 #include "dlq_sliding.h"
 
 #include "../q16/dlq_fixed.h"
+#include "dlq_matrix_memory.h"
 
 static int32_t plan_axis(int32_t size, int32_t taps, int32_t stride, int padding, int32_t *before)
 {

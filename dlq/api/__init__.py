@@ -1,0 +1,1 @@
+"""The Python API. It mirrors the commands."""

@@ -1,0 +1,173 @@
+"""Quantized models."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from pathlib import Path
+from typing import Any
+
+from dlq.api.base import BaseModel, PathLike, Progress, silent
+from dlq.core.bundle import Bundle
+from dlq.core.errors import DlqError
+from dlq.core.files import check_destination, replacing
+from dlq.core.fixed import Array, Interval
+from dlq.core.graph import Graph
+from dlq.core.image import ImageInput
+from dlq.data.sources import Data, open_source
+from dlq.emit.report import render_report
+from dlq.engines import flashing
+from dlq.engines.board import BoardEngine
+from dlq.engines.compiled import Setup
+from dlq.engines.emulator import EmulatorEngine
+from dlq.engines.engine import Engine, EngineMissingError, PythonEngine, Runner
+from dlq.engines.host import HostEngine
+from dlq.folder import quantized
+from dlq.measure import profiling
+from dlq.measure.evaluating import Evaluation
+from dlq.measure.verifying import Verification, verify
+from dlq.pipeline.options import QuantizeOptions
+from dlq.pipeline.quantizing import quantize_model
+from dlq.schedule.cost import estimate
+
+ENGINES = ("python", "host", "emulator", "board")
+# What `verify` spends on each engine unless it is told a number of cases.
+_CYCLE_BUDGETS = {"host": 5_000_000_000, "emulator": 50_000_000, "board": 25_000_000}
+
+
+def _check_engine(on: str, port: str | None) -> None:
+    if on not in ENGINES:
+        raise DlqError(f"there is no engine {on!r}; choose from {', '.join(ENGINES)}")
+    if port and on != "board":
+        raise DlqError("a port is only for a board: add --on board")
+
+
+class Model(BaseModel):
+    """A quantized model. Get one from `dlq.quantize` or `dlq.load`."""
+
+    def __init__(self, bundle: Bundle, folder: Path | None = None) -> None:
+        self.bundle, self._folder = bundle, folder
+
+    @property
+    def graph(self) -> Graph:
+        return self.bundle.graph
+
+    @property
+    def onnx(self) -> bytes:
+        return self.bundle.onnx
+
+    @property
+    def image(self) -> ImageInput | None:
+        return self.bundle.image
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return self.bundle.labels
+
+    @property
+    def input_ranges(self) -> tuple[Interval, ...]:
+        return self.bundle.input_ranges
+
+    def save(self, folder: PathLike) -> None:
+        self.bundle = quantized.save(self.bundle, Path(folder))
+        self._folder = Path(folder).resolve()
+
+    def host(self, **setup: bool) -> HostEngine:
+        folder = self.folder  # saving may plan again
+        return HostEngine(self.bundle, folder, Setup(**setup))
+
+    def emulator(self, **setup: bool) -> EmulatorEngine:
+        folder = self.folder
+        return EmulatorEngine(self.bundle, folder, Setup(**setup))
+
+    def _engine(self, on: str, port: str | None) -> AbstractContextManager[Engine]:
+        if on == "board":
+            return BoardEngine(self.bundle, self.folder, port)
+        return nullcontext(self.host() if on == "host" else self.emulator())
+
+    def _runner(self, on: str, port: str | None) -> AbstractContextManager[Runner]:
+        _check_engine(on, port)
+        return nullcontext(PythonEngine(self.bundle)) if on == "python" else self._engine(on, port)
+
+    def run(self, data: Data, on: str = "python", port: str | None = None) -> dict[str, Array]:
+        """Float outputs by ONNX name, with the samples stacked in place of the batch."""
+        return self._run(data, self._runner(on, port))
+
+    def verify(
+        self,
+        data: Data | None = None,
+        cases: int | None = None,
+        on: str | None = None,
+        progress: Progress = silent,
+        port: str | None = None,
+    ) -> Verification:
+        """Without `on`, it checks the host and the emulator, and lists those that are missing."""
+        _check_engine(on or "python", port)
+        bundle, source = self.bundle, None if data is None else open_source(data)
+        samples = self._cases(source, cases)
+
+        cycles, engines, skipped = sum(estimate(bundle.program).cycles), [], []
+        with ExitStack() as held:
+            for name in [on] if on else ["host", "emulator"]:
+                affordable = _CYCLE_BUDGETS.get(name, 0) // cycles
+                try:
+                    if not on and not affordable and name == "emulator":
+                        skipped.append(
+                            "emulator: the model is large; ask for it with --on emulator"
+                        )
+                    elif name != "python":
+                        count = (on and cases) or max(affordable, 1)
+                        engines.append((held.enter_context(self._engine(name, port)), count))
+                except EngineMissingError as error:
+                    if on:
+                        raise
+                    skipped.append(f"{name}: {error}")
+            expected = source.expected if source else ()
+            result = verify(bundle, samples, source is None, expected, engines, progress)
+        result.skipped = skipped
+        return result
+
+    def evaluate(
+        self,
+        data: Data,
+        on: str = "python",
+        labels: PathLike | Sequence[str] | None = None,
+        csv: PathLike | None = None,
+        advance: Callable[[int, int], None] = silent,
+        port: str | None = None,
+    ) -> Evaluation:
+        """`csv` names a file for each sample's result. `advance` gets samples done and in all."""
+        return self._evaluate(data, self._runner(on, port), labels, csv, advance)
+
+    def profile(self, on: str = "python", port: str | None = None) -> profiling.Profile:
+        with self._runner(on, port) as runner:
+            if isinstance(runner, BoardEngine):
+                return profiling.board_profile(self.bundle, runner)
+            if isinstance(runner, EmulatorEngine):
+                return profiling.metered_profile(self.bundle, runner)
+            if isinstance(runner, HostEngine):
+                return profiling.host_profile(self.bundle, runner)
+        return profiling.estimated_profile(self.bundle)
+
+    def flash(
+        self,
+        port: str | None = None,
+        board: str | None = None,
+        framework: str = "espidf",
+        build_only: bool = False,
+        progress: Progress = silent,
+    ) -> flashing.Flashed:
+        """Replaces the board's firmware with the runner, and checks its self-test."""
+        board = board or self.bundle.verdict.board
+        return flashing.flash(
+            self.bundle, self.folder, board, framework, port, build_only, progress
+        )
+
+    def report(self, path: PathLike) -> None:
+        """Writes one self-contained HTML page."""
+        check_destination(Path(path), ".html")
+        with replacing(Path(path)) as staged:
+            staged.write_text(render_report(self.bundle), encoding="utf-8")
+
+
+def quantize(model: PathLike, *, progress: Progress = silent, **options: Any) -> Model:
+    """Quantizes an ONNX file. The options are the command's: see QuantizeOptions."""
+    return Model(quantize_model(Path(model), QuantizeOptions(**options), progress))

@@ -1,0 +1,1 @@
+"""Boards and chips: the kernel table, and each chip's packing, variants and costs."""

@@ -1,0 +1,1 @@
+"""Users' samples and labels, from files or arrays."""

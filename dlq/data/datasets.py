@@ -1,0 +1,164 @@
+"""Turns a source of data into samples for one model's inputs."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from dlq.core.errors import DlqError
+from dlq.core.fixed import Array
+from dlq.core.graph import Port
+from dlq.core.image import ImageInput
+from dlq.core.samples import Samples
+from dlq.data.pictures import read_picture
+from dlq.data.sources import LABEL_KEYS, OpenArray, Source
+
+
+@dataclass(frozen=True)
+class _Column:
+    """One input's samples."""
+
+    count: int
+    read: Callable[[Sequence[int]], Array]
+
+
+def _long_axes(shape: Sequence[int]) -> list[int]:
+    return [length for length in shape if length != 1]
+
+
+def _count_samples(shape: tuple[int, ...], port: Port) -> int | None:
+    """How many samples an array holds. Axes of length 1 may be missing or extra."""
+    wanted = _long_axes(port.shape)
+    for count, sample in ((math.prod(shape[:1]), shape[1:]), (1, shape)):
+        given = _long_axes(sample)
+        # A picture with one channel may come flat, or square for a flat input.
+        is_folded = math.prod(given) == port.size and sorted([len(given), len(wanted)]) == [1, 2]
+        if given == wanted or (is_folded and (len(given) == 1 or given[0] == given[1])):
+            return count
+    return None
+
+
+def _as_pictures(array: Array) -> Array:
+    """uint8 pixels of any size as [sample][height][width][channel]. Empty if they are none."""
+    if array.ndim == 2 or (array.ndim == 3 and array.shape[2] in (1, 3)):
+        array = array[None]
+    if array.ndim == 3:
+        return array[..., None]
+    if array.ndim == 4 and array.shape[3] not in (1, 3):
+        array = array.transpose(0, 2, 3, 1)
+    return array if array.ndim == 4 and array.shape[3] in (1, 3) and array.size else np.zeros(0)
+
+
+def _array_column(
+    where: str, open_array: OpenArray, port: Port, image: ImageInput | None, dtype: type
+) -> _Column:
+    array = open_array()
+    if array.dtype.kind not in "fiub":
+        raise DlqError(f"{where} holds {array.dtype} values, not real numbers")
+    count, image = _count_samples(array.shape, port), image if array.dtype == np.uint8 else None
+
+    def rows(at: Sequence[int]) -> Array:
+        values = open_array()
+        chosen = values[list(at)] if count != 1 else values[None]
+        return np.array(chosen).reshape(len(at), *port.sample_shape)
+
+    def numbers(at: Sequence[int]) -> Array:
+        with np.errstate(over="ignore"):
+            values: Array = rows(at).astype(dtype)
+        if not np.isfinite(values).all():
+            bad = at[int(np.argwhere(~np.isfinite(values))[0][0])]
+            raise DlqError(f"sample {bad} of {where} holds NaN or infinity")
+        return values
+
+    if image is None and count is not None:
+        return _Column(count, numbers)
+    if image and count is not None:  # in the model's own layout, and so in its colour order
+        channel = np.arange(image.channels).reshape(-1, *(1, 1) * image.channels_first)
+        return _Column(count, lambda at: image.levels()[channel, rows(at)])
+    if image and (total := len(_as_pictures(array))):
+        return _Column(
+            total,
+            lambda at: np.stack(
+                [image.convert(picture) for picture in _as_pictures(open_array())[list(at)]]
+            ),
+        )
+    is_transposed = sorted(_long_axes(array.shape[-3:])) == sorted(_long_axes(port.shape))
+    raise DlqError(
+        f"{where} has shape {array.shape}, but input {port.name!r} takes samples of "
+        f"{port.sample_shape}, stacked on the first axis."
+        + " Transpose it to the ONNX model's own layout."
+        * is_transposed
+    )
+
+
+def find_array(source: Source, ports: Sequence[Port], number: int) -> str | None:
+    """The key of the array for one input."""
+    if source.is_positional:
+        return f"input_{number}" if f"input_{number}" in source.arrays else None
+    if ports[number].name in source.arrays:
+        return ports[number].name
+    needed = [
+        i for i, port in enumerate(ports) if not port.is_state and port.name not in source.arrays
+    ]
+    spare = source.arrays.keys() - {port.name for port in ports} - set(LABEL_KEYS)
+    spare = spare & {"x", "X"} or spare
+    return spare.pop() if needed == [number] and len(spare) == 1 else None
+
+
+def _column(
+    source: Source, ports: Sequence[Port], number: int, image: ImageInput | None, dtype: type
+) -> _Column | None:
+    port, own = ports[number], image if image and image.port == number else None
+    if source.pictures and own:
+        files = source.pictures
+        return _Column(
+            len(files), lambda at: np.stack([own.convert(read_picture(files[i])) for i in at])
+        )
+    if key := find_array(source, ports, number):
+        where = source.name if len(source.arrays) == 1 else f"{key!r} in {source.name}"
+        return _array_column(where, source.arrays[key], port, own, dtype)
+    if port.is_state:
+        return None
+    if source.pictures:
+        raise DlqError(
+            f"{source.name} gives pictures, but input {port.name!r} of "
+            f"shape {port.shape} takes none. "
+            "Give an array; or, if it is a picture, quantize with --mean and --std"
+        )
+    raise DlqError(
+        f"{source.name} has no array for input {port.name!r}: it has {sorted(source.arrays)}. "
+        f"Use an .npz with the keys {[port.name for port in ports]}"
+    )
+
+
+def bind(
+    source: Source,
+    ports: Sequence[Port],
+    image: ImageInput | None,
+    stirs_state: bool = False,
+    dtype: type = np.float32,
+) -> Samples:
+    """A recurrent state that the data lacks is zero. With `stirs_state` half of them are random."""
+    columns = [_column(source, ports, number, image, dtype) for number in range(len(ports))]
+    counts = {column.count for column in columns if column}
+    if len(counts) != 1 or 0 in counts:
+        problem = (
+            f"differing numbers of samples: {sorted(counts)}" if len(counts) > 1 else "no samples"
+        )
+        raise DlqError(f"{source.name} has {problem}")
+
+    def state(port: Port, index: int) -> Array:
+        reach = stirs_state * (index % 2)
+        return np.random.default_rng(index).uniform(-reach, reach, port.size).astype(dtype)
+
+    def read(at: Sequence[int]) -> list[Array]:
+        _ = source.holder  # the unpacked files live as long as these samples
+        return [
+            (column.read(at) if column else np.stack([state(port, i) for i in at])).reshape(
+                len(at), *port.sample_shape
+            )
+            for port, column in zip(ports, columns, strict=True)
+        ]
+
+    return Samples(read, range(counts.pop()))

@@ -1,0 +1,125 @@
+"""What the engines that run a folder's C have in common."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from dlq.core.bundle import Bundle
+from dlq.core.errors import DlqError
+from dlq.core.fixed import Array
+from dlq.core.image import PIXEL_FORMATS, Frame
+from dlq.engines.building import Toolchain
+from dlq.engines.engine import explain_unfit
+from dlq.folder.quantized import compiled_sources
+
+HARNESS = Path(__file__).parent / "harness"
+STATUSES = (
+    "OK",
+    "ERROR_ARGUMENT",
+    "ERROR_ARENA",
+    "ERROR_INPUT_RANGE",
+    "ERROR_FRAME",
+    "ERROR_NO_MEMORY",
+    "ERROR_SELF_TEST",
+)  # dlq_status
+
+
+@dataclass(frozen=True)
+class Setup:
+    """Ways to run the same model, all of which give the same bits."""
+
+    two_cores: bool = False
+    in_blocks: bool = False
+    portable: bool = False  # the C kernels, where the core has assembly
+
+
+class CompiledEngine:
+    """Compiles the sources in the folder, so that what is checked is what is shipped."""
+
+    name = ""
+
+    def __init__(self, bundle: Bundle, folder: Path, setup: Setup) -> None:
+        self.bundle, self.folder, self.setup = bundle, folder, setup
+        graph = bundle.graph
+        self.output_floats = sum(port.size for port in graph.outputs)
+        self.trace_bytes, offsets = 0, []
+        for node in graph.nodes:
+            tensor, is_port = graph.tensors[node.output], node.output in graph.port_tensors
+            offsets.append(-1 if is_port else self.trace_bytes)
+            self.trace_bytes += 0 if is_port else tensor.size * tensor.item_bytes
+        self.trace_offsets = np.array(offsets, "<i4")
+
+    def compile_model(self, toolchain: Toolchain) -> list[Path]:
+        return toolchain.compile(compiled_sources(self.folder), self.folder / "src")
+
+    def compile_harness(self, toolchain: Toolchain, main: str) -> list[Path]:
+        sources = [HARNESS / "harness.c", HARNESS / main]
+        return toolchain.compile(
+            sources, self.folder / "src", [f"-DHARNESS_NAME={self.bundle.name}"]
+        )
+
+    def execute(
+        self, inputs: Array, frame: Frame | None, traces: bool
+    ) -> tuple[Array, Array, Array]:
+        """For each row of concatenated inputs: the status, the outputs and the trace's bytes."""
+        raise NotImplementedError
+
+    def self_test(self) -> bool:
+        raise NotImplementedError
+
+    @property
+    def self_test_bytes(self) -> int:
+        """Enough for the self-test, which takes a frame in place of an image's floats."""
+        floats = sum(port.size for port in self.bundle.graph.inputs) + self.output_floats
+        return self.bundle.program.plan.arena_bytes + 4 * floats
+
+    def _results(
+        self, inputs: Sequence[Array], frame: Frame | None, traces: bool
+    ) -> tuple[list[Array], Array]:
+        statuses, outputs, traced = self.execute(concatenated(inputs), frame, traces)
+        for status in statuses[statuses != 0]:
+            if STATUSES[status] == "ERROR_INPUT_RANGE":
+                raise DlqError(explain_unfit(self.bundle, inputs))
+            raise DlqError(f"the {self.name} engine returned DLQ_{STATUSES[status]}")
+        ports = self.bundle.graph.outputs
+        parts = np.split(outputs, np.cumsum([port.size for port in ports[:-1]], dtype=int), axis=1)
+        return [
+            part.reshape(-1, *port.sample_shape) for part, port in zip(parts, ports, strict=True)
+        ], traced
+
+    def run(self, inputs: Sequence[Array]) -> list[Array]:
+        return self._results(inputs, None, traces=False)[0]
+
+    def zero_inputs(self) -> list[Array]:
+        return [np.zeros((1, port.size), np.float32) for port in self.bundle.graph.inputs]
+
+    def run_frame(self, frame: Frame) -> list[Array]:
+        """Runs raw pixels, as NAME_run_image does. Any other inputs are zero."""
+        return self._results(self.zero_inputs(), frame, traces=False)[0]
+
+    def trace(self, inputs: Sequence[Array]) -> dict[str, Array]:
+        graph = self.bundle.graph
+        outputs, traced = self._results(inputs, None, traces=True)
+        values = {
+            p.tensor: y.reshape(len(y), -1) for p, y in zip(graph.outputs, outputs, strict=True)
+        }
+        for node, offset in zip(graph.nodes, self.trace_offsets, strict=True):
+            if offset >= 0:
+                tensor = graph.tensors[node.output]
+                raw = traced[:, offset : offset + tensor.size * tensor.item_bytes]
+                values[node.output] = raw.copy().view("<f4" if tensor.exponent is None else "<i2")
+        return values
+
+
+def concatenated(inputs: Sequence[Array]) -> Array:
+    return np.concatenate([values.reshape(len(values), -1) for values in inputs], 1).astype(
+        "<f4", order="C"
+    )
+
+
+def frame_fields(frame: Frame | None) -> list[int]:
+    if frame is None:
+        return [0] * 7
+    return [frame.width, frame.height, PIXEL_FORMATS.index(frame.format), *frame.crop]

@@ -1,0 +1,31 @@
+"""Brings the JSON of an older model.dlq up to date, before any class is made from it."""
+
+from collections.abc import Callable
+from typing import Any
+
+Fields = dict[str, Any]
+
+FORMAT_VERSION = 2
+
+
+def _from_1(name: str, fields: Fields) -> None:
+    if name == "Program":
+        fields["chip"] = {"chip": "esp32"}  # format 1 lowered every board's model for the ESP32
+
+
+# By the format that each step reads. A step changes the fields of one record in place.
+_STEPS: dict[int, Callable[[str, Fields], None]] = {1: _from_1}
+
+
+def _visit(item: Any, step: Callable[[str, Fields], None]) -> None:
+    if isinstance(item, list | dict):
+        for entry in item if isinstance(item, list) else item.values():
+            _visit(entry, step)
+    if isinstance(item, dict) and isinstance(item.get("class"), str) and "fields" in item:
+        step(item["class"], item["fields"])
+
+
+def upgraded(record: Fields) -> Fields:
+    for version in range(record.get("format", 1), FORMAT_VERSION):
+        _visit(record, _STEPS[version])
+    return record

@@ -1,0 +1,1 @@
+"""Reads, prepares and imports ONNX models."""

@@ -1,0 +1,193 @@
+"""Turns a prepared ONNX model into a graph, or names everything that stands in the way."""
+
+import math
+import shlex
+from collections import Counter
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import helper
+
+from dlq.core.errors import DlqError, UnsupportedError
+from dlq.core.fixed import Array
+from dlq.core.graph import Graph
+from dlq.core.sizes import MAX_MODEL_ELEMENTS
+from dlq.frontend.onnx import ports
+from dlq.frontend.onnx.evaluating import evaluate
+from dlq.frontend.onnx.preparing import names_read, true_inputs
+from dlq.frontend.onnx.reading import to_array
+from dlq.ops.builder import Builder, Value, View
+from dlq.ops.registry import IMPORTERS, OnnxNode
+
+OLDEST_OPSET = 7
+_STANDARD_DOMAINS = ("", "ai.onnx")
+_SHAPE_OPS = ("Shape", "Size")
+_NEVER_CONSTANT = ("Random", "Bernoulli", "Multinomial", "If", "Loop", "Scan")
+_MOST_LISTED_NODES = 5
+_LARGE_CONSTANT = 1 << 16
+
+
+@dataclass(frozen=True)
+class Refusal:
+    op_type: str
+    node: str
+    reason: str
+
+
+class RefusedModelError(DlqError):
+    def __init__(self, refusals: list[Refusal], cut: list[str]) -> None:
+        self.refusals = refusals
+        groups: dict[tuple[str, str], list[str]] = {}
+        for refusal in refusals:
+            groups.setdefault((refusal.op_type, refusal.reason), []).append(repr(refusal.node))
+        lines = ["dlq cannot run this model:"]
+        for (op_type, reason), nodes in groups.items():
+            more = len(nodes) - _MOST_LISTED_NODES
+            listed = ", ".join(nodes[:_MOST_LISTED_NODES]) + f" and {more} more" * (more > 0)
+            lines.append(f"  {op_type} at node {listed}: {reason}")
+        if cut:
+            option = shlex.quote(",".join(cut))
+            lines.append(f"To keep the part before that, pass --outputs {option}")
+        super().__init__("\n".join(lines))
+
+
+def import_graph(model: onnx.ModelProto, builder: Builder | None = None) -> Graph:
+    return _Importer(model, builder).run()
+
+
+def _plain(attribute: onnx.AttributeProto) -> Any:
+    value = helper.get_attribute_value(attribute)
+    if attribute.type == onnx.AttributeProto.STRINGS:
+        return [item.decode(errors="replace") for item in value]
+    return value.decode(errors="replace") if isinstance(value, bytes) else value
+
+
+class _Importer:
+    def __init__(self, model: onnx.ModelProto, builder: Builder | None = None) -> None:
+        self.graph = model.graph
+        versions = [o.version for o in model.opset_import if o.domain in _STANDARD_DOMAINS]
+        self.opset = max(versions, default=onnx.defs.onnx_opset_version())
+        self.builder = builder or Builder()
+        self.values: dict[str, Value] = {t.name: to_array(t) for t in self.graph.initializer}
+        self.uses = Counter(name for node in self.graph.node for name in names_read(node))
+        self.uses.update(value.name for value in self.graph.output)
+        self.refusals: list[Refusal] = []
+        self.cut: list[str] = []
+        # What follows a refused node has no value. Whether it would be constant is still known.
+        self.unknown: dict[str, bool] = {}
+
+    def run(self) -> Graph:
+        if not OLDEST_OPSET <= self.opset <= (newest := onnx.defs.onnx_opset_version()):
+            raise DlqError(
+                f"the model has opset {self.opset}; dlq reads {OLDEST_OPSET} to {newest}"
+            )
+        inputs = []
+        for value in true_inputs(self.graph):
+            port, self.values[value.name] = ports.add_input(self.builder, self.graph, value)
+            inputs.append(port)
+        for node in self.graph.node:
+            self._visit(node)
+        names = [value.name for value in self.graph.output]
+        if self.refusals:
+            whole = [name for name in names if isinstance(self.values.get(name), View)]
+            given = {port.name for port in inputs}
+            cut = [name for name in dict.fromkeys(whole + self.cut) if name not in given]
+            raise RefusedModelError(self.refusals, cut)
+        outputs = [ports.add_output(self.builder, name, self._value(name)) for name in names]
+        graph = Graph(tuple(inputs), tuple(outputs), (), self.builder.tensors)
+        return ports.mark_states(graph.with_nodes(self.builder.nodes))
+
+    def _value(self, name: str) -> Value:
+        if name not in self.values:
+            raise DlqError(f"the model is damaged: nothing computes the tensor {name!r}")
+        return self.values[name]
+
+    def _take_branch(self, node: onnx.NodeProto, condition: bool) -> None:
+        """Exporters branch on shapes, which are known by now."""
+        wanted = "then_branch" if condition else "else_branch"
+        branch = next(attribute.g for attribute in node.attribute if attribute.name == wanted)
+        self.values |= {tensor.name: to_array(tensor) for tensor in branch.initializer}
+        for inner in branch.node:
+            self._visit(inner)
+        for value, name in zip(branch.output, node.output, strict=True):
+            self._visit(helper.make_node("Identity", [value.name], [name], node.name))
+
+    def _visit(self, node: onnx.NodeProto) -> None:
+        if node.op_type == "If" and isinstance(known := self.values.get(node.input[0]), np.ndarray):
+            self._take_branch(node, bool(known.all()))
+            return
+        names = [name for name in node.input if name]
+        computed = [name for name in names if isinstance(self.values.get(name), View)]
+        is_standard = node.domain in _STANDARD_DOMAINS
+        is_constant = is_standard and not node.op_type.startswith(_NEVER_CONSTANT)
+        is_constant &= node.op_type in _SHAPE_OPS or (
+            not computed and all(self.unknown.get(name, True) for name in names)
+        )
+        name = node.name or next(iter(node.output), "")
+        try:
+            if not is_constant and not (is_standard and node.op_type in IMPORTERS):
+                raise UnsupportedError("the operator is not supported")
+            if not any(name in self.unknown for name in names):
+                self.builder.layer_name = name
+                self._import(node, is_constant)
+                return
+        except UnsupportedError as error:
+            op_type = node.op_type if is_standard else f"{node.domain}.{node.op_type}"
+            self.refusals.append(Refusal(op_type, name, str(error)))
+        self.cut += computed if node.op_type not in _SHAPE_OPS else []
+        self.unknown |= dict.fromkeys(node.output, is_constant)
+
+    def _import(self, node: onnx.NodeProto, is_constant: bool) -> None:
+        inputs = [self._value(name) if name else None for name in node.input]
+        results = self._fold(node, inputs) if is_constant else self._add_layers(node, inputs)
+        if any(name and self.uses[name] for name in node.output[len(results) :]):
+            raise UnsupportedError(f"its output {len(results)} and later ones are not supported")
+        self.values.update(zip(node.output, results, strict=False))
+        for name in filter(None, node.input):
+            self.uses[name] -= 1
+            if not self.uses[name]:
+                del self.values[name]
+        if is_constant and any(math.prod(result.shape) > _LARGE_CONSTANT for result in results):
+            held = sum(v.size for v in self.values.values() if not isinstance(v, View))
+            if held > MAX_MODEL_ELEMENTS:
+                raise DlqError(f"the model's constants pass the limit of {MAX_MODEL_ELEMENTS:,}")
+
+    def _fold(self, node: onnx.NodeProto, inputs: list[Value | None]) -> list[Array]:
+        if node.op_type == "Constant" and node.attribute[0].name == "value":
+            return [to_array(node.attribute[0].t)]
+        arrays = [value.index if isinstance(value, View) else value for value in inputs]
+        return evaluate(node, self.opset, arrays)
+
+    def _add_layers(self, node: onnx.NodeProto, inputs: list[Value | None]) -> list[View]:
+        importer = IMPORTERS[node.op_type]
+        views = [value for value in inputs if isinstance(value, View)]
+        if not importer.takes_integers and any(view.is_integer for view in views):
+            raise UnsupportedError("it computes on integers")
+        if not all(view.index.size for view in views) and node.op_type != "Concat":
+            raise UnsupportedError("it has an empty tensor")
+        attributes = {attribute.name: _plain(attribute) for attribute in node.attribute}
+        source = OnnxNode(
+            node.op_type, self.opset, inputs, attributes, partial(evaluate, node, self.opset)
+        )
+        try:
+            results = importer.function(self.builder, source)
+        except (ValueError, IndexError, KeyError, TypeError, ZeroDivisionError) as error:
+            shapes = [value.shape for value in inputs if value is not None]
+            raise UnsupportedError(f"it does not suit its inputs {shapes}: {error}") from error
+        self._check_unread(source)
+        results = [results] if isinstance(results, View) else list(results)
+        if not all(result.index.size for result in results):
+            raise UnsupportedError("it has an empty tensor")
+        return results
+
+    def _check_unread(self, source: OnnxNode) -> None:
+        """An attribute that the importer ignored could change the answer."""
+        for name in sorted(source.attributes.keys() - source.read_attributes):
+            known = onnx.defs.has(source.op_type, self.opset)
+            declared = onnx.defs.get_schema(source.op_type, self.opset).attributes if known else {}
+            default = declared[name].default_value if name in declared else None
+            if default is None or not default.name or _plain(default) != source.attributes[name]:
+                raise UnsupportedError(f"its attribute {name} is {source.attributes[name]!r}")

@@ -1,0 +1,212 @@
+"""Rewrites an ONNX model into the float model that dlq imports and onnxruntime checks against."""
+
+from collections.abc import Mapping, Sequence
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import helper, inliner, numpy_helper
+
+from dlq.core.errors import DlqError
+from dlq.core.fixed import Array
+from dlq.core.sizes import check_tensor_size
+from dlq.frontend.onnx.reading import to_array
+
+Shapes = Mapping[str, Sequence[int]]  # the empty name stands for the first input
+
+
+def prepare(
+    model: onnx.ModelProto, shapes: Shapes, outputs: Sequence[str]
+) -> tuple[onnx.ModelProto, tuple[str, ...]]:
+    """The model with fixed input shapes and only the wanted outputs, and its own class names."""
+    if model.functions:
+        model = inliner.inline_local_functions(model)
+    graph = model.graph
+    labels = _drop_classifier_tail(graph)
+    if outputs:
+        _select_outputs(graph, outputs)
+    _replace_quantize_pairs(graph)
+    _prune(graph)
+    _fix_input_shapes(graph, shapes)
+    _strip_notes(model)
+    for output in graph.output:
+        if output.type.HasField("tensor_type"):
+            output.type.tensor_type.ClearField("shape")
+    return model, labels
+
+
+def _strip_notes(model: onnx.ModelProto) -> None:
+    """Exporters leave stack traces with the user's paths, and shapes that may be outdated."""
+    graphs = [model.graph]
+    for graph in graphs:
+        graphs += [a.g for node in graph.node for a in node.attribute if a.HasField("g")]
+        del graph.value_info[:]
+        parts: list[Any] = [model, graph, *graph.node, *graph.input, *graph.output]
+        for part in [*parts, *graph.initializer]:
+            part.ClearField("doc_string")
+            part.ClearField("metadata_props")
+
+
+def names_read(node: onnx.NodeProto) -> list[str]:
+    """A node's inputs, and whatever its branches read."""
+    names = [name for name in node.input if name]
+    for branch in (attribute.g for attribute in node.attribute if attribute.HasField("g")):
+        names += [name for inner in branch.node for name in names_read(inner)]
+        names += [value.name for value in branch.output]
+    return names
+
+
+def true_inputs(graph: onnx.GraphProto) -> list[onnx.ValueInfoProto]:
+    """Old exporters list the weights among the inputs."""
+    weights = {tensor.name for tensor in graph.initializer}
+    return [value for value in graph.input if value.name not in weights]
+
+
+def _constants(graph: onnx.GraphProto) -> dict[str, onnx.TensorProto]:
+    constants = {tensor.name: tensor for tensor in graph.initializer}
+    for node in graph.node:
+        if node.op_type == "Constant" and node.attribute and node.attribute[0].name == "value":
+            constants[node.output[0]] = node.attribute[0].t
+    return constants
+
+
+def _drop_classifier_tail(graph: onnx.GraphProto) -> tuple[str, ...]:
+    """Leaves skl2onnx's probabilities as the one output. Its label is their largest."""
+    constants, labels, of_label = _constants(graph), np.array([]), set()
+    for node in graph.node:
+        if node.op_type == "ArrayFeatureExtractor" and node.input[0] in constants:
+            labels = to_array(constants[node.input[0]])
+            of_label.update(node.output)
+        elif (
+            node.op_type in ("Reshape", "Cast", "Identity", "Concat") and node.input[0] in of_label
+        ):
+            of_label.update(node.output)
+        elif node.op_type == "ZipMap":
+            node.CopyFrom(helper.make_node("Identity", node.input, node.output, node.name))
+            for output in graph.output:
+                if output.name == node.output[0]:
+                    output.ClearField("type")
+    kept = [output for output in graph.output if output.name not in of_label]
+    if not kept or len(kept) == len(graph.output):
+        return ()
+    del graph.output[:]
+    graph.output.extend(kept)
+    return tuple(map(str, labels.ravel()))
+
+
+def _select_outputs(graph: onnx.GraphProto, names: Sequence[str]) -> None:
+    computed = {name for node in graph.node for name in node.output}
+    if missing := [name for name in names if name not in computed]:
+        raise DlqError(f"the model computes no tensor named {', '.join(map(repr, missing))}")
+    known = {value.name: value for value in (*graph.value_info, *graph.output)}
+    chosen = [known.get(name) or onnx.ValueInfoProto(name=name) for name in dict.fromkeys(names)]
+    del graph.output[:]
+    graph.output.extend(chosen)
+
+
+def _replace_quantize_pairs(graph: onnx.GraphProto) -> None:
+    """Drops the rounding of a QuantizeLinear and DequantizeLinear pair on activations.
+
+    Its range stays, because exporters let it stand in for a Relu.
+    """
+    constants, producers = _constants(graph), {n: node for node in graph.node for n in node.output}
+    nodes = []
+    for node in graph.node:
+        source = producers.get(node.input[0]) if node.op_type == "DequantizeLinear" else None
+        if source is None or (limits := _pair_limits(source, node, constants)) is None:
+            nodes.append(node)
+            continue
+        result = node.output[0]
+        low, high, middle = (f"{result} ({part})" for part in ("lowest", "highest", "raised"))
+        graph.initializer.extend(map(numpy_helper.from_array, limits, (low, high)))
+        nodes.append(helper.make_node("Max", [source.input[0], low], [middle], source.name))
+        nodes.append(helper.make_node("Min", [middle, high], [result], node.name))
+    del graph.node[:]
+    graph.node.extend(nodes)
+
+
+def _pair_limits(
+    first: onnx.NodeProto, second: onnx.NodeProto, constants: dict[str, onnx.TensorProto]
+) -> tuple[Array, Array] | None:
+    if first.op_type != "QuantizeLinear" or first.input[0] in constants:
+        return None
+    if not all(name in constants for name in (*first.input[1:], *second.input[1:])):
+        return None
+    ours, theirs = ([to_array(constants[n]) for n in node.input[1:]] for node in (first, second))
+    if len(ours) != len(theirs) or not all(map(np.array_equal, ours, theirs)):
+        return None
+    scale, zero = [*ours, np.array(0, np.uint8)][:2]
+    has_own_type = any(attribute.name == "output_dtype" for attribute in first.attribute)
+    if scale.size != 1 or zero.dtype.kind not in "iu" or (has_own_type and len(ours) == 1):
+        return None
+    steps = np.iinfo(zero.dtype.name)
+    low, high = ((end - zero.item()) * scale.item() for end in (steps.min, steps.max))
+    return np.array(low, scale.dtype), np.array(high, scale.dtype)
+
+
+def _prune(graph: onnx.GraphProto) -> None:
+    """Keeps what the outputs depend on, in an order in which it can run."""
+    producers = {name: i for i, node in enumerate(graph.node) for name in node.output if name}
+    needed = {value.name for value in graph.output}
+    sorter: TopologicalSorter[int] = TopologicalSorter()
+    pending, kept = [producers[name] for name in needed if name in producers], set()
+    while pending:
+        if (i := pending.pop()) not in kept:
+            kept.add(i)
+            needed.update(read := names_read(graph.node[i]))
+            sources = [producers[name] for name in read if name in producers]
+            sorter.add(i, *sources)
+            pending += sources
+    order = sorted(kept)
+    if any(producers.get(name, -1) >= i for i in order for name in graph.node[i].input):
+        try:
+            order = list(sorter.static_order())
+        except CycleError:
+            raise DlqError("the model's nodes form a cycle") from None
+    nodes = [graph.node[i] for i in order]
+    del graph.node[:]
+    graph.node.extend(nodes)
+    for entries in (graph.initializer, graph.input):
+        for i in reversed(range(len(entries))):
+            if entries[i].name not in needed:
+                del entries[i]
+
+
+def _length(dim: onnx.TensorShapeProto.Dimension, batch_names: set[str]) -> int | str:
+    """A recurrent layer's batch axis need not come first, but its name gives it away."""
+    if dim.dim_param in batch_names or dim.dim_param.lower() in ("batch", "batch_size"):
+        return 1
+    return dim.dim_value if dim.dim_value > 0 else dim.dim_param or "?"
+
+
+def _fix_input_shapes(graph: onnx.GraphProto, shapes: Shapes) -> None:
+    inputs = true_inputs(graph)
+    names = [value.name for value in inputs]
+    if not inputs:
+        raise DlqError("the model's outputs depend on no input")
+    if unknown := [name for name in shapes if name and name not in names]:
+        raise DlqError(f"--shape names {unknown[0]!r}, but the inputs are {names}")
+    batch_names = {d.dim_param for d in inputs[0].type.tensor_type.shape.dim[:1]} - {""}
+    for value in inputs:
+        tensor_type = value.type.tensor_type
+        declared = [
+            _length(d, batch_names if value is not inputs[0] else set())
+            for d in tensor_type.shape.dim
+        ]
+        given = shapes.get(value.name) or (shapes.get("") if value is inputs[0] else None)
+        has_rank = tensor_type.HasField("shape")
+        if given and has_rank and len(given) != len(declared):
+            raise DlqError(f"--shape has {len(given)} axes, but {value.name!r} is {declared}")
+        if not given and (not has_rank or any(isinstance(d, str) for d in declared[1:])):
+            example = ",".join(
+                str(d) if isinstance(d, int) else "N" if i else "1" for i, d in enumerate(declared)
+            )
+            prefix = f"{value.name}=" if len(inputs) > 1 else ""
+            raise DlqError(
+                f"input {value.name!r} has the open shape {declared}; "
+                f"fix it with --shape {prefix}{example or '1,N'}, with a size for each N"
+            )
+        dims = list(given or [d if isinstance(d, int) else 1 for d in declared])
+        check_tensor_size(value.name, dims)
+        value.type.CopyFrom(helper.make_tensor_type_proto(tensor_type.elem_type, dims))

@@ -1,0 +1,57 @@
+"""Checks a plan against the calls that this version lowers, since folders store only the plan."""
+
+from dataclasses import replace
+
+from dlq.core.call import Call
+from dlq.core.errors import DlqError
+from dlq.core.program import Buffer, Program, Split, Step
+from dlq.schedule.dataflow import run_segment, trace_flows
+from dlq.schedule.lifetimes import find_buffers
+from dlq.schedule.planner import Planner
+
+
+def _can_split(call: Call, step: Step) -> bool:
+    halves = {
+        Split.SPLIT_ROWS: step.row_count > 1 and not call.is_sequential,
+        Split.SPLIT_COLUMNS: call.box[1] > 1,
+        Split.SPLIT_CHANNELS: call.box[2] >= 2 * call.channel_step,
+    }
+    return halves.get(Split(step.split), True)
+
+
+def _unplaced(buffer: Buffer) -> Buffer:
+    return replace(buffer, offset=0, block=0, block_offset=0)
+
+
+def holds(program: Program) -> bool:
+    plan, calls, chip = program.plan, program.calls, program.chip
+    flows = trace_flows(program.graph, calls)
+    segments = [run_segment(flows, *cut) for cut in plan.segments]
+    steps = [step for segment in segments for step in segment.steps]
+    return (
+        steps == [replace(step, split=Split.ONE_CORE) for step in plan.steps]
+        and find_buffers(flows, calls, segments, chip) == list(map(_unplaced, plan.buffers))
+        and all(_can_split(calls[step.layer], step) for step in plan.steps)
+        and all(
+            channels >= call.box[2] or channels % call.channel_step == 0
+            for (_, _, channels), call in zip(plan.tiles, calls, strict=True)
+        )
+        and all(
+            b.offset + b.bytes + chip.read_ahead <= plan.arena_bytes
+            and b.block_offset + b.bytes + chip.read_ahead <= plan.block_bytes[b.block]
+            for b in plan.buffers
+        )
+    )
+
+
+def checked(program: Program) -> Program:
+    """The program itself, or with a new plan in no more RAM."""
+    if holds(program):
+        return program
+    planner, limit = Planner(program.graph, program.chip), program.plan.arena_bytes
+    if (plan := planner.fastest(limit)) is None:
+        raise DlqError(
+            f"this model was planned for an arena of {limit:,} bytes, and this version of dlq "
+            f"needs {planner.smallest.arena_bytes:,}. Quantize it again. Nothing was changed"
+        )
+    return planner.program(plan)

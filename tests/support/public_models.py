@@ -1,0 +1,88 @@
+"""The public models and data that tests and benchmarks read, with their settings and splits.
+
+They belong to others, and lie outside the repository: in ../shared, or in $DLQ_SHARED.
+"""
+
+import os
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import dlq
+from dlq.data.pictures import list_pictures
+from dlq.quantizer.input_scaling import STANDARDISED
+
+ROOT = Path(__file__).resolve().parents[2]
+SHARED = Path(os.environ.get("DLQ_SHARED", ROOT.parent / "shared"))
+MODELS, DATA = SHARED / "models", SHARED / "data"
+
+IMAGENET = {"mean": STANDARDISED.mean, "std": STANDARDISED.std}
+YUNET = {"shape": (1, 3, 128, 160), "mean": 0, "std": 1, "color": "bgr", "fit": "pad"}
+MTCNN = {"mean": 127.5, "std": 128}
+
+
+@dataclass(frozen=True)
+class PublicModel:
+    file: str
+    data: str = ""  # empty where the model comes with none
+    calibrate: slice = field(default_factory=lambda: slice(32))
+    evaluate: slice | None = None  # None for all the rest
+    options: dict[str, Any] = field(default_factory=dict)
+
+
+def _digits(file: str) -> PublicModel:
+    return PublicModel(file, "mnist.npz", slice(64), slice(1000, 3000), {"mean": 0, "std": 255})
+
+
+def _imagenet(file: str) -> PublicModel:
+    return PublicModel(file, "imagenet", slice(16), slice(16, 56), IMAGENET)
+
+
+PUBLIC = {
+    "mnist": _digits("mnist-12/model.onnx"),
+    "kws": PublicModel("kws.onnx", "kws.npz", slice(64), slice(200, 1000)),
+    "kws_dequantize": PublicModel("kws_dequantize.onnx", "kws.npz", slice(64), slice(200, 1000)),
+    "vww": PublicModel("vww.onnx", "coco", options={"mean": 0, "std": 255}),
+    "resnet8": PublicModel("resnet8.onnx", "cifar10.npz", slice(None, None, 8), None, {"std": 1}),
+    "autoencoder": PublicModel("autoencoder.onnx"),
+    "yunet_s": PublicModel("yunet_s_dynamic.onnx", "coco", options=YUNET),
+    "yunet_n": PublicModel("yunet_n_320_320.onnx", "coco", options=YUNET),
+    "ultraface": PublicModel("ultraface_slim.onnx", "coco", options={"mean": 127, "std": 128}),
+    "mtcnn_pnet": PublicModel("mtcnn_pnet.onnx", "coco", options=MTCNN | {"shape": (1, 48, 36, 3)}),
+    "mtcnn_onet": PublicModel("mtcnn_onet.onnx", "coco", options=MTCNN),
+    "mobilefacenet": PublicModel("mobilefacenet.onnx", "orl.npz", slice(0, 248, 8), None, IMAGENET),
+    "shufflenet": PublicModel("shufflenet.onnx", "coco", options={"mean": 0, "std": 255}),
+    "keras_mlp": _digits("keras_mlp.onnx"),
+    "sklearn_mlp": _digits("sklearn_mlp.onnx"),
+    "tcn": PublicModel("tcn.onnx"),
+    "silero_vad": PublicModel("silero_vad.onnx", options={"input_range": (-1, 1)}),
+    "keras_lstm": PublicModel("keras_lstm.onnx", options={"shape": (1, 4, 5)}),
+}
+
+# tools/export_timm.py writes these to a folder of the caller's choice.
+TIMM = {
+    name: _imagenet(f"{name}.onnx") for name in ("mobilenetv2", "mobilenetv3_small", "resnet18")
+}
+
+
+@cache
+def splits(name: str) -> tuple[Any, Any]:
+    """Data to calibrate on, and data to evaluate on."""
+    model = (PUBLIC | TIMM)[name]
+    if not model.data:
+        return None, None
+    is_array = model.data.endswith(".npz")
+    items = np.load(DATA / model.data)["x"] if is_array else list_pictures(DATA / model.data)
+    every = np.arange(len(items))
+    first = every[model.calibrate]
+    second = every[model.evaluate] if model.evaluate else np.setdiff1d(every, first)
+    return tuple(items[at] if is_array else [items[i] for i in at] for at in (first, second))
+
+
+def quantize_public(name: str, folder: Path = MODELS, **options: Any) -> dlq.Model:
+    model = (PUBLIC | TIMM)[name]
+    settings = {"name": name, "calibrate": splits(name)[0], **model.options, **options}
+    return dlq.quantize(folder / model.file, **settings)
