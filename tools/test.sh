@@ -10,5 +10,5 @@ if is_debian; then
 else
     echo "Not Debian 12 or 13: tests whose tools are missing are skipped, and listed at the end." >&2
 fi
-tools/setup.sh --group dev --extra board --extra zig --requirements pyproject.toml
+tools/setup.sh --group dev --extra board --extra litert --extra zig --requirements pyproject.toml
 PATH=$PWD/.venv/bin:$PATH exec pytest --numprocesses auto --dist worksteal "$@"

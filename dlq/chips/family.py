@@ -1,5 +1,7 @@
 """The chips."""
 
+from dataclasses import replace
+
 from dlq.chips import mac16
 from dlq.chips.kernels import KERNELS
 from dlq.core.chip import Cache, Chip, Overheads
@@ -16,5 +18,10 @@ ESP32 = Chip(
     convolutions=mac16.VARIANTS,
     kernels=KERNELS,
 )
+ESP32S3 = replace(ESP32, name="esp32s3")
+ESP32S2 = replace(ESP32, name="esp32s2", cores=1)
+ESP32C3 = replace(ESP32, name="esp32c3", cores=1, clock_hz=160_000_000)
+ESP32C6 = replace(ESP32C3, name="esp32c6")
+ESP32P4 = replace(ESP32, name="esp32p4", clock_hz=360_000_000)
 
-CHIPS = {chip.name: chip for chip in (ESP32,)}
+CHIPS = {chip.name: chip for chip in (ESP32, ESP32S2, ESP32S3, ESP32C3, ESP32C6, ESP32P4)}

@@ -16,7 +16,7 @@ from dlq.core.window import Axis
 RUNTIME_CODE = Code(1000, 1500)
 CURVE_CODE = Code(flash=900)
 # One entry of dlq_step, dlq_layer and dlq_operand.
-STEP_BYTES, LAYER_BYTES, OPERAND_BYTES = 8, 36, 24
+STEP_BYTES, LAYER_BYTES, OPERAND_BYTES = 8, 44, 24
 
 _HOT, _COLD = Code(iram=450), Code(flash=600)
 _CURVE_CYCLES = {

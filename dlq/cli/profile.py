@@ -66,7 +66,8 @@ def _show(profile: Profile) -> None:
     if not is_counted:
         say(
             f"Flash stalls  {profile.flash_misses:,} misses, "
-            f"{profile.flash_stall_cycles:,} cycles; with them {profile.milliseconds_with_stalls:.1f} ms"
+            f"{profile.flash_stall_cycles:,} cycles; with them "
+            f"{profile.milliseconds_with_stalls:.1f} ms"
         )
     say(
         f"Two cores     {profile.two_core_cycles:,} {'' if is_counted else 'pipeline '}cycles, "

@@ -9,6 +9,7 @@ import click
 
 import dlq
 from dlq.chips.boards import BOARDS, DEFAULT_BOARD
+from dlq.cli.accuracy import show_accuracy
 from dlq.cli.common import PATH, Numbers, Outcome, model_options, progress, reporting, say
 from dlq.core.bundle import Bundle
 from dlq.core.errors import DlqError
@@ -18,8 +19,6 @@ from dlq.emit.c_model import parameter_names
 from dlq.engines.wasm import quantized_wasm, wasm_compiler
 from dlq.folder.quantized import save
 from dlq.pipeline.options import parse_bytes
-
-_MOST_NAMED = 6
 
 
 def usage(bundle: Bundle) -> list[str]:
@@ -39,11 +38,6 @@ def usage(bundle: Bundle) -> list[str]:
         *lines,
         f"dlq_status status = {function}({', '.join(['&context', *inputs, *outputs])});",
     ]
-
-
-def _listed(names: list[str]) -> str:
-    more = len(names) - _MOST_NAMED
-    return ", ".join(names[:_MOST_NAMED]) + f" and {more} more" * (more > 0)
 
 
 def summary(model: dlq.Model, out: Path) -> Outcome:
@@ -81,25 +75,10 @@ def summary(model: dlq.Model, out: Path) -> Outcome:
     }
 
     def show() -> None:
-        worst = ", for the worst output" * (len(accuracy.snr_db) > 1)
         say(f"Wrote {bundle.name} to {out}")
-        say(
-            f"  Accuracy  {facts['snr_db']} dB SNR against float{worst}, on "
-            f"{accuracy.checked_count} {accuracy.basis} samples"
+        show_accuracy(
+            accuracy, [layer.name for layer in floats], sum(layer.macs for layer in floats)
         )
-        for mend in accuracy.mends:
-            say(f"  Mended    {mend}")
-        if floats:
-            say(
-                "  Float     "
-                f"{_listed([layer.name for layer in floats])} ({facts['float_macs']:,} MACs)"
-            )
-        if accuracy.kept_in_float:
-            say(
-                f"            {len(accuracy.kept_in_float)} of them for accuracy, which costs "
-                f"{accuracy.extra_cycles:+,} cycles and, unstreamed, "
-                f"{accuracy.extra_ram_bytes:+,} bytes of RAM"
-            )
         stalls = profile.milliseconds_with_stalls - profile.milliseconds
         say(
             f"  Time      about {profile.cycles:,} modelled cycles: {profile.milliseconds:.1f} ms "

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from dlq.core.fixed import Array
+from dlq.core.fixed import Array, Watch
 
 # Field name to value: a number, a Symbol, None for NULL, a tuple for an array within the
 # structure, a dict for a structure within it, or a Table to point at.
@@ -76,6 +76,8 @@ class Call:
     channel_step: int = 1
     in_place: tuple[int, ...] = ()  # inputs that the output may overwrite
     is_sequential: bool = False  # rows depend on one another: no ring buffer, no split by rows
+    watches_itself: bool = False  # else the runtime looks through its output for saturation
+    watch: Watch = Watch.NONE  # set by `lower`
     cost: Cost = unpriced  # `lower` then takes it from the chip's table of kernels
 
     @property

@@ -1,6 +1,7 @@
 """Fixed-point primitives. A value is an int16 times 2^exponent, and ties round upwards."""
 
 import math
+from enum import IntFlag
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,14 @@ NO_LIMITS: Interval = (-math.inf, math.inf)
 
 # 2^exponent and its inverse stay far inside float32.
 MIN_EXPONENT, MAX_EXPONENT = -100, 100
+
+
+class Watch(IntFlag):
+    """The ends of int16 at which a value counts as cut off, as dlq_watch."""
+
+    NONE = 0
+    LOW = 1
+    HIGH = 2
 
 
 def ceil_div(a: int, b: int) -> int:

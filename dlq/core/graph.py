@@ -12,7 +12,7 @@ from itertools import accumulate, chain, count
 
 from dlq.core.call import Call
 from dlq.core.chip import Chip
-from dlq.core.fixed import Array, Interval, Shape
+from dlq.core.fixed import NO_LIMITS, Array, Interval, Shape, Watch
 from dlq.core.stored import stored
 
 
@@ -55,6 +55,7 @@ class Site:
 
     inputs: tuple[Tensor, ...]
     output: Tensor
+    watch: Watch = Watch.NONE  # set only for lowering
 
     @property
     def is_fixed(self) -> bool:
@@ -111,6 +112,19 @@ class Op:
     def must_hold(self) -> float:
         """A magnitude that its output may reach, whatever calibration sees."""
         return 0.0
+
+    @property
+    def reach(self) -> Interval:
+        """What no output lies outside."""
+        return -self.bound, self.bound
+
+    @property
+    def can_saturate(self) -> bool:
+        return not (self.keeps_exponent or self.is_index)
+
+    def senses(self, after: Interval) -> Interval:
+        """The input range beyond which nothing changes, if nothing does beyond `after`."""
+        return after if self.only_copies else NO_LIMITS
 
     def is_state(self, position: int) -> bool:
         """Whether that input is a recurrent layer's first state."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from dlq.core.fixed import Array
 from dlq.core.graph import Graph, Node
+from dlq.core.saturation import count_saturated, watches
 
 _BATCH_ELEMENTS = 1 << 19
 
@@ -62,6 +63,15 @@ def collect_outputs(graph: Graph, values: dict[str, Array]) -> list[Array]:
 
 
 def run(graph: Graph, inputs: Sequence[Array]) -> list[Array]:
-    results = trace(graph, inputs)
-    ports = {node.output: value for node, value in results if node.output in graph.port_tensors}
-    return collect_outputs(graph, ports)
+    return run_watched(graph, inputs)[0]
+
+
+def run_watched(graph: Graph, inputs: Sequence[Array]) -> tuple[list[Array], Array]:
+    """The outputs, and for each sample the first layer that saturated, or -1."""
+    ports, first, watched = {}, np.full(len(inputs[0]), -1), watches(graph)
+    for layer, (node, values) in enumerate(trace(graph, inputs)):
+        if node.output in graph.port_tensors:
+            ports[node.output] = values
+        elif watch := watched[node.output]:
+            first[(first < 0) & (count_saturated(values, watch) > 0)] = layer
+    return collect_outputs(graph, ports), first

@@ -7,6 +7,7 @@ from functools import cached_property
 from dlq.core.call import Call, unpriced
 from dlq.core.chip import Chip
 from dlq.core.graph import Graph
+from dlq.core.saturation import watches
 from dlq.core.stored import stored
 
 
@@ -90,8 +91,10 @@ class Program:
 
 
 def lower(graph: Graph, chip: Chip) -> list[Call]:
-    calls = (node.op.lower(graph.site(node), chip) for node in graph.nodes)
-    return [
-        replace(call, cost=chip.kernels[call.kernel].cost(call)) if call.cost is unpriced else call
-        for call in calls
-    ]
+    watched, calls = watches(graph), []
+    for node in graph.nodes:
+        watch = watched[node.output]
+        call = node.op.lower(replace(graph.site(node), watch=watch), chip)
+        cost = chip.kernels[call.kernel].cost(call) if call.cost is unpriced else call.cost
+        calls.append(replace(call, watch=watch, cost=cost))
+    return calls

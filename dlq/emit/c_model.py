@@ -11,10 +11,11 @@ from dlq.core.graph import Tensor
 from dlq.core.program import Program, Split
 from dlq.emit.c_values import array_definition, initializer, literal
 from dlq.emit.self_test import expected_self_test
-from dlq.emit.text import comment, identifiers, render, words
+from dlq.emit.text import c_string, comment, identifiers, render, words
 from dlq.schedule.checking import holds
 
-ABI = 1  # DLQ_ABI
+_LONGEST_NAME = 40
+ABI = 2  # DLQ_ABI
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,10 @@ def _layer(program: Program, number: int) -> _Layer:
 
     site = graph.site(node)
     shapes = f"{', '.join(map(_describe, site.inputs))} -> {_describe(site.output)}"
-    counts = (len(node.inputs), int(bool(scratch)), call.channel_step, *call.box[1:])
+    watches = (call.watch * call.watches_itself, call.watch * (not call.watches_itself))
+    name = c_string(node.name[-_LONGEST_NAME:]) if call.watch else "NULL"
+    counts: tuple[object, ...] = (name, len(node.inputs), int(bool(scratch)), *map(int, watches))
+    counts += (call.channel_step, *call.box[1:])
     return _Layer(
         identifier,
         f"{comment(node.name)}: {node.op.kind}, {shapes}",

@@ -14,7 +14,8 @@ from dlq.core.bundle import Bundle
 from dlq.core.errors import DlqError
 from dlq.core.fixed import Array
 from dlq.core.image import Frame
-from dlq.engines.compiled import STATUSES, CompiledEngine, Setup, concatenated
+from dlq.core.status import Status
+from dlq.engines.compiled import CompiledEngine, Setup, concatenated
 from dlq.engines.engine import EngineMissingError
 from dlq.folder.quantized import stored_id
 from dlq.schedule.cost import estimate
@@ -22,6 +23,7 @@ from dlq.schedule.cost import estimate
 _LEAST_PATIENCE_SECONDS = 10  # covers a restart, which opening the port often causes
 _SLOWEST_FACTOR = 50  # over the pipeline's time, for portable C on slow flash and PSRAM
 _GREETING, _TRACE_HEADER = struct.Struct("<II"), struct.Struct("<III")
+_WITH_OUTPUTS = (Status.OK, Status.ERROR_SATURATED)
 
 
 class _Request(IntFlag):
@@ -76,7 +78,7 @@ class BoardEngine(CompiledEngine):
             name = reply[_GREETING.size :].decode("ascii", "replace")
             held = f"another version of {own}" if name == own else f"{name}, not {own}"
             raise DlqError(f"the board on {self._link.name} holds {held}; run `dlq flash` first")
-        if STATUSES[self._tested] == "ERROR_NO_MEMORY":
+        if self._tested == Status.ERROR_NO_MEMORY:
             raise DlqError(
                 f"the board has too little RAM for {own}: its arena takes "
                 f"{self.bundle.program.plan.arena_bytes:,} bytes, beside its inputs and outputs. "
@@ -101,7 +103,7 @@ class BoardEngine(CompiledEngine):
             parts[image.port], request = pixels, request | _Request.AS_PIXELS
         reply = self._ask(_Request.RUN | request, b"".join(part.tobytes() for part in parts))
         status = int.from_bytes(reply[-4:], "little")
-        if STATUSES[status] == "ERROR_NO_MEMORY":
+        if status == Status.ERROR_NO_MEMORY:
             hint = "; pictures need a quarter of that" if image else ""
             raise DlqError(f"the board has no room for {sample.nbytes:,} bytes of input{hint}")
         return status, reply[:-4]
@@ -119,7 +121,7 @@ class BoardEngine(CompiledEngine):
         request = _Request.TWO_CORES | _Request(_Request.TRACE * traces)
         for i, sample in enumerate(inputs):
             statuses[i], reply = self._run_one(request, sample)
-            if statuses[i] == 0:
+            if statuses[i] in _WITH_OUTPUTS:
                 outputs[i] = np.frombuffer(reply[-outputs[i].nbytes :], "<f4")
                 self._gather(reply[: -outputs[i].nbytes], traced[i])
         return statuses, outputs, traced
@@ -137,6 +139,6 @@ class BoardEngine(CompiledEngine):
         self.require_self_test()
         request = _Request.TIME | _Request(_Request.TWO_CORES * two_cores)
         status, reply = self._run_one(request, concatenated(inputs)[0])
-        if status:
-            raise DlqError(f"the board returned DLQ_{STATUSES[status]}")
+        if status not in _WITH_OUTPUTS:
+            raise DlqError(f"the board returned DLQ_{Status(status).name}")
         return np.frombuffer(reply, "<u8", len(self.bundle.graph.nodes)).tolist()

@@ -7,23 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from dlq.core.bundle import Bundle
-from dlq.core.errors import DlqError
 from dlq.core.fixed import Array
 from dlq.core.image import PIXEL_FORMATS, Frame
+from dlq.core.status import Status
 from dlq.engines.building import Toolchain
-from dlq.engines.engine import explain_unfit
+from dlq.engines.engine import Attempt, require_success
 from dlq.folder.quantized import compiled_sources
 
 HARNESS = Path(__file__).parent / "harness"
-STATUSES = (
-    "OK",
-    "ERROR_ARGUMENT",
-    "ERROR_ARENA",
-    "ERROR_INPUT_RANGE",
-    "ERROR_FRAME",
-    "ERROR_NO_MEMORY",
-    "ERROR_SELF_TEST",
-)  # dlq_status
 
 
 @dataclass(frozen=True)
@@ -75,33 +66,38 @@ class CompiledEngine:
         floats = sum(port.size for port in self.bundle.graph.inputs) + self.output_floats
         return self.bundle.program.plan.arena_bytes + 4 * floats
 
-    def _results(
+    def _attempt(
         self, inputs: Sequence[Array], frame: Frame | None, traces: bool
-    ) -> tuple[list[Array], Array]:
+    ) -> tuple[Attempt, Array]:
         statuses, outputs, traced = self.execute(concatenated(inputs), frame, traces)
-        for status in statuses[statuses != 0]:
-            if STATUSES[status] == "ERROR_INPUT_RANGE":
-                raise DlqError(explain_unfit(self.bundle, inputs))
-            raise DlqError(f"the {self.name} engine returned DLQ_{STATUSES[status]}")
         ports = self.bundle.graph.outputs
         parts = np.split(outputs, np.cumsum([port.size for port in ports[:-1]], dtype=int), axis=1)
-        return [
-            part.reshape(-1, *port.sample_shape) for part, port in zip(parts, ports, strict=True)
-        ], traced
+        shaped = [y.reshape(-1, *port.sample_shape) for y, port in zip(parts, ports, strict=True)]
+        return Attempt(shaped, statuses), traced
+
+    def attempt(self, inputs: Sequence[Array]) -> Attempt:
+        return self._attempt(inputs, None, traces=False)[0]
 
     def run(self, inputs: Sequence[Array]) -> list[Array]:
-        return self._results(inputs, None, traces=False)[0]
+        attempt = self.attempt(inputs)
+        require_success(self.bundle, self.name, attempt.statuses, inputs)
+        return attempt.outputs
 
     def zero_inputs(self) -> list[Array]:
         return [np.zeros((1, port.size), np.float32) for port in self.bundle.graph.inputs]
 
     def run_frame(self, frame: Frame) -> list[Array]:
         """Runs raw pixels, as NAME_run_image does. Any other inputs are zero."""
-        return self._results(self.zero_inputs(), frame, traces=False)[0]
+        attempt = self._attempt(self.zero_inputs(), frame, traces=False)[0]
+        require_success(self.bundle, self.name, attempt.statuses, None)
+        return attempt.outputs
 
     def trace(self, inputs: Sequence[Array]) -> dict[str, Array]:
         graph = self.bundle.graph
-        outputs, traced = self._results(inputs, None, traces=True)
+        attempt, traced = self._attempt(inputs, None, traces=True)
+        outputs, statuses = attempt.outputs, attempt.statuses
+        faults = statuses[statuses != Status.ERROR_SATURATED]
+        require_success(self.bundle, self.name, faults, inputs)
         values = {
             p.tensor: y.reshape(len(y), -1) for p, y in zip(graph.outputs, outputs, strict=True)
         }

@@ -1,6 +1,7 @@
 """What every engine offers, and the one that needs no compiler."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
@@ -10,10 +11,23 @@ from dlq.core.bundle import Bundle
 from dlq.core.errors import DlqError
 from dlq.core.fixed import INT16_MAX, Array, fits
 from dlq.core.graph import Graph
+from dlq.core.status import Status
 
 
 class EngineMissingError(DlqError):
     """An engine's tools are not installed. The message says how to get them."""
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """Outputs are written also where a value saturated, and mean nothing after another error."""
+
+    outputs: list[Array]
+    statuses: Array  # a Status for each sample
+
+    @staticmethod
+    def flawless(outputs: list[Array]) -> "Attempt":
+        return Attempt(outputs, np.full(len(outputs[0]), Status.OK))
 
 
 class Runner(Protocol):
@@ -21,7 +35,11 @@ class Runner(Protocol):
 
     name: str
 
-    def run(self, inputs: Sequence[Array]) -> list[Array]: ...
+    def attempt(self, inputs: Sequence[Array]) -> Attempt:
+        """Runs every sample, whatever becomes of the others."""
+
+    def run(self, inputs: Sequence[Array]) -> list[Array]:
+        """Raises DlqError unless every sample ends well."""
 
 
 class Engine(Runner, Protocol):
@@ -50,7 +68,11 @@ def count_unfit(graph: Graph, inputs: Sequence[Array]) -> Array:
 def explain_unfit(bundle: Bundle, inputs: Sequence[Array]) -> str:
     """Names the first input that does not fit, and the likely cause."""
     for port, values, exponent, (low, high) in zip(
-        bundle.graph.inputs, inputs, input_exponents(bundle.graph), bundle.input_ranges, strict=True
+        bundle.graph.inputs,
+        inputs,
+        input_exponents(bundle.graph),
+        bundle.input_ranges,
+        strict=False,
     ):
         if exponent is not None and not fits(values, exponent).all():
             is_unscaled = max(-low, high) < 16 < values.max() <= 255 and values.min() >= 0
@@ -68,6 +90,31 @@ def explain_unfit(bundle: Bundle, inputs: Sequence[Array]) -> str:
     return "an input is outside the model's range"
 
 
+def explain_saturation(bundle: Bundle, inputs: Sequence[Array] | None) -> str:
+    """Names the layer, if `inputs` are given and the reference saturates on them too."""
+    layers = (
+        np.zeros(0, int) if inputs is None else interpreter.run_watched(bundle.graph, inputs)[1]
+    )
+    where = next((f"layer {bundle.graph.nodes[i].name!r}" for i in layers if i >= 0), "a layer")
+    return (
+        f"a value in {where} was too large for int16 (DLQ_ERROR_SATURATED), so the outputs "
+        "cannot be trusted. The input is unlike the calibration data: check its scale, or "
+        "quantize again with --calibrate on data like it"
+    )
+
+
+def require_success(
+    bundle: Bundle, engine: str, statuses: Array, inputs: Sequence[Array] | None
+) -> None:
+    """`inputs` is None where the model read a frame."""
+    for status in map(Status, statuses[statuses != Status.OK]):
+        if status is Status.ERROR_SATURATED:
+            raise DlqError(explain_saturation(bundle, inputs))
+        if status is Status.ERROR_INPUT_RANGE:
+            raise DlqError(explain_unfit(bundle, inputs or ()))
+        raise DlqError(f"the {engine} engine returned DLQ_{status.name}")
+
+
 class PythonEngine:
     """The integer reference."""
 
@@ -76,7 +123,13 @@ class PythonEngine:
     def __init__(self, bundle: Bundle) -> None:
         self.bundle = bundle
 
+    def attempt(self, inputs: Sequence[Array]) -> Attempt:
+        outputs, saturated = interpreter.run_watched(self.bundle.graph, inputs)
+        statuses = np.where(saturated >= 0, Status.ERROR_SATURATED, Status.OK)
+        statuses[count_unfit(self.bundle.graph, inputs) > 0] = Status.ERROR_INPUT_RANGE
+        return Attempt(outputs, statuses)
+
     def run(self, inputs: Sequence[Array]) -> list[Array]:
-        if count_unfit(self.bundle.graph, inputs).any():
-            raise DlqError(explain_unfit(self.bundle, inputs))
-        return interpreter.run(self.bundle.graph, inputs)
+        attempt = self.attempt(inputs)
+        require_success(self.bundle, self.name, attempt.statuses, inputs)
+        return attempt.outputs

@@ -72,6 +72,16 @@ class Affine(Op):
     def takes_factors(self) -> bool:
         return True
 
+    @property
+    def reach(self) -> Interval:
+        return self.limits
+
+    def senses(self, after: Interval) -> Interval:
+        if not self.is_linear or not self.scale.all():
+            return NO_LIMITS
+        ends = (np.array(within(self.limits, after))[:, None] - self.bias) / self.scale
+        return float(ends.min()), float(ends.max())
+
     def then(self, scale: Array, bias: Array, limits: Interval) -> Op | None:
         if is_identity(scale, bias):
             return replace(self, limits=within(self.limits, limits))

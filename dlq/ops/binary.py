@@ -60,6 +60,10 @@ class Binary(Op):
     def bound(self) -> float:
         return max(map(abs, self.limits))
 
+    @property
+    def reach(self) -> Interval:
+        return self.limits
+
     def then(self, scale: Array, bias: Array, limits: Interval) -> Op | None:
         clamped = replace(self, limits=within(self.limits, limits))
         return clamped if is_identity(scale, bias) else None

@@ -6,7 +6,7 @@ import numpy as np
 
 from dlq.core.call import Call, Reads, Symbol, Table
 from dlq.core.chip import Chip
-from dlq.core.fixed import Array, to_fixed, to_real
+from dlq.core.fixed import Array, Interval, to_fixed, to_real
 from dlq.core.graph import Format, Op, Site
 from dlq.core.image import ImageInput
 from dlq.core.index_map import IndexMap
@@ -27,6 +27,13 @@ class Read(Op):
     @property
     def kind(self) -> str:
         return "Input" if self.is_input else "Quantize"
+
+    @property
+    def can_saturate(self) -> bool:
+        return not self.is_input  # an input that does not fit is refused
+
+    def senses(self, after: Interval) -> Interval:
+        return after
 
     def with_image(self, image: ImageInput) -> "Read":
         shape = (image.height, image.width, image.channels)
@@ -87,6 +94,9 @@ class Write(Op):
     @property
     def kind(self) -> str:
         return "Output" if self.is_output else "Dequantize"
+
+    def senses(self, after: Interval) -> Interval:
+        return after
 
     def real(self, *inputs: Array) -> Array:
         values = inputs[0].reshape(len(inputs[0]), -1)

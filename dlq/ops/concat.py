@@ -9,7 +9,7 @@ import numpy as np
 from dlq.core.call import Call, Reads
 from dlq.core.chip import Chip
 from dlq.core.errors import UnsupportedError
-from dlq.core.fixed import Array, round_shift
+from dlq.core.fixed import Array, Interval, round_shift
 from dlq.core.graph import Op, Site, Tensor
 from dlq.core.stored import stored
 from dlq.ops.builder import Builder, Value, View, natural_shape, positions
@@ -29,6 +29,13 @@ class Concat(Op):
 
     def shares_factor(self, gates: Sequence[bool]) -> Sequence[int]:
         return range(len(gates))
+
+    @property
+    def can_saturate(self) -> bool:
+        return False
+
+    def senses(self, after: Interval) -> Interval:
+        return after
 
     def real(self, *inputs: Array) -> Array:
         pixels = self.rows * self.columns

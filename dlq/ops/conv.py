@@ -65,6 +65,10 @@ class Conv(Op):
     def takes_factors(self) -> bool:
         return True
 
+    @property
+    def reach(self) -> Interval:
+        return self.limits
+
     def unclamped(self) -> tuple[Op, Interval]:
         return replace(self, limits=NO_LIMITS), self.limits
 

@@ -9,7 +9,7 @@ import numpy as np
 from dlq.core.call import Call, Params, Reads, Symbol, Table
 from dlq.core.chip import Chip
 from dlq.core.errors import UnsupportedError
-from dlq.core.fixed import INT16_MAX, INT16_MIN, Array, saturate
+from dlq.core.fixed import INT16_MAX, INT16_MIN, NO_LIMITS, Array, Interval, saturate
 from dlq.core.graph import Format, Op, Site, Tensor
 from dlq.core.stored import stored
 from dlq.ops.builder import Builder, View
@@ -17,6 +17,7 @@ from dlq.ops.registry import OnnxNode, imports
 
 _BLOCK_BITS = 9
 _BLOCK = 1 << _BLOCK_BITS
+_FLAT_SWISH = -14.0
 _erf = np.vectorize(math.erf, otypes=[float])
 
 
@@ -34,18 +35,21 @@ class _Definition:
     bound: float = math.inf
     # Near zero or infinity these need more range than int16 has, whatever calibration saw.
     format: Format = Format.FIXED
+    senses: Interval = NO_LIMITS  # beyond this it is flat to within 2^-16
 
 
 _DEFINITIONS = {
-    "sigmoid": _Definition(lambda x, a, b: _sigmoid(x), bound=1),
-    "tanh": _Definition(lambda x, a, b: np.tanh(x), bound=1),
+    "sigmoid": _Definition(lambda x, a, b: _sigmoid(x), bound=1, senses=(-11.1, 11.1)),
+    "tanh": _Definition(lambda x, a, b: np.tanh(x), bound=1, senses=(-5.9, 5.9)),
     "hard_sigmoid": _Definition(lambda x, a, b: np.clip(a * x + b, 0, 1), bound=1),
     "hard_swish": _Definition(lambda x, a, b: x * np.clip(a * x + b, 0, 1)),
     "swish": _Definition(lambda x, a, b: x * _sigmoid(a * x)),
-    "elu": _Definition(lambda x, a, b: np.where(x < 0, a * np.expm1(x), x)),
-    "gelu": _Definition(lambda x, a, b: x / 2 * (1 + _erf(x / math.sqrt(2)))),
-    "gelu_tanh": _Definition(lambda x, a, b: _gelu_tanh(x)),
-    "erf": _Definition(lambda x, a, b: _erf(x), bound=1),
+    "elu": _Definition(lambda x, a, b: np.where(x < 0, a * np.expm1(x), x), senses=(-12, math.inf)),
+    "gelu": _Definition(
+        lambda x, a, b: x / 2 * (1 + _erf(x / math.sqrt(2))), senses=(-4.6, math.inf)
+    ),
+    "gelu_tanh": _Definition(lambda x, a, b: _gelu_tanh(x), senses=(-4.6, math.inf)),
+    "erf": _Definition(lambda x, a, b: _erf(x), bound=1, senses=(-3.1, 3.1)),
     "softplus": _Definition(lambda x, a, b: np.logaddexp(x, 0)),
     "exp": _Definition(lambda x, a, b: np.exp(x)),
     "abs": _Definition(lambda x, a, b: np.abs(x)),
@@ -124,6 +128,16 @@ class Curve(Op):
     @property
     def kind(self) -> str:
         return self.function.name.title().replace("_", "")
+
+    def senses(self, after: Interval) -> Interval:
+        name, alpha, beta = self.function.name, self.function.alpha, self.function.beta
+        if name == "hard_sigmoid" and alpha > 0:
+            return -beta / alpha, (1 - beta) / alpha
+        if name == "hard_swish" and alpha > 0:
+            return -beta / alpha, math.inf
+        if name == "swish" and alpha > 0:
+            return _FLAT_SWISH / alpha, math.inf
+        return _DEFINITIONS[name].senses
 
     def real(self, *inputs: Array) -> Array:
         return self.function(inputs[0])

@@ -10,7 +10,7 @@ import numpy as np
 from dlq.core.call import Call, Table
 from dlq.core.chip import Chip
 from dlq.core.errors import UnsupportedError
-from dlq.core.fixed import INT16_MAX, INT16_MIN, Array
+from dlq.core.fixed import INT16_MAX, INT16_MIN, NO_LIMITS, Array, Interval
 from dlq.core.graph import Format, Op, Site, Tensor
 from dlq.core.stored import stored
 from dlq.core.window import Window
@@ -39,6 +39,9 @@ class Pool(Op):
     @property
     def keeps_exponent(self) -> bool:
         return True
+
+    def senses(self, after: Interval) -> Interval:
+        return NO_LIMITS if self.counts else after
 
     def shares_factor(self, gates: Sequence[bool]) -> Sequence[int]:
         return [0]

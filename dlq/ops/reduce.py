@@ -8,7 +8,7 @@ import numpy as np
 
 from dlq.core.call import Call, Params, Reads, Symbol
 from dlq.core.chip import Chip
-from dlq.core.fixed import INT16_MAX, Array, round_shift, saturate
+from dlq.core.fixed import INT16_MAX, NO_LIMITS, Array, Interval, round_shift, saturate
 from dlq.core.graph import Format, Op, Site, Tensor
 from dlq.core.stored import stored
 from dlq.ops.builder import Builder, View, natural_shape
@@ -50,6 +50,13 @@ class Reduce(Op):
     @property
     def _scale(self) -> float:
         return 1 / self.count if self.operation == "mean" else 1.0
+
+    @property
+    def can_saturate(self) -> bool:
+        return self.is_sum
+
+    def senses(self, after: Interval) -> Interval:
+        return after if self.operation == "max" else NO_LIMITS
 
     def shares_factor(self, gates: Sequence[bool]) -> Sequence[int]:
         return [] if self.is_index else [0]

@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from dlq.core import interpreter
-from dlq.core.fixed import INT16_MAX, INT16_MIN, Array, to_fixed, to_real
+from dlq.core.fixed import Array, Watch, to_fixed, to_real
 from dlq.core.graph import Graph, Node
 from dlq.core.samples import Samples
+from dlq.core.saturation import count_saturated, watches
 from dlq.core.snr import Snr, energy
 
 _MOST_TRIALS = 160
@@ -38,7 +39,7 @@ class Comparison:
     ) -> tuple[list[Array], list[Array]]:
         """Returns both graphs' outputs. They run in step, so that neither's tensors pile up."""
         expected = interpreter.trace(reference, batch)
-        floats, fixed = {}, {}
+        floats, fixed, watched = {}, {}, watches(graph)
         for node, values in interpreter.trace(graph, batch):
             if node.output not in reference.tensors:
                 continue  # a conversion
@@ -48,10 +49,9 @@ class Comparison:
             if node.output in graph.port_tensors:
                 floats[node.output], fixed[node.output] = exact, values
             self.snr[node.output].add(exact, to_real(values, exponent))
-            # A probability of 1 is stored one step short, which is no saturation.
-            if exponent is not None and node.op.bound > 2.0 ** (15 + exponent):
-                at_end = (values == INT16_MAX) | (values == INT16_MIN)
-                self.saturated[node.output] += int(np.count_nonzero(at_end))
+            is_input = exponent is not None and node.inputs[0] in graph.port_tensors
+            watch = Watch.LOW | Watch.HIGH if is_input else watched[node.output]
+            self.saturated[node.output] += int(count_saturated(values, watch).sum())
         return interpreter.collect_outputs(graph, floats), interpreter.collect_outputs(graph, fixed)
 
     def output_db(self, reference: Graph) -> dict[str, float]:

@@ -13,6 +13,7 @@ from dlq.core.errors import DlqError
 from dlq.core.fixed import Array
 from dlq.core.graph import Graph, port_offsets
 from dlq.emit.text import render
+from dlq.engines.engine import Attempt
 from dlq.engines.programs import build, compiler_of, flags_of
 from dlq.solver.folder import read_sources
 from dlq.solver.settings import Settings
@@ -62,6 +63,9 @@ class NativeEngine:
             settings, language, read_sources(folder, language), harness, weights
         )
 
+    def attempt(self, inputs: Sequence[Array]) -> Attempt:
+        return Attempt.flawless(self.run(inputs))
+
     def run(self, inputs: Sequence[Array]) -> list[Array]:
         x = joined(inputs, self.settings.dtype)
         # A value that is read or returned before it is written shows as NaN.
@@ -78,6 +82,9 @@ class FloatReference:
 
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
+
+    def attempt(self, inputs: Sequence[Array]) -> Attempt:
+        return Attempt.flawless(self.run(inputs))
 
     def run(self, inputs: Sequence[Array]) -> list[Array]:
         return interpreter.run(self.graph, [values.astype(np.float64) for values in inputs])

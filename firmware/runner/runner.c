@@ -115,12 +115,12 @@ static dlq_status run(dlq_context context, inference *job)
     context = with_hooks(context, job);
     dlq_status status =
         dlq_run(model, &context, frame, (const float *const *)job->inputs, job->outputs);
-    if (status != DLQ_OK) return status;
+    if (status != DLQ_OK && status != DLQ_ERROR_SATURATED) return status;
 
     if (job->flags & TIME) link_put(job->layer_cycles, model->layer_count * sizeof(uint64_t));
     for (uint32_t i = 0; i < model->output_count; i++)
         link_put(job->outputs[i], 4 * model->output_sizes[i]);
-    return DLQ_OK;
+    return status;
 }
 
 void runner_serve(void)

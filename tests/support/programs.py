@@ -49,7 +49,8 @@ int main(void)
     if (dlq_run(&net_model, &context, NULL, inputs, outputs) != DLQ_ERROR_ARENA) return 2;
     context = dlq_arena(arena, NET_ARENA_BYTES);
     context.observe = check;
-    if (dlq_run(&net_model, &context, NULL, inputs, outputs) != DLQ_OK) return 3;
+    dlq_status status = dlq_run(&net_model, &context, NULL, inputs, outputs);
+    if (status != (context.saturated_layer < 0 ? DLQ_OK : DLQ_ERROR_SATURATED)) return 3;
 
     void *memory = malloc(NET_SELF_TEST_BYTES);
     if (net_self_test(memory, NET_SELF_TEST_BYTES - 1) != DLQ_ERROR_ARENA) return 4;

@@ -4,7 +4,7 @@
 #include "dlq_image.h"
 #include "dlq_real.h"
 
-#if DLQ_ABI != 1
+#if DLQ_ABI != 2
 #error "digits was generated for another version of the dlq component; quantize it again"
 #endif
 
@@ -121,16 +121,16 @@ static const dlq_operand layer9_scores_caller_s_operands[] = {
 };
 
 static const dlq_layer layers[] = {
-    {dlq_read_image, &layer0_image, layer0_image_operands, 1, 0, 1, 28, 1, 28, 28, 1},
-    {dlq_conv_q16, &layer1_0_conv, layer1_0_conv_operands, 1, 1, 1, 28, 8, 28, 28, 8},
-    {dlq_max_pool_q16, &layer2_3_maxpool, layer2_3_maxpool_operands, 1, 0, 1, 14, 1, 14, 14, 1},
-    {dlq_conv_q16, &layer3_4_conv, layer3_4_conv_operands, 1, 1, 1, 14, 16, 14, 14, 16},
-    {dlq_max_pool_q16, &layer4_7_maxpool, layer4_7_maxpool_operands, 1, 0, 1, 7, 1, 7, 7, 1},
-    {dlq_conv_q16, &layer5_8_conv, layer5_8_conv_operands, 1, 1, 1, 7, 32, 7, 7, 32},
-    {dlq_max_pool_q16, &layer6_11_maxpool, layer6_11_maxpool_operands, 1, 0, 1, 3, 1, 3, 3, 1},
-    {dlq_conv_q16, &layer7_13_gemm, layer7_13_gemm_operands, 1, 0, 1, 1, 10, 1, 1, 10},
-    {dlq_softmax_q16, &layer8_14_softmax, layer8_14_softmax_operands, 1, 0, 1, 1, 1, 1, 1, 1},
-    {dlq_dequantize, &layer9_scores_caller_s, layer9_scores_caller_s_operands, 1, 0, 1, 1, 10, 1, 1, 10},
+    {dlq_read_image, &layer0_image, layer0_image_operands, NULL, 1, 0, 0, 0, 1, 28, 1, 28, 28, 1},
+    {dlq_conv_q16, &layer1_0_conv, layer1_0_conv_operands, "/0/Conv", 1, 1, 0, 2, 1, 28, 8, 28, 28, 8},
+    {dlq_max_pool_q16, &layer2_3_maxpool, layer2_3_maxpool_operands, NULL, 1, 0, 0, 0, 1, 14, 1, 14, 14, 1},
+    {dlq_conv_q16, &layer3_4_conv, layer3_4_conv_operands, "/4/Conv", 1, 1, 0, 2, 1, 14, 16, 14, 14, 16},
+    {dlq_max_pool_q16, &layer4_7_maxpool, layer4_7_maxpool_operands, NULL, 1, 0, 0, 0, 1, 7, 1, 7, 7, 1},
+    {dlq_conv_q16, &layer5_8_conv, layer5_8_conv_operands, "/8/Conv", 1, 1, 0, 2, 1, 7, 32, 7, 7, 32},
+    {dlq_max_pool_q16, &layer6_11_maxpool, layer6_11_maxpool_operands, NULL, 1, 0, 0, 0, 1, 3, 1, 3, 3, 1},
+    {dlq_conv_q16, &layer7_13_gemm, layer7_13_gemm_operands, "/13/Gemm", 1, 0, 0, 3, 1, 1, 10, 1, 1, 10},
+    {dlq_softmax_q16, &layer8_14_softmax, layer8_14_softmax_operands, NULL, 1, 0, 0, 0, 1, 1, 1, 1, 1, 1},
+    {dlq_dequantize, &layer9_scores_caller_s, layer9_scores_caller_s_operands, NULL, 1, 0, 0, 0, 1, 1, 10, 1, 1, 10},
 };
 
 /* Layer, first row, number of rows, and how two cores share them. */
@@ -172,14 +172,14 @@ const char *const digits_labels[DIGITS_LABEL_COUNT] = {
     "9",
 };
 
-dlq_status digits_run(const dlq_context *context, const float *input_image, float *output_scores)
+dlq_status digits_run(dlq_context *context, const float *input_image, float *output_scores)
 {
     const float *const inputs[] = {input_image};
     float *const outputs[] = {output_scores};
     return dlq_run(&digits_model, context, NULL, inputs, outputs);
 }
 
-dlq_status digits_run_image(const dlq_context *context, const dlq_frame *frame, float *output_scores)
+dlq_status digits_run_image(dlq_context *context, const dlq_frame *frame, float *output_scores)
 {
     const float *const inputs[] = {NULL};
     float *const outputs[] = {output_scores};

@@ -22,14 +22,14 @@ extern const char *const digits_labels[DIGITS_LABEL_COUNT];
 extern const dlq_model digits_model;
 
 /* No output may overlap an input. */
-dlq_status digits_run(const dlq_context *context, const float *input_image, float *output_scores);
+dlq_status digits_run(dlq_context *context, const float *input_image, float *output_scores);
 
 #define DIGITS_IMAGE_WIDTH 28
 #define DIGITS_IMAGE_HEIGHT 28
 
 /* Takes raw pixels of any size and format. They become gray, fitted by stretch,
  * with mean 0.0 and std 255.0. */
-dlq_status digits_run_image(const dlq_context *context, const dlq_frame *frame, float *output_scores);
+dlq_status digits_run_image(dlq_context *context, const dlq_frame *frame, float *output_scores);
 
 /* Runs one inference on a seeded input, and checks it against the simulator. */
 #define DIGITS_SELF_TEST_BYTES 16516

@@ -16,7 +16,8 @@ typedef enum {
     DLQ_ERROR_INPUT_RANGE, /* an input value that the model's int16 format cannot hold */
     DLQ_ERROR_FRAME,       /* not raw pixels of the stated size and format */
     DLQ_ERROR_NO_MEMORY,
-    DLQ_ERROR_SELF_TEST /* this build computes other results than the simulator */
+    DLQ_ERROR_SELF_TEST, /* this build computes other results than the simulator */
+    DLQ_ERROR_SATURATED  /* a value inside the model did not fit: do not trust the outputs */
 } dlq_status;
 
 const char *dlq_status_text(dlq_status status);
@@ -76,6 +77,9 @@ typedef struct {
     void (*yield)(void *user); /* optional: runs on the calling core, between tiles of work */
     void (*observe)(void *user, const dlq_progress *progress); /* optional */
     void *user;
+    /* Set by each inference: the first layer that saturated, or -1 and NULL. */
+    int32_t saturated_layer;
+    const char *saturated_layer_name; /* its last 40 characters */
 } dlq_context;
 
 typedef struct dlq_model dlq_model;

@@ -10,8 +10,8 @@ extern "C" {
 
 /* Rises when a table or a kernel's parameters change. It is part of dlq_run's link name, so a
  * model cannot link against a component that would misread it. */
-#define DLQ_ABI 1
-#define dlq_run dlq_run_abi1
+#define DLQ_ABI 2
+#define dlq_run dlq_run_abi2
 
 #if defined(__GNUC__)
 #define DLQ_WORD_ALIGNED __attribute__((aligned(4)))
@@ -46,6 +46,9 @@ typedef struct {
 
 #define DLQ_MAX_INPUTS 4
 
+/* The ends of int16 at which an output value counts as cut off. */
+typedef enum { DLQ_WATCH_LOW = 1, DLQ_WATCH_HIGH = 2 } dlq_watch;
+
 /* A box of output for one kernel call: rows, columns and channels, none of them empty. */
 typedef struct {
     dlq_range y, x, c;
@@ -53,6 +56,7 @@ typedef struct {
     void *scratch;
     const dlq_frame *frame; /* set when the model's image input comes as pixels */
     dlq_rows in[DLQ_MAX_INPUTS];
+    int32_t watch; /* dlq_watch bits, for a kernel that returns DLQ_ERROR_SATURATED itself */
 } dlq_job;
 
 /* Kernels trust their parameters, write only their box and scratch, and keep no state. */
@@ -112,8 +116,10 @@ typedef struct {
     dlq_kernel *kernel;
     const void *params;
     const dlq_operand *operands; /* the inputs, the output, then scratch with a row per core */
+    const char *name;            /* where it can saturate */
     uint8_t input_count, has_scratch;
-    uint16_t channel_step; /* channel ranges begin at multiples of this */
+    uint8_t kernel_watch, runtime_watch; /* dlq_watch bits, by who looks for them */
+    uint16_t channel_step;               /* channel ranges begin at multiples of this */
     int32_t columns, channels;
     /* Tiles bound the time between yields, and keep a block of weights in the flash cache. */
     int32_t tile_rows, tile_columns, tile_channels;
@@ -150,7 +156,7 @@ struct dlq_model {
 };
 
 /* With a `frame`, the entry of `inputs` for the image is not read. */
-dlq_status dlq_run(const dlq_model *model, const dlq_context *context, const dlq_frame *frame,
+dlq_status dlq_run(const dlq_model *model, dlq_context *context, const dlq_frame *frame,
                    const float *const *inputs, float *const *outputs);
 
 /* RGB888 or grey pixels of the size of the model's image input. */

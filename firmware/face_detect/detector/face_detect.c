@@ -79,7 +79,7 @@ int face_decode(face_outputs *outputs, const dlq_frame *frame, float min_score, 
 #define BY_STRIDE(values, per_cell)                                                                \
     (values), (values) + FIRST_16 *(per_cell), (values) + FIRST_32 *(per_cell)
 
-dlq_status face_detect(const dlq_context *context, face_outputs *outputs, const dlq_frame *frame,
+dlq_status face_detect(dlq_context *context, face_outputs *outputs, const dlq_frame *frame,
                        float min_score, face_box *faces, int capacity, int *count)
 {
     if (count) *count = 0;

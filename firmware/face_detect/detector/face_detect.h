@@ -42,7 +42,7 @@ typedef struct {
 
 /* Writes the best `capacity` faces, best first, and their number to `count`: 0 on an error.
  * `context` holds an arena for yunet_model. `outputs` is scratch. It allocates nothing. */
-dlq_status face_detect(const dlq_context *context, face_outputs *outputs, const dlq_frame *frame,
+dlq_status face_detect(dlq_context *context, face_outputs *outputs, const dlq_frame *frame,
                        float min_score, face_box *faces, int capacity, int *count);
 
 /* The part of face_detect after the model. It returns the count, and overwrites outputs->cls.

@@ -47,7 +47,7 @@ static const camera_config_t camera = {
     .grab_mode = CAMERA_GRAB_WHEN_EMPTY,
 };
 
-static void examine(const dlq_context *context, const camera_fb_t *picture, face_report *report)
+static void examine(dlq_context *context, const camera_fb_t *picture, face_report *report)
 {
     static face_outputs outputs;
     face_box faces[FACE_REPORT_CAPACITY];

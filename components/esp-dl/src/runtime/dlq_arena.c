@@ -3,7 +3,8 @@
 
 dlq_context dlq_arena(void *memory, size_t bytes)
 {
-    dlq_context context = {.blocks = {memory}, .block_bytes = {bytes}, .block_count = 1};
+    dlq_context context = {
+        .blocks = {memory}, .block_bytes = {bytes}, .block_count = 1, .saturated_layer = -1};
     return context;
 }
 

@@ -17,6 +17,8 @@ const char *dlq_status_text(dlq_status status)
         return "there is not enough free memory for the arena";
     case DLQ_ERROR_SELF_TEST:
         return "the self-test gave other results than the simulator";
+    case DLQ_ERROR_SATURATED:
+        return "a value inside the model did not fit: the input is unlike the calibration data";
     }
     return "unknown status";
 }

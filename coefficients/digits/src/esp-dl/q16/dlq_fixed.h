@@ -2,7 +2,7 @@
 #ifndef DLQ_FIXED_H
 #define DLQ_FIXED_H
 
-#include <stdint.h>
+#include "dlq_model.h"
 
 /* Unrolling fills the load stalls of an in-order core. A host vectorises instead. */
 #if (defined(__XTENSA__) || defined(__riscv)) && defined(__GNUC__) && __GNUC__ >= 8
@@ -25,6 +25,14 @@ static inline int16_t dlq_clamp(int32_t value, int32_t low, int32_t high)
 static inline int16_t dlq_clamp_wide(int64_t value, int32_t low, int32_t high)
 {
     return (int16_t)(value < low ? low : value > high ? high : value);
+}
+
+/* Whether values that span `lowest` to `highest` reach an end of int16 that is watched. */
+static inline dlq_status dlq_judge(int32_t lowest, int32_t highest, int32_t watch)
+{
+    int32_t reached =
+        (lowest <= INT16_MIN) * DLQ_WATCH_LOW | (highest >= INT16_MAX) * DLQ_WATCH_HIGH;
+    return reached & watch ? DLQ_ERROR_SATURATED : DLQ_OK;
 }
 
 static inline int32_t dlq_half(int32_t shift) { return (INT32_C(1) << shift) >> 1; }

@@ -16,7 +16,7 @@ typedef struct {
 } share;
 
 typedef struct {
-    const dlq_context *context;
+    dlq_context *context;
     const float *const *inputs;
     float *const *outputs;
 } memory;
@@ -35,6 +35,17 @@ static inline dlq_rows locate(const memory *m, const dlq_operand *operand)
                                                ? (const void *)m->inputs[operand->index]
                                                : operand->constant);
     return rows;
+}
+
+/* Saturation lets an inference go on, so that its outputs are written. */
+static inline int goes_on(dlq_status status)
+{
+    return status == DLQ_OK || status == DLQ_ERROR_SATURATED;
+}
+
+static inline dlq_status worse(dlq_status so_far, dlq_status next)
+{
+    return goes_on(so_far) && next != DLQ_OK ? next : so_far;
 }
 
 /* Moves `tile` on within `whole`. At the end it wraps, and returns 0. */
@@ -57,11 +68,12 @@ static void DLQ_HOT(dlq_run_share)(void *argument)
     job->x.end = dlq_min(x.end, x.begin + layer->tile_columns);
     job->c.end = dlq_min(c.end, c.begin + layer->tile_channels);
     do {
-        work->status = layer->kernel(layer->params, job);
+        dlq_status status = layer->kernel(layer->params, job);
+        if (status != DLQ_OK) work->status = status;
         if (work->yielding && work->yielding->yield) work->yielding->yield(work->yielding->user);
-    } while (work->status == DLQ_OK && (next_tile(&job->x, &x, layer->tile_columns) ||
-                                        next_tile(&job->y, &y, layer->tile_rows) ||
-                                        next_tile(&job->c, &c, layer->tile_channels)));
+    } while (goes_on(work->status) && (next_tile(&job->x, &x, layer->tile_columns) ||
+                                       next_tile(&job->y, &y, layer->tile_rows) ||
+                                       next_tile(&job->c, &c, layer->tile_channels)));
 }
 
 static inline dlq_range *split_axis(dlq_job *job, dlq_split split)
@@ -83,7 +95,20 @@ static void DLQ_HOT(dlq_run_on_both)(dlq_helper *helper, share *own, dlq_split s
     helper->start(helper, dlq_run_share, &other);
     dlq_run_share(own);
     helper->wait(helper);
-    if (own->status == DLQ_OK) own->status = other.status;
+    own->status = worse(own->status, other.status);
+}
+
+/* Looks through the rows of a kernel that does not watch them itself. */
+static dlq_status DLQ_HOT(dlq_scan)(const dlq_rows *rows, const dlq_step *step, int32_t watch)
+{
+    int32_t lowest = 0, highest = 0, count = (int32_t)rows->row_bytes / 2;
+    for (int32_t y = step->first_row; y < step->first_row + step->row_count; y++) {
+        const int16_t *row = dlq_row(rows, y);
+        DLQ_UNROLL
+        for (int32_t i = 0; i < count; i++)
+            lowest = dlq_min(lowest, row[i]), highest = dlq_max(highest, row[i]);
+    }
+    return dlq_judge(lowest, highest, watch);
 }
 
 static inline dlq_status run_step(const dlq_model *model, const dlq_step *step, const memory *m,
@@ -95,6 +120,8 @@ static inline dlq_status run_step(const dlq_model *model, const dlq_step *step, 
     share work;
     work.layer = layer;
     work.yielding = context;
+    work.status = DLQ_OK;
+    work.job.watch = layer->kernel_watch;
     work.job.frame = frame;
     work.job.y = (dlq_range){step->first_row, step->first_row + step->row_count};
     work.job.x = (dlq_range){0, layer->columns};
@@ -109,7 +136,9 @@ static inline dlq_status run_step(const dlq_model *model, const dlq_step *step, 
     else
         dlq_run_share(&work);
 
-    if (work.status == DLQ_OK && context->observe) {
+    if (layer->runtime_watch && work.status == DLQ_OK)
+        work.status = dlq_scan(&work.job.out, step, layer->runtime_watch);
+    if (context->observe && goes_on(work.status)) {
         dlq_progress progress = {step->layer, step->first_row, step->row_count, &work.job.out};
         context->observe(context->user, &progress);
     }
@@ -148,15 +177,24 @@ static dlq_status DLQ_HOT(dlq_run_steps)(const dlq_model *model, const memory *m
                                          const dlq_frame *frame)
 {
     dlq_status status = DLQ_OK;
-    for (uint32_t i = 0; i < model->step_count && status == DLQ_OK; i++)
-        status = run_step(model, &model->steps[i], m, frame);
+    for (uint32_t i = 0; i < model->step_count && goes_on(status); i++) {
+        const dlq_step *step = &model->steps[i];
+        dlq_status next = run_step(model, step, m, frame);
+        if (next == DLQ_OK) continue;
+        if (next == DLQ_ERROR_SATURATED && step->layer < (uint32_t)m->context->saturated_layer) {
+            m->context->saturated_layer = step->layer;
+            m->context->saturated_layer_name = model->layers[step->layer].name;
+        }
+        status = next;
+    }
     return status;
 }
 
-dlq_status dlq_run(const dlq_model *model, const dlq_context *context, const dlq_frame *frame,
+dlq_status dlq_run(const dlq_model *model, dlq_context *context, const dlq_frame *frame,
                    const float *const *inputs, float *const *outputs)
 {
     const memory m = {context, inputs, outputs};
+    if (context) context->saturated_layer = -1, context->saturated_layer_name = NULL;
     dlq_status status = check_call(model, &m, frame);
     return status == DLQ_OK ? dlq_run_steps(model, &m, frame) : status;
 }

@@ -124,7 +124,8 @@ dlq_status dlq_self_test_in(const dlq_model *model, const dlq_context *context,
     watching.observe = seen.layer >= 0 ? watch_rows : NULL;
 
     dlq_status status = dlq_run(model, &watching, frame, (const float *const *)inputs, outputs);
-    if (status != DLQ_OK) return status;
+    /* A random input may well saturate, and then gives the same bits everywhere too. */
+    if (status != DLQ_OK && status != DLQ_ERROR_SATURATED) return status;
     int is_right = seen.checksum == model->self_test.watched_checksum && matches(model, outputs);
     return is_right ? DLQ_OK : DLQ_ERROR_SELF_TEST;
 }
