@@ -18,7 +18,7 @@ from dlq.core.image import COLORS, FITS
 from dlq.emit.c_model import parameter_names
 from dlq.engines.wasm import quantized_wasm, wasm_compiler
 from dlq.folder.quantized import save
-from dlq.pipeline.options import parse_bytes
+from dlq.pipeline.options import WEIGHT_BITS, parse_bytes
 
 
 def usage(bundle: Bundle) -> list[str]:
@@ -174,6 +174,20 @@ def input_options(function: Callable[..., None]) -> Callable[..., None]:
     default=DEFAULT_BOARD,
     show_default=True,
     help="The board to fit.",
+)
+@click.option(
+    "--weights",
+    type=click.Choice(WEIGHT_BITS),
+    help="Bits for each stored weight. [default: 16, or 8 where the file has 8 or 16 do not fit]",
+)
+@click.option(
+    "--fast-weights",
+    callback=_read_size,
+    metavar="SIZE",
+    help="Keep up to this many bytes of the weights that matter most in internal RAM.",
+)
+@click.option(
+    "--state", metavar="IN=OUT,...", help="Inputs and outputs that the model keeps between calls."
 )
 @input_options
 @wasm_option

@@ -12,6 +12,7 @@ from dlq.core.image import COLORS, FITS
 from dlq.data.sources import Data
 
 Numbers = float | Sequence[float]
+WEIGHT_BITS = (16, 8)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +43,9 @@ class QuantizeOptions(ModelOptions):
     std: Numbers | None = None
     color: str | None = None
     fit: str | None = None
+    weights: int | None = None  # bits for each stored weight; None lets dlq choose
+    fast_weights: int | str | None = None
+    state: Mapping[str, str] | str | None = None
 
     def __post_init__(self) -> None:
         for name, choices in (("board", tuple(BOARDS)), ("color", COLORS), ("fit", FITS)):
@@ -53,12 +57,35 @@ class QuantizeOptions(ModelOptions):
                 raise DlqError(
                     f"the input range {low:g},{high:g} must be finite, and run from low to high"
                 )
+        if self.weights not in (None, *WEIGHT_BITS):
+            raise DlqError("weights must be 16 or 8")
         if not math.isfinite(self.min_snr):
             raise DlqError("the minimum SNR must be a finite number")
 
     @property
     def ram_limit_bytes(self) -> int | None:
-        return parse_bytes(self.ram_limit) if isinstance(self.ram_limit, str) else self.ram_limit
+        return as_bytes(self.ram_limit)
+
+    @property
+    def fast_weights_bytes(self) -> int | None:
+        return as_bytes(self.fast_weights)
+
+    @property
+    def state_pairs(self) -> dict[str, str]:
+        """For each input that the model keeps between calls, the output that replaces it."""
+        if not isinstance(self.state, str):
+            return dict(self.state or {})
+        pairs = [[name.strip() for name in pair.split("=")] for pair in self.state.split(",")]
+        if not all(len(pair) == 2 and all(pair) for pair in pairs):
+            raise DlqError(f"--state takes pairs such as h_in=h_out,c_in=c_out, not {self.state!r}")
+        kept = {pair[0]: pair[1] for pair in pairs}
+        if len(kept) < len(pairs):
+            raise DlqError(f"--state names an input twice in {self.state!r}")
+        return kept
+
+
+def as_bytes(size: int | str | None) -> int | None:
+    return parse_bytes(size) if isinstance(size, str) else size
 
 
 def parse_bytes(text: str) -> int:
