@@ -30,6 +30,7 @@ class Tensor:
     shape: Shape  # height, width, channels
     exponent: int | None = None  # None for float
     data: Array | None = None  # constants only
+    span: Interval | None = None  # its range, where the model's file states one
 
     @property
     def size(self) -> int:
@@ -199,8 +200,13 @@ class Port:
     shape: tuple[int, ...]
     tensor: str
     channels_first: bool = False
-    is_state: bool = False  # feeds only a recurrent layer's first state
+    is_state: bool = False  # starts at zero, and data may leave it out
     is_integer: bool = False
+    fed_by: str = ""  # for a state: the output that holds its next value
+    # For a picture whose file settles it: an input value is (pixel - mean) / std.
+    pixel_mean: tuple[float, ...] = ()
+    pixel_std: tuple[float, ...] = ()
+    likely_scaling: str = ""  # for a picture whose scaling nothing settles: the options to suggest
 
     @property
     def size(self) -> int:

@@ -21,6 +21,7 @@ class Imported:
     onnx: bytes
     graph: Graph
     labels: tuple[str, ...]  # from the model itself
+    original: bytes = b""  # the user's model, where `onnx` does not compute quite the same
 
 
 def fuse(graph: Graph) -> Graph:
