@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Installs what the emulator engine needs, on Debian 12 or 13: QEMU, and an Xtensa GCC with newlib
-# built from Debian's sources. The first run takes about 10 minutes; later ones find the cache.
+# Installs what the emulator engine needs, on Debian 12 or 13: QEMU, a RISC-V GCC, and an Xtensa
+# GCC with newlib built from Debian's sources. The first run takes about 10 minutes; later ones find the cache.
 #
 # The compiler targets QEMU's de233_fpu core, whose instruction set is the ESP32's (MAC16, loops,
 # register windows, single-precision FPU) less MULSH and MULUH. So its output is legal ESP32 code.
@@ -12,7 +12,8 @@ target=xtensa-esp32sim-elf
 suite=trixie
 
 is_debian || { echo "The emulator's tools can be installed only on Debian 12 or 13." >&2 && exit 1; }
-install_packages build-essential qemu-system-misc
+install_packages build-essential qemu-system-misc {gcc,picolibc}-riscv64-unknown-elf
+command -v qemu-system-riscv32 >/dev/null || install_packages qemu-system-riscv # Debian 13
 # The C library is installed last, so an interrupted build starts again.
 [[ -f $prefix/$target/lib/libc.a && -f $prefix/$target/include/stdio.h ]] && exit
 install_packages libgmp-dev libmpfr-dev libmpc-dev bison flex texinfo xz-utils

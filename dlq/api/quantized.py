@@ -70,11 +70,11 @@ class Model(BaseModel):
         self.bundle = quantized.save(self.bundle, Path(folder))
         self._folder = Path(folder).resolve()
 
-    def host(self, **setup: bool) -> HostEngine:
+    def host(self, **setup: Any) -> HostEngine:
         folder = self.folder  # saving may plan again
         return HostEngine(self.bundle, folder, Setup(**setup))
 
-    def emulator(self, **setup: bool) -> EmulatorEngine:
+    def emulator(self, **setup: Any) -> EmulatorEngine:
         folder = self.folder
         return EmulatorEngine(self.bundle, folder, Setup(**setup))
 

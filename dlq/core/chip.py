@@ -89,6 +89,7 @@ class Chip:
     read_ahead: int  # bytes that kernels may load, and never use, after a buffer
     convolutions: tuple[Variant, ...] = field(repr=False)  # the first that accepts a layer runs it
     kernels: Mapping[str, Kernel] = field(repr=False)
+    unit: str = "modelled cycles"  # of every cost
 
     def milliseconds(self, cycles: float) -> float:
         return 1000 * cycles / self.clock_hz

@@ -24,6 +24,7 @@ class Setup:
     two_cores: bool = False
     in_blocks: bool = False
     portable: bool = False  # the C kernels, where the core has assembly
+    chip: str = ""  # to emulate, in place of the one that the model was quantized for
 
 
 class CompiledEngine:

@@ -1,4 +1,4 @@
-"""The folder's C and assembly on an emulated Xtensa core."""
+"""The folder's C and assembly on an emulated chip."""
 
 import tempfile
 from collections.abc import Sequence
@@ -14,6 +14,7 @@ from dlq.core.fixed import Array
 from dlq.core.image import Frame
 from dlq.engines import qemu
 from dlq.engines.compiled import CompiledEngine, Setup, concatenated, frame_fields
+from dlq.engines.machines import MACHINES
 from dlq.schedule.cost import Timing, estimate
 
 _SLOWEST_CYCLES_PER_SECOND = 20_000  # far below any real run: only a hang reaches the timeout
@@ -48,10 +49,11 @@ class EmulatorEngine(CompiledEngine):
 
     def __init__(self, bundle: Bundle, folder: Path, setup: Setup) -> None:
         super().__init__(bundle, folder, setup)
-        self._toolchain = qemu.xtensa_toolchain(*["-DDLQ_PORTABLE"] * setup.portable)
+        self.machine = MACHINES[setup.chip or bundle.program.chip.name]
+        self._toolchain = self.machine.toolchain(*["-DDLQ_PORTABLE"] * setup.portable)
         self._objects = self.compile_model(self._toolchain)
         harness = self.compile_harness(self._toolchain, "on_emulator.c")
-        self._program = qemu.link_program(self._objects + harness)
+        self._program = self.machine.link(self._objects + harness)
 
     def _request(
         self, mode: _Mode, inputs: Array, frame: Frame | None = None, two_cores: bool = False
@@ -65,7 +67,7 @@ class EmulatorEngine(CompiledEngine):
             request = b"".join(part.tobytes() for part in parts) + pixels + inputs.tobytes()
             Path(work, "request").write_bytes(request)
             timeout = 120 + cycles / _SLOWEST_CYCLES_PER_SECOND
-            _, readings = qemu.run_program(self._program, Path(work), timeout)
+            _, readings = self.machine.run(self._program, Path(work), timeout)
             return Path(work, "reply").read_bytes(), readings
 
     def execute(
@@ -107,8 +109,8 @@ class EmulatorEngine(CompiledEngine):
         endings = ["_run", "_self_test"] + ["_run_image"] * bool(self.bundle.image)
         roots = [f"-Wl,--undefined={self.bundle.name}{ending}" for ending in endings]
         empty = self._toolchain.compile([qemu.KIT / "empty.c"], qemu.KIT)
-        bare = qemu.section_bytes(qemu.link_program(empty))
-        full = qemu.section_bytes(qemu.link_program(empty + self._objects, *roots))
+        bare = self.machine.section_bytes(self.machine.link(empty))
+        full = self.machine.section_bytes(self.machine.link(empty + self._objects, *roots))
         iram, data, bss, text, constants = (
             full.get(name, 0) - bare.get(name, 0)
             for name in (".iram", ".data", ".bss", ".text", ".rodata")

@@ -10,13 +10,23 @@ from functools import cache
 from pathlib import Path
 
 from dlq.core.errors import DlqError
-from dlq.engines.building import WARNINGS, Toolchain, cache_folder, host_compiler, run_tool
+from dlq.engines.building import WARNINGS, Toolchain, cache_folder, cached, host_compiler, run_tool
 from dlq.engines.engine import EngineMissingError
 
 KIT = Path(__file__).parent / "xtensa"
 _QEMU = "qemu-system-xtensa"
 _LINK_OPTIONS = ("-nostdlib", "-Wl,--gc-sections,--no-warn-rwx-segments", "-lm", "-lc", "-lgcc")
-_FAULTS = {109: "an unaligned access", 115: "a write to flash, or an access through NULL"}
+HEADLESS = "-display none -monitor none -serial none -semihosting"
+_FAULTS = {
+    109: "an unaligned access",
+    115: "a write to flash, or an access through NULL",
+    116: "a misaligned vector access",
+    117: "a vector result that nobody has confirmed on silicon",
+}
+_METERS = {
+    "esp32": ("meter_esp32.c", "pipeline.c"),
+    "esp32s3": ("meter_esp32s3.c", "pipeline.c", "vector_unit.c", "opcodes.c"),
+}
 
 
 @dataclass(frozen=True)
@@ -50,32 +60,46 @@ def link_program(objects: Sequence[Path], *options: str) -> Path:
     return toolchain.link([*startup, *objects], [*options, *_LINK_OPTIONS], ".elf", KIT / "sim.ld")
 
 
-def section_bytes(program: Path) -> dict[str, int]:
-    table = run_tool([tool("size"), "-A", program])
+def section_bytes(program: Path, size_tool: str = "") -> dict[str, int]:
+    table = run_tool([size_tool or tool("size"), "-A", program])
     return {name: int(size) for name, size in re.findall(r"^(\.\S+)\s+(\d+)", table, re.M)}
 
 
+def _host_build(sources: Sequence[str], options: Sequence[str], suffix: str, *flags: str) -> Path:
+    host = Toolchain(host_compiler(), ("-O2", "-fPIC", *flags))
+    return host.link(host.compile([KIT / name for name in sources], KIT), options, suffix)
+
+
 @cache
-def qemu_command() -> list[str]:
+def vector_macros() -> Path:
+    """Teaches the assembler the S3's vector instructions."""
+    printer = _host_build(["vector_macros.c", "opcodes.c"], [], ".exe")
+    return cached([printer.name], ".s", lambda path: path.write_text(run_tool([printer])))
+
+
+@cache
+def qemu_command(meter: str = "esp32") -> list[str]:
     """Everything but `-kernel PROGRAM`."""
     major = int(re.findall(r"version (\d+)", run_tool([_QEMU, "--version"]))[0])
-    host = Toolchain(host_compiler(), ("-O2", "-fPIC", f"-DPLUGIN_VERSION={1 if major < 9 else 2}"))
-    meter = host.link(host.compile([KIT / "meter.c"], KIT), ["-shared"], ".so")
+    version = f"-DPLUGIN_VERSION={1 if major < 9 else 2}"
+    plugin = _host_build(_METERS[meter], ["-shared", "-Wl,-Bsymbolic"], ".so", version)
     # QEMU reads stale MAC16 registers within a translated block, so blocks hold one instruction.
     step = ["-singlestep"] if major < 9 else ["-accel", "tcg,one-insn-per-tb=on"]
-    machine = "-M sim -cpu de233_fpu -m 256M -display none -monitor none -serial none -semihosting"
-    return [_QEMU, *step, *machine.split(), "-plugin", str(meter).replace(",", ",,")]
+    machine = f"-M sim -cpu de233_fpu -m 256M {HEADLESS}"
+    return [_QEMU, *step, *machine.split(), "-plugin", str(plugin).replace(",", ",,")]
 
 
-def run_program(program: Path, folder: Path, timeout: float) -> tuple[str, list[Reading]]:
+def run_program(
+    program: Path, folder: Path, timeout: float, command: Sequence[str] = ()
+) -> tuple[str, list[Reading]]:
     """Runs with `folder` as its working folder. Returns its output and the meter's readings."""
-    command = [*qemu_command(), "-kernel", str(program)]
     try:
         done = subprocess.run(
-            command,
+            [*(command or qemu_command()), "-kernel", str(program)],
             cwd=folder,
             stdin=subprocess.DEVNULL,
-            capture_output=True,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
             text=True,
             errors="replace",
             timeout=timeout,
@@ -83,8 +107,8 @@ def run_program(program: Path, folder: Path, timeout: float) -> tuple[str, list[
     except subprocess.TimeoutExpired:
         raise DlqError(f"the emulated program did not end within {timeout:.0f} s") from None
     pattern = r"meter: instructions=(\d+) cycles=(\d+) flash_misses=(\d+)\n"
+    output = re.sub(pattern, "", done.stdout)
     if done.returncode:
         cause = _FAULTS.get(done.returncode, f"status {done.returncode}")
-        output = (done.stdout + re.sub(pattern, "", done.stderr))[-2000:]
-        raise DlqError(f"the emulated program stopped with {cause}\n{output}".strip())
-    return done.stdout, [Reading(*map(int, found)) for found in re.findall(pattern, done.stderr)]
+        raise DlqError(f"the emulated program stopped with {cause}\n{output[-2000:]}".strip())
+    return output, [Reading(*map(int, found)) for found in re.findall(pattern, done.stdout)]

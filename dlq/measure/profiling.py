@@ -37,6 +37,7 @@ class Profile:
     method: str
     chip: str
     clock_mhz: int
+    unit: str  # what `cycles` counts
     macs: int
     cycles: int  # on one core; modelled and without flash stalls, except on a board
     two_core_cycles: int
@@ -70,8 +71,9 @@ def _profile(bundle: Bundle, timing: Timing, cycles: int, misses: int) -> Profil
         )
     return Profile(
         engine="python",
-        method="modelled cycles, estimated by the cost model",
+        method=f"{chip.unit}, estimated by the cost model",
         chip=chip.name,
+        unit=chip.unit,
         clock_mhz=chip.clock_hz // 1_000_000,
         macs=sum(layer.macs for layer in layers),
         cycles=cycles,
@@ -122,6 +124,7 @@ def board_profile(bundle: Bundle, engine: BoardEngine) -> Profile:
         counted,
         engine=engine.name,
         method="the chip's cycle counter, flash stalls included; misses and memory are estimates",
+        unit="cycles",
         flash_stall_cycles=0,
         milliseconds_with_stalls=counted.milliseconds,
     )
@@ -139,10 +142,10 @@ def metered_profile(bundle: Bundle, engine: EmulatorEngine) -> Profile:
     return replace(
         _profile(bundle, timing, run.reading.cycles, run.reading.flash_misses),
         engine=engine.name,
-        method="modelled cycles, metered on the emulator",
+        method=engine.machine.method,
         ram_bytes=bundle.program.plan.arena_bytes + sizes.static_ram_bytes,
         flash_bytes=sizes.flash_bytes,
-        constant_bytes=sizes.constant_bytes,
+        constant_bytes=sizes.constant_bytes or footprint.constant_bytes(bundle.program),
         iram_bytes=sizes.iram_bytes,
         stack_bytes=run.stack_bytes,
     )

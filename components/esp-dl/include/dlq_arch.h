@@ -7,6 +7,14 @@
 #include <xtensa/config/core-isa.h>
 #if XCHAL_HAVE_MAC16 && XCHAL_HAVE_LOOPS && !defined(__XTENSA_CALL0_ABI__)
 #define DLQ_HAVE_MAC16 1
+#if defined(__has_include)
+#if __has_include(<xtensa/config/tie.h>)
+#include <xtensa/config/tie.h> /* names the core's coprocessors */
+#endif
+#endif
+#if defined(XCHAL_CP_ID_COP_AI) || defined(DLQ_PIE)
+#define DLQ_HAVE_PIE 1
+#endif
 #endif
 #endif
 

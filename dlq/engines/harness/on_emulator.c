@@ -46,7 +46,7 @@ static void run_self_test(const request *asked, FILE *reply)
     enum { WORDS = 4096, PAINT = 0x5a5aa5a5, OWN_SPILLS = 4 };
     void *memory = malloc((size_t)asked->self_test_bytes);
     volatile uint32_t *stack;
-    __asm__ volatile("mov %0, sp" : "=r"(stack));
+    __asm__ volatile("addi %0, sp, 0" : "=r"(stack));
     for (int i = OWN_SPILLS + 1; i <= WORDS; i++) stack[-i] = PAINT;
 
     METER_START();
