@@ -87,7 +87,7 @@ def test_a_failure_halfway_changes_nothing(digits, tmp_path, monkeypatch, method
 
     def failing(path, argument):
         calls.append(path)
-        if len(calls) == 20:
+        if len(calls) == 9:
             raise OSError("disk full")
         return real(path, argument)
 

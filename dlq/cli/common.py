@@ -19,6 +19,7 @@ from dlq.api.generated import GeneratedModel
 from dlq.api.loading import load
 from dlq.api.quantized import ENGINES, Model
 from dlq.core.errors import DlqError
+from dlq.pipeline.options import parse_shape
 
 PATH = click.Path(path_type=Path)
 _LONGEST_CELL = 36
@@ -126,14 +127,10 @@ class Numbers(click.ParamType[tuple[float, ...]]):
 def _read_shapes(
     _: click.Context, __: click.Parameter, values: Sequence[str]
 ) -> dict[str, list[int]]:
-    shapes = {}
-    for value in values:
-        name, _equals, dims = value.rpartition("=")
-        parts = dims.replace("x", ",").split(",")
-        if not all(part.strip().isdecimal() and int(part) for part in parts):
-            raise click.BadParameter(f"{value!r} is not like 1,3,128,160 or NAME=1,3,128,160")
-        shapes[name] = list(map(int, parts))
-    return shapes
+    try:
+        return dict(map(parse_shape, values))
+    except DlqError as error:
+        raise click.BadParameter(str(error)) from None
 
 
 def _read_outputs(_: click.Context, __: click.Parameter, values: Sequence[str]) -> list[str]:

@@ -2,6 +2,7 @@
 
 import shlex
 import tempfile
+from importlib.util import find_spec
 from pathlib import Path
 
 import click
@@ -9,10 +10,18 @@ import click
 from dlq.cli.common import PATH, Outcome, progress, reporting, say, table
 from dlq.core.errors import DlqError
 from dlq.core.files import check_destination, replacing
+from dlq.engines.platformio_project import obstacles
 from dlq.face.detector import MIN_SCORE, Detector, open_photo
 from dlq.face.download import URL, download_yunet
 from dlq.face.drawing import draw_faces
-from dlq.face.library import DEFAULT_FOLDER, write_app, write_library
+from dlq.face.library import (
+    APP,
+    CAMERA_BOARDS,
+    DEFAULT_CAMERA,
+    DEFAULT_FOLDER,
+    write_app,
+    write_library,
+)
 
 _PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png")
 
@@ -24,19 +33,27 @@ _library_option = click.option(
     metavar="DIR",
     help="What `dlq face setup` wrote.",
 )
+_board_option = click.option(
+    "--board",
+    type=click.Choice(list(CAMERA_BOARDS)),
+    default=DEFAULT_CAMERA,
+    show_default=True,
+    help="The camera board.",
+)
 
 
 @click.group("face")
 def command() -> None:
-    """Detect faces on an ESP32-CAM, or in a photo."""
+    """Detect faces on a camera board, or in a photo."""
 
 
 @command.command()
 @click.option("--model", type=PATH, metavar="FILE", help="A YuNet ONNX file, and no download.")
 @click.option("--url", metavar="URL", help="A mirror of YuNet-s. Its checksum must still match.")
 @click.option("--out", type=PATH, default=DEFAULT_FOLDER, show_default=True, metavar="DIR")
+@_board_option
 @reporting
-def setup(model: Path | None, url: str | None, out: Path) -> Outcome:
+def setup(model: Path | None, url: str | None, out: Path, board: str) -> Outcome:
     """Download YuNet-s, quantize it, and write it as a library with the detector's C."""
     if model and url is not None:
         raise click.UsageError("give --model or --url, not both")
@@ -47,7 +64,7 @@ def setup(model: Path | None, url: str | None, out: Path) -> Outcome:
             model = Path(work, "yunet_s.onnx")
             model.write_bytes(download_yunet(url))
         progress("calibrating on drawn scenes")
-        quantized = write_library(model, out)
+        quantized = write_library(model, out, board)
     profile, verdict = quantized.profile(), quantized.bundle.verdict
     facts = {
         "out": str(out),
@@ -65,7 +82,7 @@ def setup(model: Path | None, url: str | None, out: Path) -> Outcome:
         say("  Terms  YuNet is Apache-2.0. It was trained on WIDER FACE, which has its own terms.")
         library = f" --library {shlex.quote(str(out))}" * (out != DEFAULT_FOLDER)
         say(f"\nTry it:  dlq face detect PHOTO --out faces.jpg{library}")
-        say(f"Then:    dlq face app DIR{library}")
+        say(f"Then:    dlq face app DIR{library}{f' --board {board}' * (board != DEFAULT_CAMERA)}")
 
     return Outcome(facts, show)
 
@@ -107,9 +124,23 @@ def detect(photo: Path, out: Path | None, min_score: float, library: Path) -> Ou
 @command.command()
 @click.argument("folder", type=PATH, metavar="DIR")
 @_library_option
+@_board_option
 @reporting
-def app(folder: Path, library: Path) -> Outcome:
-    """Write the PlatformIO project for the ESP32-CAM."""
-    write_app(folder, library)
+def app(folder: Path, library: Path, board: str) -> Outcome:
+    """Write the PlatformIO project for a camera board."""
+    write_app(folder, library, board)
     upload = shlex.join(["pio", "run", "-d", str(folder), "-t", "upload", "-t", "monitor"])
-    return Outcome({"out": str(folder)}, lambda: say(f"Wrote {folder}. Next: {upload}"))
+    # No refusal: another PlatformIO, such as an editor's, may build the project.
+    found = (
+        obstacles(APP / "platformio.ini", board, folder, "Write the app to a folder")
+        if find_spec("platformio")
+        else ['PlatformIO is not installed. In dlq\'s repository, run `pip install ".[board]"`']
+    )
+
+    def show() -> None:
+        say(f"Wrote {folder}.")
+        for obstacle in found:
+            say(f"Before you build it: {obstacle}.")
+        say(f"Next: {upload}")
+
+    return Outcome({"out": str(folder), "obstacles": found}, show)

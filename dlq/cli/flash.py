@@ -33,6 +33,8 @@ def command(
         say(f"Built {result.environment} in {result.project}")
         if result.port:
             say(f"{model.bundle.name} is on {result.port}, and its self-test passed there.")
+            if result.kernels:
+                say(f"It runs on the {result.kernels} kernels.")
             say("Next: `dlq run`, `verify`, `eval` or `profile`, with `--on board`.")
 
     return Outcome(result, show)

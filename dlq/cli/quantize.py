@@ -11,11 +11,13 @@ import dlq
 from dlq.chips.boards import BOARDS, DEFAULT_BOARD
 from dlq.cli.accuracy import show_accuracy
 from dlq.cli.common import PATH, Numbers, Outcome, model_options, progress, reporting, say
+from dlq.core import partitions
 from dlq.core.bundle import Bundle
 from dlq.core.errors import DlqError
 from dlq.core.files import check_destination
 from dlq.core.image import COLORS, FITS
-from dlq.emit.c_model import parameter_names
+from dlq.emit.library import example_call, needed_partitions
+from dlq.emit.text import header_name
 from dlq.engines.wasm import quantized_wasm, wasm_compiler
 from dlq.folder.quantized import save
 from dlq.pipeline.options import WEIGHT_BITS, parse_bytes
@@ -23,21 +25,14 @@ from dlq.pipeline.options import WEIGHT_BITS, parse_bytes
 
 def usage(bundle: Bundle) -> list[str]:
     """How to call the model from C."""
-    name, (inputs, outputs) = bundle.name, parameter_names(bundle)
     lines = [
-        f'#include "{name}.h"',
+        f'#include "{header_name(bundle.name)}"',
         "dlq_context context;",
-        f"dlq_arena_alloc(&context, &{name}_model);",
+        f"dlq_arena_alloc(&context, &{bundle.name}_model);",
     ]
-    function = f"{name}_run"
     if bundle.image:
         lines.append("dlq_frame frame = dlq_frame_of(pixels, bytes, width, height, DLQ_RGB565);")
-        del inputs[bundle.image.port]
-        function, inputs = f"{name}_run_image", ["&frame", *inputs]
-    return [
-        *lines,
-        f"dlq_status status = {function}({', '.join(['&context', *inputs, *outputs])});",
-    ]
+    return [*lines, f"dlq_status status = {example_call(bundle)[0]};"]
 
 
 def summary(model: dlq.Model, out: Path) -> Outcome:
@@ -51,7 +46,7 @@ def summary(model: dlq.Model, out: Path) -> Outcome:
     facts = {
         "name": bundle.name,
         "out": str(out),
-        "snr_db": min(accuracy.snr_db.values()),
+        "snr_db": min(accuracy.snr_db.values(), default=None),
         "calibrated": accuracy.basis != "synthetic",
         "accuracy": accuracy,
         "input_ranges": bundle.input_ranges,
@@ -87,6 +82,11 @@ def summary(model: dlq.Model, out: Path) -> Outcome:
         say(f"  RAM       {profile.ram_bytes:,} bytes{', streamed by rows' * profile.is_streamed}")
         say(f"  Flash     about {profile.flash_bytes:,} bytes")
         say(f"  Board     {bundle.verdict.board}: {bundle.verdict.text}")
+        if layout := needed_partitions(bundle):
+            table = out / partitions.FILE
+            say(f"            {table} has room for it. In platformio.ini:")
+            for line in layout.platformio_lines(table.resolve().as_posix()):
+                say(f"              {line}")
         if image:
             mean, std = (",".join(f"{v:g}" for v in values) for values in (image.mean, image.std))
             say(
@@ -176,6 +176,12 @@ def input_options(function: Callable[..., None]) -> Callable[..., None]:
     help="The board to fit.",
 )
 @click.option(
+    "--psram", callback=_read_size, metavar="SIZE", help="The board's PSRAM, such as 8M, or 0."
+)
+@click.option(
+    "--flash", callback=_read_size, metavar="SIZE", help="The board's whole flash, such as 16M."
+)
+@click.option(
     "--weights",
     type=click.Choice(WEIGHT_BITS),
     help="Bits for each stored weight. [default: 16, or 8 where the file has 8 or 16 do not fit]",
@@ -195,7 +201,7 @@ def input_options(function: Callable[..., None]) -> Callable[..., None]:
 @model_options
 @reporting
 def command(model: Path, out: Path, report: Path | None, wasm: bool, **options: Any) -> Outcome:
-    """Turn a float ONNX model into int16 C for the ESP32."""
+    """Turn an ONNX or .tflite model into int16 C for the ESP32."""
     if report:
         check_destination(report, ".html")
     if wasm:

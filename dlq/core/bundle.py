@@ -18,6 +18,9 @@ class Verdict:
     fits_ram: bool  # with PSRAM, where the board has it
     fits_flash: bool
     text: str
+    # The board's memory, for `dlq flash`. None means what the named board has.
+    psram: int | None = None
+    flash_size: int | None = None
 
 
 @stored("Bundle")
@@ -33,6 +36,7 @@ class Bundle:
     accuracy: Accuracy
     verdict: Verdict
     notes: tuple[str, ...]  # assumptions that the user should check
+    original: bytes = b""  # the user's model (.tflite or ONNX), where `onnx` is an altered form
 
     @property
     def graph(self) -> Graph:

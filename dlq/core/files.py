@@ -1,6 +1,9 @@
 """Writes single files without losing what was there."""
 
+import os
+import shutil
 import tempfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,6 +26,9 @@ def check_destination(path: Path, suffix: str, *inputs: object) -> None:
 def replacing(path: Path) -> Iterator[Path]:
     """A place to write. It takes the place of `path` only if the block ends well."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".dlq-", dir=path.parent) as staging:
+    prefix = f".dlq-{zlib.crc32(os.fsencode(path.name)):08x}-"
+    for left_by_a_kill in path.parent.glob(f"{prefix}*"):
+        shutil.rmtree(left_by_a_kill, ignore_errors=True)
+    with tempfile.TemporaryDirectory(prefix=prefix, dir=path.parent) as staging:
         yield Path(staging, path.name)
         Path(staging, path.name).replace(path)

@@ -120,6 +120,12 @@ def _column(
         return _array_column(where, source.arrays[key], port, own, dtype)
     if port.is_state:
         return None
+    if source.pictures and port.likely_scaling:
+        raise DlqError(
+            f"{source.name} gives pictures, but dlq does not know how input {port.name!r} wants "
+            "its pixels scaled. Quantize with --mean and --std; the first layer's weights "
+            f"suggest {port.likely_scaling}"
+        )
     if source.pictures:
         raise DlqError(
             f"{source.name} gives pictures, but input {port.name!r} of "

@@ -1,7 +1,13 @@
 """Wraps generated sources as a library for PlatformIO, Arduino and ESP-IDF."""
 
+from dlq.chips.boards import BOARDS
+from dlq.core import partitions
+from dlq.core.bundle import Bundle
+from dlq.core.partitions import Partitions
 from dlq.core.resources import COMPONENT
+from dlq.emit.c_model import parameter_names
 from dlq.emit.text import render
+from dlq.schedule.footprint import flash_bytes
 
 # What generated models call. The component's other folders serve hand-written code.
 _MODEL_FOLDERS = ("arch", "image", "port", "q16", "real", "runtime")
@@ -16,9 +22,45 @@ def component_files() -> dict[str, bytes]:
     return {name: path.read_bytes() for name, path in sorted(files.items())}
 
 
+def example_call(bundle: Bundle) -> tuple[str, list[str]]:
+    """The C that runs the model once, and the float arrays that it takes."""
+    inputs, outputs = parameter_names(bundle)
+    function, first = f"{bundle.name}_run", ["&context"]
+    if bundle.image:
+        del inputs[bundle.image.port]
+        function, first = f"{function}_image", [*first, "&frame"]
+    return f"{function}({', '.join([*first, *inputs, *outputs])})", [*inputs, *outputs]
+
+
+def needed_partitions(bundle: Bundle) -> Partitions | None:
+    """A partition table, for a model that outgrows a default one."""
+    size, verdict = flash_bytes(bundle.program), bundle.verdict
+    flash_size = verdict.flash_size or BOARDS[verdict.board].flash_size
+    return Partitions.holding(size, flash_size) if partitions.outgrown_defaults(size) else None
+
+
 def library_files(name: str, sources: dict[str, str]) -> dict[str, bytes]:
+    sources = sources | {f"{name}_model.h": render("forwarding.h", name=name)}
     files = {f"src/{file}": text.encode() for file, text in sources.items()} | component_files()
     compiled = [file for file in files if not file.endswith(".h")]
     for manifest in ("library.json", "library.properties", "CMakeLists.txt"):
         files[manifest] = render(manifest, name=name, sources=compiled).encode()
+    return files
+
+
+def starter_files(bundle: Bundle) -> dict[str, bytes]:
+    """What helps with the first firmware: a sketch, and a partition table if it needs one."""
+    name, (call, arrays) = bundle.name, example_call(bundle)
+    sketch = render(
+        "example.ino",
+        name=name,
+        NAME=name.upper(),
+        image=bundle.image,
+        call=call,
+        arrays=arrays,
+        output=parameter_names(bundle)[1][0],
+    )
+    files = {"examples/run_model/run_model.ino": sketch.encode()}
+    if layout := needed_partitions(bundle):
+        files[partitions.FILE] = render(partitions.FILE, name=name, partitions=layout).encode()
     return files

@@ -23,6 +23,11 @@ def _is_taken(name: str) -> bool:
     return name.lower() in _TAKEN_NAMES or name.lower().startswith(("dlq", "dl_lib"))
 
 
+def header_name(model: str) -> str:
+    """The header to include. Under Arduino, the camera driver's sensor.h comes before ours."""
+    return f"{model}_model.h" if model.lower() == "sensor" else f"{model}.h"
+
+
 def words(text: str) -> str:
     return "_".join(re.findall(r"[A-Za-z0-9]+", text))[:_LONGEST_NAME].strip("_")
 

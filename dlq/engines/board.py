@@ -74,8 +74,8 @@ class BoardEngine(CompiledEngine):
     def _greet(self) -> None:
         reply, own = self._ask(_Request.GREET), self.bundle.name
         model_id, self._tested = _GREETING.unpack_from(reply)
+        name, _, self.kernels = reply[_GREETING.size :].decode("ascii", "replace").partition("\0")
         if model_id != stored_id(self.folder):
-            name = reply[_GREETING.size :].decode("ascii", "replace")
             held = f"another version of {own}" if name == own else f"{name}, not {own}"
             raise DlqError(f"the board on {self._link.name} holds {held}; run `dlq flash` first")
         if self._tested == Status.ERROR_NO_MEMORY:

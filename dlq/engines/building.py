@@ -63,15 +63,25 @@ def _digest(parts: Iterable[str | bytes]) -> str:
 
 
 def cached(key: Iterable[str | bytes], suffix: str, make: Callable[[Path], object]) -> Path:
-    """The file that `make` writes. It appears whole, so processes can share the cache."""
+    """The file that `make` writes. It appears whole, so processes can share the cache.
+
+    A checksum lies beside it, since a full disk or a power cut may damage it later.
+    """
     folder = cache_folder() / "builds"
     path = folder / (_digest(key) + suffix)
-    if not path.exists():
+    checksum = path.with_suffix(".sum")
+    try:
+        is_whole = checksum.read_bytes() == _digest([path.read_bytes()]).encode()
+    except FileNotFoundError:
+        is_whole = False
+    if not is_whole:
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=cache_folder()) as work:
-            make(Path(work, path.name))
-            Path(work, path.name).replace(path)
+            make(made := Path(work, path.name))
+            checksum.write_text(_digest([made.read_bytes()]))
+            made.replace(path)
     path.touch()
+    checksum.touch()
     return path
 
 

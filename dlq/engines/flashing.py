@@ -2,30 +2,28 @@
 
 import hashlib
 import shutil
-import subprocess
-import sys
-from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from dlq.chips.boards import BOARDS
+from dlq.chips.family import ESP32P4, ESP32S3
+from dlq.core import partitions
+from dlq.core.board import MB, Board
 from dlq.core.bundle import Bundle
 from dlq.core.errors import DlqError
+from dlq.core.partitions import Partitions
 from dlq.core.resources import FIRMWARE
 from dlq.engines.board import BoardEngine, require_board_extra
 from dlq.engines.building import cache_folder
+from dlq.engines.platformio_project import build_folder, obstacles, run_platformio
 from dlq.folder.writing import read_manifest
+from dlq.schedule.footprint import flash_bytes
 
 FRAMEWORKS = ("espidf", "arduino")
 # Not everything in the folder: PlatformIO leaves its own files in a checkout.
-_PROJECT_FILES = (
-    "platformio.ini",
-    "CMakeLists.txt",
-    "*.defaults*",
-    "partitions_*.csv",
-    "runner/*.*",
-)
+_PROJECT_FILES = ("platformio.ini", "CMakeLists.txt", "*.defaults*", "runner/*.*")
+_LEAST_OCTAL_PSRAM = 8_000_000  # an S3's smaller PSRAM chips are quad
 
 
 @dataclass(frozen=True)
@@ -33,66 +31,129 @@ class Flashed:
     project: str
     environment: str
     port: str | None  # None if it was only built
+    kernels: str | None = None  # as the board reports them
 
 
 def flash(
     bundle: Bundle,
     folder: Path,
-    board: str,
+    board_name: str,
     framework: str,
     port: str | None,
     build_only: bool,
     progress: Callable[[str], None],
 ) -> Flashed:
     require_board_extra()
-    from dlq.engines.serial_link import find_port, open_port
+    from dlq.engines.serial_link import await_port, find_port, open_port
 
-    for given, choices in ((board, BOARDS), (framework, FRAMEWORKS)):
+    for given, choices in ((board_name, BOARDS), (framework, FRAMEWORKS)):
         if given not in choices:
             raise DlqError(f"{given!r} is not one of {', '.join(choices)}")
+    board, verdict = BOARDS[board_name], bundle.verdict
+    if board_name == verdict.board:
+        board = board.with_memory(verdict.psram, verdict.flash_size)
+    layout = _partitions(bundle, board)
+    environment = board_name if framework == "espidf" else f"{board_name}-{framework}"
+
+    # A build takes minutes, so whatever can be refused is refused first.
+    how_to_move = "Set the environment variable DLQ_CACHE to a folder"
+    if found := obstacles(FIRMWARE / "platformio.ini", environment, cache_folder(), how_to_move):
+        raise DlqError("\n".join(found))
     if port := None if build_only else find_port(port):
-        open_port(port).close()  # a build takes minutes, so a bad port is refused first
-    environment = board if framework == "espidf" else f"{board}-{framework}"
-    project = _stage_project(bundle.name, folder, environment)
-    _run_platformio(project, environment, port, progress)
-    if port:
-        with BoardEngine(bundle, folder, port) as engine:
-            engine.require_self_test()
-    return Flashed(str(project), environment, port)
+        open_port(port).close()
+
+    project = _stage_project(environment, _project_files(environment, board, layout))
+    _stage_model(project, bundle.name, folder)
+    run_platformio(project, environment, None, progress)
+    _check_images(build_folder(project) / environment, board, layout)
+    if not port:
+        return Flashed(str(project), environment, None)
+    run_platformio(project, environment, port, progress)
+    await_port(port)
+    with BoardEngine(bundle, folder, port) as engine:
+        engine.require_self_test()
+        return Flashed(str(project), environment, port, engine.kernels)
 
 
-def _stage_project(name: str, folder: Path, environment: str) -> Path:
-    """A copy in the cache, which stays, so that only the first build compiles the framework."""
-    files = sorted({path for pattern in _PROJECT_FILES for path in FIRMWARE.glob(pattern)})
-    version = hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()[:8]
+def _partitions(bundle: Bundle, board: Board) -> Partitions:
+    size = flash_bytes(bundle.program)
+    layout = Partitions.holding(size, board.flash_size)
+    if size > board.memory_map.most_constants:
+        raise DlqError(
+            f"{bundle.name} takes {size:,} bytes of flash, and the {board.chip.name} can address "
+            f"only about {board.memory_map.most_constants:,}. Quantize with --weights 8"
+        )
+    if layout.flash_size > board.flash_size:
+        raise DlqError(
+            f"{bundle.name} needs a board with {layout.size_name} of flash, and this one is taken "
+            f"to have {board.flash_size / MB:g}MB. Quantize with --weights 8, or with "
+            f"--flash {layout.size_name} if the board has that much"
+        )
+    return layout
+
+
+def _project_files(environment: str, board: Board, layout: Partitions) -> dict[str, bytes]:
+    """The runner's project, set up for the board's memory."""
+    settings = [f"[env:{environment}]", *layout.platformio_lines(partitions.FILE)]
+    config = [layout.sdkconfig_line]
+    if board.psram:
+        settings.append("build_flags = -DBOARD_HAS_PSRAM")
+        # Without its PSRAM the runner still boots, and can say that the arena does not fit.
+        config += ["CONFIG_SPIRAM=y", "CONFIG_SPIRAM_IGNORE_NOTFOUND=y"]
+        config.append(f"CONFIG_SPIRAM_SPEED_{200 if board.chip is ESP32P4 else 80}M=y")
+    if board.chip is ESP32S3 and board.psram >= _LEAST_OCTAL_PSRAM:
+        settings.append("board_build.arduino.memory_type = qio_opi")
+        config.append("CONFIG_SPIRAM_MODE_OCT=y")
+
+    paths = sorted({path for pattern in _PROJECT_FILES for path in FIRMWARE.glob(pattern)})
+    files = {path.relative_to(FIRMWARE).as_posix(): path.read_bytes() for path in paths}
+    common = files["sdkconfig.defaults"].decode().splitlines()
+    written = {
+        "sdkconfig.defaults": [*(line for line in common if "FLASHSIZE" not in line), *config],
+        "model_board.ini": settings,
+        partitions.FILE: layout.table.splitlines(),
+    }
+    return files | {name: "\n".join([*lines, ""]).encode() for name, lines in written.items()}
+
+
+def _stage_project(environment: str, files: dict[str, bytes]) -> Path:
+    """A copy in the cache, which stays, so that only the first build compiles the framework.
+
+    ESP-IDF reads its defaults only once, so other settings get another copy.
+    """
+    version = hashlib.sha256(b"".join(files.values())).hexdigest()[:8]
     project = cache_folder() / "firmware" / f"{environment}-{version}"
-    if (project / "model").exists():
-        shutil.rmtree(project / "model")
-    copies = {project / path.relative_to(FIRMWARE): path for path in files}
-    for file in read_manifest(folder)["files"]:
-        if ".." not in Path(file).parts and file.startswith(("src/", "library.json")):
-            copies[project / "model" / file] = folder / file
-    for copy, original in copies.items():
+    for name, content in files.items():
+        copy = project / name
         copy.parent.mkdir(parents=True, exist_ok=True)
         # A newer CMakeLists.txt would make ESP-IDF configure everything again.
-        if not (copy.exists() and copy.read_bytes() == original.read_bytes()):
-            shutil.copyfile(original, copy)
-    (project / "model.ini").write_text(f"[model]\nfolder = model\nname = {name}\n", "utf-8")
+        if not (copy.exists() and copy.read_bytes() == content):
+            copy.write_bytes(content)
     return project
 
 
-def _run_platformio(
-    project: Path, environment: str, port: str | None, progress: Callable[[str], None]
-) -> None:
-    """Builds, and uploads if there is a `port`."""
-    command = [sys.executable, "-m", "platformio", "run", "-d", str(project), "-e", environment]
-    command += ["-t", "upload", f"--upload-port={port}"] if port else []
-    last_lines: deque[str] = deque(maxlen=8)
-    with subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace"
-    ) as process:
-        for line in process.stdout or ():
-            progress(line.rstrip())
-            last_lines.append(line)
-    if process.returncode:
-        raise DlqError(f"PlatformIO failed on {project}:\n{''.join(last_lines).strip()}")
+def _stage_model(project: Path, name: str, folder: Path) -> None:
+    if (project / "model").exists():
+        shutil.rmtree(project / "model")
+    for file in read_manifest(folder)["files"]:
+        if ".." not in Path(file).parts and file.startswith(("src/", "library.json")):
+            (project / "model" / file).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(folder / file, project / "model" / file)
+    (project / "model.ini").write_text(f"[model]\nfolder = model\nname = {name}\n", "utf-8")
+
+
+def _check_images(built: Path, board: Board, layout: Partitions) -> None:
+    """PlatformIO does not check the bootloader, and esptool's refusal names no cause."""
+    for file, room, remedy in (
+        (
+            "bootloader.bin",
+            board.memory_map.bootloader_bytes,
+            "Compiler flags reach it too: unset PLATFORMIO_BUILD_FLAGS, if that is set",
+        ),
+        ("firmware.bin", layout.app_bytes, "Quantize with --weights 8"),
+    ):
+        if (built / file).exists() and (size := (built / file).stat().st_size) > room:
+            raise DlqError(
+                f"{built / file} takes {size:,} bytes, and its place in flash holds {room:,}, "
+                f"so nothing was uploaded. {remedy}"
+            )

@@ -3,7 +3,9 @@
 firmware/runner/serial_link.c is the other end, and docs/boards.md has the format.
 """
 
+import contextlib
 import itertools
+import re
 import secrets
 import struct
 import time
@@ -15,11 +17,13 @@ from serial.tools import list_ports
 from dlq.core.errors import DlqError
 
 BAUD = 460_800
+_BOOT_BAUD = 115_200  # of the ROM, the bootloader, and a crash before the runner starts
+_BOOT_SECONDS, _RETURN_SECONDS = 2, 10
 _MAGIC, _MOST_PAYLOAD = b"DLQ1", 1024
 _HEADER, _CRC = struct.Struct("<4sIHH"), struct.Struct("<I")
 _BEGINS, _ENDS, _UNEXPECTED, _FROM_BOARD = 1, 2, 4, 8
 _REPEAT_SECONDS = 0.5  # longer than the silence after which the runner drops half a frame
-_KEPT_NOISE_BYTES = 4096
+_KEPT_NOISE_BYTES, _LINES_SHOWN = 4096, 20
 
 
 def find_port(given: str | None) -> str:
@@ -42,6 +46,17 @@ def open_port(name: str) -> serial.Serial:
     except serial.SerialException as error:
         raise DlqError(f"cannot use {name}: {error.strerror or error}") from None
     return port
+
+
+def await_port(name: str) -> None:
+    """A chip's own USB port is gone for a moment when the chip restarts."""
+    deadline = time.monotonic() + _RETURN_SECONDS
+    while time.monotonic() < deadline:
+        try:
+            return open_port(name).close()
+        except DlqError:
+            time.sleep(0.2)
+    return None
 
 
 class Link:
@@ -81,10 +96,26 @@ class Link:
                 self._unread += self._port.read(self._port.in_waiting or 1)
                 if answer := self._take_answer(sequence):
                     return answer
+        self._listen_to_boot()
         raise DlqError(
             f"the board on {self.name} gave no valid answer in {patience:.0f} s. Check that "
             f"`dlq flash` put the runner on it, and that it is not in its bootloader{self._said()}"
         )
+
+    def _listen_to_boot(self) -> None:
+        """Restarts the board, to hear why it does not get as far as the runner."""
+        self._port.baudrate = _BOOT_BAUD
+        with contextlib.suppress(OSError):  # not every port has the line
+            self._port.rts = True
+            time.sleep(0.1)
+            self._port.rts = False
+            self._port.dtr = False  # Windows sends a change of RTS only with one of DTR
+        self._unread += b"\n"
+        deadline = time.monotonic() + _BOOT_SECONDS
+        with contextlib.suppress(OSError):  # the chip's own port may go away as it restarts
+            while time.monotonic() < deadline:
+                self._unread += self._port.read(self._port.in_waiting or 1)
+        self._port.baudrate = BAUD
 
     def _take_answer(self, sequence: int) -> tuple[int, bytes] | None:
         """Looks at every start of an answer to `sequence`, so a damaged one hides no other."""
@@ -103,6 +134,9 @@ class Link:
 
     def _said(self) -> str:
         """The board's lines of plain text, which may tell of a crash."""
-        lines = (self._noise + self._unread).decode("ascii", "replace").splitlines()
+        printed = re.sub(rb"\x1b\[[0-9;]*m", b"", self._noise + self._unread)  # the log's colours
+        lines = dict.fromkeys(printed.decode("ascii", "replace").splitlines())
         text = [line for line in lines if len(line) > 8 and line.isascii() and line.isprintable()]
-        return ". It printed:\n" + "\n".join(text[:4]) if text else ""
+        half = _LINES_SHOWN // 2
+        text = text if len(text) <= _LINES_SHOWN else [*text[:half], "...", *text[-half:]]
+        return ". It printed:\n" + "\n".join(text) if text else ""

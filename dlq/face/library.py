@@ -12,6 +12,10 @@ from dlq.folder.writing import MANIFEST, read_manifest, write_folder
 
 DEFAULT_FOLDER = Path("coefficients/face")
 APP = FIRMWARE / "face_detect"
+# The app's PlatformIO environments, each with the board that its library is quantized for.
+CAMERA_BOARDS = {"esp32cam": "esp32cam", "xiao_esp32s3": "esp32s3", "esp32s3cam": "esp32s3"}
+DEFAULT_CAMERA = "esp32cam"
+_CAMERA_PSRAM = {"esp32cam": "4M", "esp32s3": "8M"}
 
 _WIDTH, _HEIGHT = 160, 128  # YuNet needs multiples of 32
 _SCENES = 64
@@ -24,7 +28,10 @@ _APP_FILES = (
     "partitions.csv",
     "platformio.ini",
     "sdkconfig.defaults",
+    "sdkconfig.defaults.esp32s3",
     "src/CMakeLists.txt",
+    "src/camera_board.c",
+    "src/camera_board.h",
     "src/face_app.c",
     "src/face_report.c",
     "src/face_report.h",
@@ -38,7 +45,7 @@ _APP_FILES = (
 )
 
 
-def write_library(onnx: Path, folder: Path) -> Model:
+def write_library(onnx: Path, folder: Path, board: str = DEFAULT_CAMERA) -> Model:
     try:
         bundle = quantize(
             onnx,
@@ -50,7 +57,8 @@ def write_library(onnx: Path, folder: Path) -> Model:
             std=1,
             color="bgr",
             fit="pad",
-            board="esp32cam",
+            board=CAMERA_BOARDS[board],
+            psram=_CAMERA_PSRAM[CAMERA_BOARDS[board]],
         ).bundle
     except DlqError as error:
         raise DlqError(f"cannot use {onnx} as YuNet: {error}") from None
@@ -67,13 +75,15 @@ def check_library(folder: Path) -> None:
         raise DlqError(f"{folder} holds no face detector; `dlq face setup` writes one")
 
 
-def write_app(folder: Path, library: Path) -> None:
-    """A copy of the ESP32-CAM project that builds with `library`."""
+def write_app(folder: Path, library: Path, board: str = DEFAULT_CAMERA) -> None:
+    """A copy of the camera project that builds with `library`, by default for `board`."""
     check_library(library)
     files = {name: (APP / name).read_bytes() for name in _APP_FILES}
     link = Path(os.path.relpath(library.resolve(), folder.resolve())).as_posix()
-    files["platformio.ini"] = files["platformio.ini"].replace(
-        b"../../coefficients/face", link.encode()
+    files["platformio.ini"] = (
+        files["platformio.ini"]
+        .replace(b"../../coefficients/face", link.encode())
+        .replace(f"default_envs = {DEFAULT_CAMERA}".encode(), f"default_envs = {board}".encode())
     )
     if (folder / MANIFEST).exists() and read_manifest(folder).get("kind") != "face app":
         raise DlqError(f"{folder} holds a model; choose another folder for the app")

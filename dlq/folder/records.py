@@ -4,6 +4,7 @@ import dataclasses
 import io
 import json
 import zipfile
+import zlib
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -20,6 +21,17 @@ from dlq.folder.upgrades import FORMAT_VERSION, upgraded
 Record = TypeVar("Record")
 FILE = "model.dlq"
 _RECORD = "record.json"
+# zipfile takes a damaged header for a method or a password that it lacks.
+_DAMAGE = (
+    OSError,
+    EOFError,
+    zipfile.BadZipFile,
+    zlib.error,
+    RuntimeError,
+    ValueError,
+    LookupError,
+    TypeError,
+)
 
 
 def pack(value: Any) -> bytes:
@@ -93,7 +105,7 @@ def read(folder: Path, expected: type[Record], command: str) -> Record:
         record = unpack((folder / FILE).read_bytes())
         if not isinstance(record, expected):
             raise TypeError("it holds another kind of model")
-    except (OSError, zipfile.BadZipFile, ValueError, KeyError, TypeError) as error:
+    except _DAMAGE as error:
         raise DlqError(
             f"{folder / FILE} is missing or damaged ({error}); {command} again"
         ) from None

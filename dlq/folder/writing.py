@@ -1,14 +1,13 @@
 """Writes a set of files whole or not at all, and touches only files that dlq wrote."""
 
-import contextlib
 import hashlib
 import json
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from dlq.core.errors import DlqError
+from dlq.folder import records, swapping
 from dlq.folder.upgrades import FORMAT_VERSION
 
 MANIFEST = "dlq.json"
@@ -21,13 +20,17 @@ def _digest(content: bytes) -> str:
 
 def read_manifest(folder: Path) -> dict[str, Any]:
     path = folder / MANIFEST
+    if not path.is_file() and swapping.was_interrupted(folder):
+        raise DlqError(f"dlq was stopped while it wrote {folder}; run that command again")
     if not path.is_file():
         raise DlqError(f"{folder} is not a folder that dlq wrote: it has no {MANIFEST}")
     try:
         manifest = json.loads(path.read_bytes())
         version, _ = int(manifest["format_version"]), manifest["files"].items()
     except (ValueError, KeyError, TypeError, AttributeError):
-        raise DlqError(f"{path} is damaged, or is not dlq's") from None
+        raise DlqError(
+            f"{path} is damaged, or is not dlq's; write the model to another folder"
+        ) from None
     if version > FORMAT_VERSION:
         raise DlqError(
             f"{folder} has format {version}, from a newer dlq; this reads {FORMAT_VERSION}"
@@ -43,7 +46,12 @@ def _own_files(folder: Path) -> set[str]:
     for name, digest in read_manifest(folder)["files"].items():
         path = folder / name
         is_inside = path.resolve().is_relative_to(folder.resolve())
-        if is_inside and path.is_file() and _digest(path.read_bytes()) == digest:
+        # Nobody edits the record, so one that differs is damaged.
+        if (
+            is_inside
+            and path.is_file()
+            and (name == records.FILE or _digest(path.read_bytes()) == digest)
+        ):
             own.add(name)
     return own
 
@@ -55,50 +63,30 @@ def write_folder(folder: Path, files: Mapping[str, bytes], facts: Mapping[str, A
     files = {**files, MANIFEST: (json.dumps(manifest, indent=1) + "\n").encode()}
     if folder.exists() and not folder.is_dir():
         raise DlqError(f"{folder} is a file, not a folder")
+    swapping.mend(folder, last=MANIFEST)
     own = _own_files(folder)
     for name in files.keys() - own:
         path = folder / name
-        if path.exists() and not (path.is_file() and path.read_bytes() == files[name]):
+        if path.exists() and not _holds(path, files[name]):
             raise DlqError(
                 f"{path} is in the way: dlq did not write it, or it was edited since. "
                 "Move it, or choose another --out. Nothing was changed"
             )
 
+    changed = {
+        name: content
+        for name, content in files.items()
+        if name == MANIFEST or not _holds(folder / name, content)
+    }
+    leaving = [name for name in own if name in changed or name not in files]
     created = [path for path in (folder, *folder.parents) if not path.exists()]
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        _swap_in(folder, files, own)
+        swapping.swap(folder, leaving, changed, last=MANIFEST)
     except BaseException:
-        _remove_empty(created)
+        swapping.remove_empty(created)
         raise
 
 
-def _swap_in(folder: Path, files: Mapping[str, bytes], own: set[str]) -> None:
-    """Stages everything first. Only renames follow, and those are undone on any failure."""
-    with tempfile.TemporaryDirectory(prefix=".dlq-", dir=folder) as staging:
-        moves = []
-        for number, name in enumerate([*sorted(own - files.keys()), *files]):
-            if (folder / name).exists():
-                moves.append((folder / name, Path(staging, f"old{number}")))
-            if name in files:
-                Path(staging, f"new{number}").write_bytes(files[name])
-                moves.append((Path(staging, f"new{number}"), folder / name))
-        done = []
-        try:
-            for source, target in moves:
-                target.parent.mkdir(parents=True, exist_ok=True)
-                source.replace(target)
-                done.append((source, target))
-        except BaseException:
-            for source, target in reversed(done):
-                target.replace(source)
-            raise
-        finally:
-            parents = {parent for name in (*own, *files) for parent in Path(name).parents[:-1]}
-            _remove_empty([folder / parent for parent in sorted(parents, reverse=True)])
-
-
-def _remove_empty(folders: list[Path]) -> None:
-    for folder in folders:
-        with contextlib.suppress(OSError):
-            folder.rmdir()
+def _holds(path: Path, content: bytes) -> bool:
+    return path.is_file() and path.read_bytes() == content

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from dlq.chips.boards import BOARDS, DEFAULT_BOARD
+from dlq.core.board import Board
 from dlq.core.errors import DlqError
 from dlq.core.image import COLORS, FITS
 from dlq.data.sources import Data
@@ -18,13 +19,26 @@ WEIGHT_BITS = (16, 8)
 @dataclass(frozen=True, kw_only=True)
 class ModelOptions:
     name: str | None = None
-    shape: Sequence[int] | Mapping[str, Sequence[int]] | None = None
+    shape: str | Sequence[int] | Mapping[str, str | Sequence[int]] | None = None
     outputs: Sequence[str] = ()
     fuse: bool = True
 
+    def __post_init__(self) -> None:
+        """Python may spell a list as the command line does."""
+        for name in ("outputs", "input_range", "mean", "std"):
+            if isinstance(text := getattr(self, name, None), str):
+                parts = text.split(",")
+                value = parts if name == "outputs" else _parse_numbers(name, parts)
+                object.__setattr__(self, name, value)
+
     @property
     def shapes(self) -> Mapping[str, Sequence[int]]:
-        shapes = self.shape if isinstance(self.shape, Mapping) else {"": self.shape or ()}
+        given = dict([parse_shape(self.shape)]) if isinstance(self.shape, str) else self.shape
+        named = given if isinstance(given, Mapping) else {"": given or ()}
+        shapes = {
+            name: parse_shape(shape)[1] if isinstance(shape, str) else shape
+            for name, shape in named.items()
+        }
         if any(length < 1 for shape in shapes.values() for length in shape):
             raise DlqError("every length in a shape must be 1 or more")
         return shapes
@@ -38,6 +52,8 @@ class QuantizeOptions(ModelOptions):
     ram_limit: int | str | None = None
     stream: bool = True
     board: str = DEFAULT_BOARD
+    psram: int | str | None = None
+    flash: int | str | None = None
     labels: str | os.PathLike[str] | Sequence[str] | None = None
     mean: Numbers | None = None
     std: Numbers | None = None
@@ -48,6 +64,7 @@ class QuantizeOptions(ModelOptions):
     state: Mapping[str, str] | str | None = None
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         for name, choices in (("board", tuple(BOARDS)), ("color", COLORS), ("fit", FITS)):
             if getattr(self, name) not in (None, *choices):
                 raise DlqError(f"{name} must be one of {', '.join(choices)}")
@@ -57,6 +74,10 @@ class QuantizeOptions(ModelOptions):
                 raise DlqError(
                     f"the input range {low:g},{high:g} must be finite, and run from low to high"
                 )
+        for name, least in (("psram", 0), ("flash", 1)):
+            size = as_bytes(getattr(self, name))
+            if size is not None and (size < least or 0 < size < 1024):
+                raise DlqError(f"--{name} {size} is a number of bytes; write a size such as 8M")
         if self.weights not in (None, *WEIGHT_BITS):
             raise DlqError("weights must be 16 or 8")
         if not math.isfinite(self.min_snr):
@@ -65,6 +86,10 @@ class QuantizeOptions(ModelOptions):
     @property
     def ram_limit_bytes(self) -> int | None:
         return as_bytes(self.ram_limit)
+
+    @property
+    def described_board(self) -> Board:
+        return BOARDS[self.board].with_memory(as_bytes(self.psram), as_bytes(self.flash))
 
     @property
     def fast_weights_bytes(self) -> int | None:
@@ -82,6 +107,25 @@ class QuantizeOptions(ModelOptions):
         if len(kept) < len(pairs):
             raise DlqError(f"--state names an input twice in {self.state!r}")
         return kept
+
+
+def _parse_numbers(name: str, parts: Sequence[str]) -> tuple[float, ...]:
+    try:
+        numbers = tuple(map(float, parts))
+    except ValueError:
+        raise DlqError(f"{name} takes numbers, not {','.join(parts)!r}") from None
+    if name == "input_range" and len(numbers) != 2:
+        raise DlqError("input_range takes two numbers, the lowest and the highest")
+    return numbers
+
+
+def parse_shape(text: str) -> tuple[str, list[int]]:
+    """An input's name, which may be empty, and its shape."""
+    name, _, lengths = text.rpartition("=")
+    parts = lengths.replace("x", ",").split(",")
+    if not all(part.strip().isdecimal() and int(part) for part in parts):
+        raise DlqError(f"{text!r} is not like 1,3,128,160 or NAME=1,3,128,160")
+    return name, list(map(int, parts))
 
 
 def as_bytes(size: int | str | None) -> int | None:

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 
-from dlq.chips.boards import BOARDS
 from dlq.core.bundle import Bundle
 from dlq.core.chip import Chip
 from dlq.core.errors import DlqError
@@ -52,7 +51,7 @@ def _unstreamed_cost(graph: Graph, chip: Chip) -> tuple[int, int]:
 
 
 def quantize_model(path: Path, options: QuantizeOptions, progress: Callable[[str], None]) -> Bundle:
-    ram_limit, board = options.ram_limit_bytes, BOARDS[options.board]
+    ram_limit, board = options.ram_limit_bytes, options.described_board
     imported = import_model(path, options)
     imported = replace(imported, graph=_in_single_precision(imported.graph))
     labels = (
@@ -90,4 +89,5 @@ def quantize_model(path: Path, options: QuantizeOptions, progress: Callable[[str
         accuracy,
         verdict,
         notes,
+        original=imported.original,
     )

@@ -2,6 +2,7 @@
 
 from dlq.core.board import Board
 from dlq.core.bundle import Verdict
+from dlq.core.partitions import outgrown_defaults
 from dlq.core.program import Plan, Program
 from dlq.schedule.footprint import flash_bytes
 
@@ -26,7 +27,11 @@ def judge(program: Program, board: Board, least: Plan) -> Verdict:
             "needs its PSRAM" if fits_ram else "does NOT fit its RAM; use a board with enough PSRAM"
         )
         ram += f" (it takes at least {least.arena_bytes:,} bytes, set by layer {layer!r})"
-    storage = (
-        "fits flash" if flash <= board.flash else f"does NOT fit {board.flash:,} bytes of flash"
+    fits_flash = flash <= board.flash
+    storage = "fits flash" if fits_flash else f"does NOT fit {board.flash:,} bytes of flash"
+    if fits_flash and (outgrown := outgrown_defaults(flash)):
+        storage += f", but not the default app partition of {' or '.join(outgrown)}"
+    text = f"{ram}; {storage}"
+    return Verdict(
+        board.name, is_internal, fits_ram, fits_flash, text, board.psram, board.flash_size
     )
-    return Verdict(board.name, is_internal, fits_ram, flash <= board.flash, f"{ram}; {storage}")

@@ -2,6 +2,8 @@
 #include <esp_camera.h>
 #include <face_detect.h>
 
+// Set this if faces appear upside down. An OV3660 is turned upright without it.
+const bool UPSIDE_DOWN = false;
 const int MOST_FACES = 8;
 dlq_context context;
 face_outputs outputs;
@@ -29,6 +31,8 @@ void setup()
     camera.frame_size = FRAMESIZE_QQVGA;
     camera.fb_count = 1;
     if (esp_camera_init(&camera) != ESP_OK) stop("the camera did not start; check its cable");
+    sensor_t *sensor = esp_camera_sensor_get();
+    if ((sensor->id.PID == OV3660_PID) != UPSIDE_DOWN) sensor->set_vflip(sensor, 1);
 }
 
 void loop()

@@ -9,7 +9,8 @@
 extern "C" {
 #endif
 
-/* Returns 0 if the line falls silent before `count` bytes have come. */
+/* Returns 0 if the line falls silent before `count` bytes have come. A chip with its own USB port
+ * listens there and on UART0 in turns, and writes where it last read. */
 int chip_read(void *bytes, size_t count);
 void chip_write(const void *bytes, size_t count);
 
@@ -19,7 +20,7 @@ uint32_t chip_cycles(void);
 /* Lets the idle task feed the watchdog. */
 void chip_rest(void);
 
-/* Opens the serial port. */
+/* Opens the serial ports. */
 void chip_open(void);
 
 #ifdef __cplusplus

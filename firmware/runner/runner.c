@@ -1,4 +1,4 @@
-/* Serves one model to dlq/targets/board.py. docs/boards.md has the requests and replies. */
+/* Serves one model to dlq/engines/board.py. docs/boards.md has the requests and replies. */
 #include "runner.h"
 
 #include <stdio.h>
@@ -11,6 +11,10 @@
 
 enum { RUN = 1, AS_PIXELS = 2, TWO_CORES = 4, TRACE = 8, TIME = 16 }; /* a request's flags */
 enum { CYCLES_BETWEEN_RESTS = 1 << 28 };                              /* about a second */
+
+#if DLQ_ABI < 2 /* a folder from dlq 0.1 */
+#define DLQ_ERROR_SATURATED DLQ_OK
+#endif
 
 extern const dlq_model RUNNER_MODEL;
 static const dlq_model *const model = &RUNNER_MODEL;
@@ -143,7 +147,7 @@ void runner_serve(void)
         } else {
             const uint32_t facts[] = {model->id, tested};
             link_put(facts, sizeof facts);
-            link_put(model->name, strlen(model->name));
+            link_put(model->name, strlen(model->name) + 1);
         }
         link_end_reply();
     }

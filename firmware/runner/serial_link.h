@@ -1,5 +1,5 @@
 /* A request and its reply, as reliable byte streams over a noisy serial line.
- * dlq/targets/serial_link.py is the other end, and docs/boards.md has the format. */
+ * dlq/engines/serial_link.py is the other end, and docs/boards.md has the format. */
 #ifndef RUNNER_SERIAL_LINK_H
 #define RUNNER_SERIAL_LINK_H
 

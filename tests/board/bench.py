@@ -4,6 +4,7 @@ import os
 import pty
 import select
 import subprocess
+import termios
 import threading
 import time
 import tty
@@ -29,6 +30,7 @@ class Board:
         if firmware:
             self._image.write_bytes(firmware.read_bytes())
         self.to_board = self.to_host = unharmed
+        self.boot_text = b""  # what a chip that restarts for ever prints, at 115,200 baud
         self._chip, self._booted, self._is_on = None, None, True
         self._thread = threading.Thread(target=self._relay)
         self._thread.start()
@@ -50,6 +52,7 @@ class Board:
         if self._chip:
             self._chip.kill()
             self._chip.communicate()
+            self._chip = None
 
     def _boot(self):
         self._halt()
@@ -60,7 +63,9 @@ class Board:
         # With -icount, the cycle counter follows the instructions and not this machine's clock.
         emulator = [*qemu.qemu_command(), "-icount", "shift=5,sleep=off", "-kernel"]
         command = [*emulator, program] if is_xtensa else [program]
-        self._chip = subprocess.Popen(command, 0, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        self._chip = subprocess.Popen(
+            command, 0, stdin=subprocess.PIPE, stdout=subprocess.PIPE, cwd=program.parent
+        )
         os.write(self._line, BOOT_NOISE)
 
     def _relay(self):
@@ -74,9 +79,14 @@ class Board:
 
     def _relay_once(self):
         written = self._image.exists() and self._image.stat().st_ctime
-        if written and written != self._booted and time.time() > written + 0.2:
-            self._booted = written
-            self._boot()
+        if written and written != self._booted:
+            self._halt()
+            if time.time() > written + 0.2:
+                self._booted = written
+                self._boot()
+        if self.boot_text:
+            is_heard = termios.tcgetattr(self._device)[5] == termios.B115200
+            os.write(self._line, self.boot_text if is_heard else b"\x80\x00\xf8")
         ends = [self._line, self._chip.stdout] if self._chip else [self._line]
         for end in select.select(ends, [], [], 0.05)[0]:
             if end != self._line:

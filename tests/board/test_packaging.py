@@ -16,11 +16,13 @@ import pytest
 import dlq
 from dlq.core.errors import DlqError
 from dlq.core.resources import COMPONENT
+from dlq.demo import MODEL
 from dlq.engines import qemu
 from dlq.engines.building import WARNINGS, Toolchain, host_compiler, run_tool
+from dlq.engines.host import host_toolchain
 from dlq.folder.quantized import compiled_sources
 from tests.support import Net, require
-from tests.support.offline_pio import pio, pio_run
+from tests.support.offline_pio import STAND_INS, pio, pio_run
 
 ROOT = COMPONENT.parents[1]
 SOURCES = {path.relative_to(COMPONENT).as_posix() for path in COMPONENT.rglob("*.[chS]")}
@@ -226,3 +228,41 @@ def test_esptool_makes_an_image_within_the_memory_map(emulator, digits, tmp_path
     assert image.entrypoint in iram
     assert len(contents[iram]) >= sizes[".iram"] + sizes[".text"]
     assert len(contents[dram]) > sum(call.constant_bytes for call in digits.bundle.program.calls)
+
+
+def test_the_example_sketch_runs_also_beside_the_camera_s_sensor_h(tmp_path):
+    require("g++")
+    (tmp_path / "sdk").mkdir()
+    (tmp_path / "sdk" / "sensor.h").write_text("#error the camera driver's header\n")
+    net = Net()
+    plain = net.save(tmp_path, net.Add(net.Relu(net.input(1, 3)), np.ones(3)), file="sensor.onnx")
+    for model in (dlq.quantize(plain), dlq.quantize(MODEL, name="sensor", mean=0, std=255)):
+        model.save(folder := tmp_path / "sensor")
+        objects = host_toolchain().compile(compiled_sources(folder), folder / "src")
+        (tmp_path / "main.cpp").write_text(ONE_ARDUINO_LOOP)
+        (sketch,) = folder.glob("examples/*/*.ino")
+        paths = (tmp_path / "sdk", STAND_INS / "arduino", folder / "src", sketch.parent)
+        flags = (*WARNINGS, *(f"-I{path}" for path in paths), "-pthread")
+        run_tool(["g++", *flags, "main.cpp", *objects, "-o", "sketch"], tmp_path)
+        printed = [float(line.split()[1]) for line in run_tool([tmp_path / "sketch"]).splitlines()]
+        (expected,) = model.run(np.zeros(model.graph.inputs[0].shape)).values()
+        np.testing.assert_allclose(printed, expected[0], rtol=1e-4)
+
+
+ONE_ARDUINO_LOOP = """
+#include <cstdarg>
+#include <cstdio>
+#include "Arduino.h"
+#include "run_model.ino"
+HardwareSerial Serial;
+void HardwareSerial::begin(unsigned long) {}
+void HardwareSerial::println(const char *text) { puts(text), abort(); }
+void HardwareSerial::printf(const char *format, ...)
+{
+    va_list values;
+    va_start(values, format);
+    vprintf(format, values);
+}
+void delay(uint32_t) {}
+int main() { setup(), loop(); }
+"""

@@ -30,6 +30,7 @@ def pictures():
 @pytest.fixture
 def impatient(monkeypatch):
     monkeypatch.setattr(board_module, "_LEAST_PATIENCE_SECONDS", 1)
+    monkeypatch.setattr(serial_link, "_BOOT_SECONDS", 0.5)
 
 
 def on(board):
@@ -143,6 +144,15 @@ def test_unplugging_is_reported(board, model, pictures):
 def test_other_firmware_times_out(tmp_path, impatient):
     with Board(tmp_path) as silent:
         assert "no valid answer" in cli_json("profile", DIGITS, *on(silent), status=1)["error"]
+
+
+def test_a_timeout_shows_what_the_board_prints_as_it_boots(tmp_path, impatient):
+    with Board(tmp_path) as looping:
+        looping.boot_text = (
+            b"\r\n\x1b[0;31mE (212) spi_flash: Detected size(4096k) smaller\x1b[0m\r\n"
+        )
+        error = cli_json("profile", DIGITS, *on(looping), status=1)["error"]
+    assert error.count("\nE (212) spi_flash: Detected size(4096k) smaller") == 1
 
 
 def test_an_echo_is_not_an_answer(board, impatient):

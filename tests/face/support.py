@@ -17,7 +17,7 @@ def credentials(ssid='"test net"', password='"test password"', key=KEY):
     return f'#define WIFI_SSID {ssid}\n#define WIFI_PASSWORD {password}\n#define PAGE_KEY "{key}"\n'
 
 
-def host_app(library, work, header=None):
+def host_app(library, work, header=None, defines=()):
     """The app with two cores and a network, under the sanitizers."""
     write_app(work / "app", library.folder)
     if header:
@@ -26,7 +26,8 @@ def host_app(library, work, header=None):
     flags = ("-O1", "-g", "-ffp-contract=off", "-DESP_PLATFORM", *WARNINGS, *ASAN)
     toolchain = Toolchain(host_compiler(), (*flags, *(f"-I{folder}" for folder in folders)))
     own = [path for folder in (work / "app" / "src", *folders) for path in folder.glob("*.c")]
-    objects = toolchain.compile([*compiled_sources(library.folder), *own], library.folder / "src")
+    objects = toolchain.compile(compiled_sources(library.folder), library.folder / "src")
+    objects += toolchain.compile(own, library.folder / "src", defines)
     return toolchain.link(objects, ["-lm", "-pthread"], ".exe")
 
 

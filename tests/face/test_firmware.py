@@ -9,12 +9,14 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import dlq
 from dlq.core.errors import DlqError
 from dlq.engines import qemu
 from dlq.face import open_photo
 from dlq.face.detector import camera_frame
 from dlq.face.library import APP
 from tests.face.support import KEY, check_report, credentials, feed, host_app, pixels_of
+from tests.support import cli_json
 from tests.support.faces import CROWDED
 from tests.support.offline_pio import pio_run
 from tests.support.public_models import DATA, ROOT
@@ -50,6 +52,7 @@ def test_pio_builds_the_sketch_and_it_runs_on_the_host(library, detector, tmp_pa
     sketch = beside(library, ROOT / "examples" / "arduino_face_detect")
     program = pio_run(sketch, "esp32cam", tmp_path, ["camera", "arduino"])
     feed(tmp_path, b"", pixels_of(CROWDED)[:-2], pixels_of(CAT), pixels_of(CROWDED))
+    (tmp_path / "ov3660").touch()
     timeout, short, *found = lines_of(program, tmp_path)
     assert "no frame" in timeout
     assert "not raw pixels" in short
@@ -72,6 +75,42 @@ def test_the_app_outlives_bad_frames_and_starts_no_network(library, detector, tm
     assert "not raw pixels" in short["error"]
     assert empty["faces"] == []
     check_report(crowded, detector, CROWDED)
+
+
+def test_the_app_turns_the_picture_upright(library, detector, tmp_path):
+    feed(tmp_path, pixels_of(CROWDED))
+    (tmp_path / "ov3660").touch()
+    check_report(json.loads(*lines_of(host_app(library, tmp_path), tmp_path)), detector, CROWDED)
+
+    (tmp_path / "ov3660").unlink()
+    feed(tmp_path, np.frombuffer(pixels_of(CROWDED), np.uint8).reshape(120, -1)[::-1].tobytes())
+    turned = host_app(library, tmp_path, defines=["-DCAMERA_UPSIDE_DOWN=1"])
+    check_report(json.loads(*lines_of(turned, tmp_path)), detector, CROWDED)
+
+
+@pytest.mark.parametrize("board", ["xiao_esp32s3", "esp32s3cam"])
+def test_the_app_builds_for_the_s3_camera_boards(library, detector, emulator, tmp_path, board):
+    cli_json("face", "app", tmp_path / "app", "--library", library.folder, "--board", board)
+    assert f"default_envs = {board}" in (tmp_path / "app" / "platformio.ini").read_text()
+    program = pio_run(tmp_path / "app", board, tmp_path, ["camera", "network"])
+    feed(tmp_path, pixels_of(CROWDED)[:-2])
+    assert "not raw pixels" in qemu.run_program(program, tmp_path, 60)[0]
+
+
+def test_the_app_reports_saturation_and_goes_on(library, tmp_path):
+    """No frame makes the real model saturate, so the detector is replaced."""
+    folder = shutil.copytree(library.folder, tmp_path / "library")
+    source = folder / "src" / "face_detect.c"
+    fault = "context->saturated_layer = 5, status = DLQ_ERROR_SATURATED;\n    if (status == DLQ_OK)"
+    source.write_text(source.read_text().replace("if (status == DLQ_OK)", fault))
+    feed(tmp_path, pixels_of(CAT), pixels_of(CAT))
+    reports = map(json.loads, lines_of(host_app(dlq.load(folder), tmp_path), tmp_path))
+    assert [(r["saturated_layer"], "faces" in r) for r in reports] == [(5, False)] * 2
+
+
+def test_the_app_command_says_what_would_stop_the_build(library, tmp_path):
+    facts = cli_json("face", "app", tmp_path / "my app", "--library", library.folder)
+    assert any("no space in its path" in obstacle for obstacle in facts["obstacles"])
 
 
 def test_a_crowd_gives_its_best_sixteen_faces(library, detector, tmp_path):

@@ -8,6 +8,12 @@ from tests.generate.support import field, generate, perceptron
 from tests.support import cli, cli_json
 
 ON_HOST = ("--form", "openmp", "--form", "openacc")
+# A form with no compiler is left out, since nothing about it could fail.
+INSTALLED_GPU_COMPILERS = {
+    form: compiler
+    for form, compiler in (("cuda", "nvcc"), ("hip", "hipcc"))
+    if shutil.which(compiler)
+}
 
 
 @pytest.fixture
@@ -26,8 +32,8 @@ def test_every_installed_form_agrees_with_the_cpu(tmp_path, network, options):
     for form in ("openmp", "openacc"):
         assert forms["c", form, "gcc"]["error"] < 1e-5
         assert forms["fortran", form, "gfortran"]["error"] < 1e-5
-    for form, compiler in (("cuda", "nvcc"), ("hip", "hipcc")):
-        assert forms["c", form, shutil.which(compiler) and compiler]["failure"] is None
+    for form, compiler in INSTALLED_GPU_COMPILERS.items():
+        assert forms["c", form, compiler]["failure"] is None
 
 
 def test_a_host_run_is_never_called_a_device_run(tmp_path, no_device):

@@ -1,11 +1,11 @@
-/* Detects faces on an AI-Thinker ESP32-CAM, and prints a line of JSON for each frame. */
+/* Detects faces on a camera board, and prints a line of JSON for each frame. */
 #include <stdio.h>
 
-#include "esp_camera.h"
 #include "esp_timer.h"
 #include "freertos/FreeRTOS.h"
 #include "freertos/task.h"
 
+#include "camera_board.h"
 #include "face_detect.h"
 #include "face_report.h"
 #include "live_page.h"
@@ -20,33 +20,6 @@ _Static_assert(sizeof WIFI_PASSWORD > 8 && sizeof WIFI_PASSWORD <= 65,
                "WIFI_PASSWORD takes 8 to 64 bytes");
 #endif
 
-static const camera_config_t camera = {
-    .pin_pwdn = 32,
-    .pin_reset = -1,
-    .pin_xclk = 0,
-    .pin_sccb_sda = 26,
-    .pin_sccb_scl = 27,
-    .pin_d7 = 35,
-    .pin_d6 = 34,
-    .pin_d5 = 39,
-    .pin_d4 = 36,
-    .pin_d3 = 21,
-    .pin_d2 = 19,
-    .pin_d1 = 18,
-    .pin_d0 = 5,
-    .pin_vsync = 25,
-    .pin_href = 23,
-    .pin_pclk = 22,
-    .xclk_freq_hz = 20000000,
-    .ledc_timer = LEDC_TIMER_0,
-    .ledc_channel = LEDC_CHANNEL_0,
-    .pixel_format = PIXFORMAT_RGB565,
-    .frame_size = FRAMESIZE_QQVGA,
-    .fb_count = 1,
-    .fb_location = CAMERA_FB_IN_PSRAM,
-    .grab_mode = CAMERA_GRAB_WHEN_EMPTY,
-};
-
 static void examine(dlq_context *context, const camera_fb_t *picture, face_report *report)
 {
     static face_outputs outputs;
@@ -60,6 +33,8 @@ static void examine(dlq_context *context, const camera_fb_t *picture, face_repor
     int milliseconds = (int)((esp_timer_get_time() - start) / 1000);
     if (status == DLQ_OK)
         face_report_faces(report, &frame, milliseconds, faces, count);
+    else if (status == DLQ_ERROR_SATURATED)
+        face_report_saturated(report, context->saturated_layer);
     else
         face_report_error(report, dlq_status_text(status));
 }
@@ -70,7 +45,7 @@ void app_main(void)
     dlq_context context;
     /* First, while internal RAM still has a block for the whole arena. */
     dlq_status status = dlq_arena_alloc(&context, &yunet_model);
-    if (status != DLQ_OK || esp_camera_init(&camera) != ESP_OK) {
+    if (status != DLQ_OK || !camera_start()) {
         face_report_error(&report, status != DLQ_OK ? dlq_status_text(status)
                                                     : "the camera did not start; check its cable");
         puts(report.text);

@@ -48,3 +48,10 @@ void face_report_error(face_report *report, const char *cause)
     report->length = 0;
     append(report, "{\"error\":\"%s\"}", cause);
 }
+
+void face_report_saturated(face_report *report, int layer)
+{
+    report->length = 0;
+    append(report, "{\"error\":\"%s\",\"saturated_layer\":%d}",
+           dlq_status_text(DLQ_ERROR_SATURATED), layer);
+}

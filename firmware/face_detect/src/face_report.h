@@ -19,4 +19,7 @@ void face_report_faces(face_report *report, const dlq_frame *frame, int millisec
 /* `cause` is short, and needs no escapes in JSON. */
 void face_report_error(face_report *report, const char *cause);
 
+/* The error DLQ_ERROR_SATURATED, with the number of the layer. */
+void face_report_saturated(face_report *report, int layer);
+
 #endif

@@ -1,5 +1,6 @@
 #pragma once
 #include <stdint.h>
+#include <stdlib.h>
 
 struct HardwareSerial {
     void begin(unsigned long baud);

@@ -36,6 +36,17 @@ typedef struct {
     pixformat_t format;
 } camera_fb_t;
 
+typedef enum { OV2640_PID = 0x26, OV3660_PID = 0x3660 } camera_pid_t;
+
+typedef struct sensor {
+    struct {
+        uint16_t PID;
+    } id;
+    int (*set_hmirror)(struct sensor *sensor, int enable);
+    int (*set_vflip)(struct sensor *sensor, int enable);
+} sensor_t;
+
+sensor_t *esp_camera_sensor_get(void);
 esp_err_t esp_camera_init(const camera_config_t *config);
 camera_fb_t *esp_camera_fb_get(void);
 void esp_camera_fb_return(camera_fb_t *frame);

@@ -1,11 +1,13 @@
-/* Stands in for ESP-IDF's start-up, heap, clocks and UART, on the host and on the emulator. */
+/* Stands in for ESP-IDF's start-up, heap, clocks and ports, on the host and the emulator. */
 #define _DEFAULT_SOURCE
+#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/time.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "driver/uart.h"
+#include "driver/usb_serial_jtag.h"
 #include "esp_cpu.h"
 #include "esp_heap_caps.h"
 #include "esp_timer.h"
@@ -54,8 +56,10 @@ void *heap_caps_malloc(size_t size, uint32_t caps)
 
 void heap_caps_free(void *block) { free(block); }
 
-/* The UART is standard input and output. The program ends when its input does. */
-static int is_installed;
+/* The cable is standard input and output. The program ends when its input does. It is plugged into
+ * UART0, or into the chip's own USB port if there is a file `usb`. */
+static int is_installed, is_on_usb;
+static uint32_t usb_buffer_bytes;
 
 esp_err_t uart_driver_install(uart_port_t port, int rx_bytes, int tx_bytes, int queue_size,
                               void **queue, int interrupt_flags)
@@ -77,6 +81,7 @@ int uart_read_bytes(uart_port_t port, void *bytes, uint32_t count, TickType_t ti
     uint32_t done = 0;
     (void)port;
     if (!is_installed) return -1;
+    if (is_on_usb) return 0;
     while (done < count && has_input(ticks)) {
         int more = (int)read(STDIN_FILENO, (char *)bytes + done, count - done);
         if (more <= 0) exit(0);
@@ -88,13 +93,38 @@ int uart_read_bytes(uart_port_t port, void *bytes, uint32_t count, TickType_t ti
 int uart_write_bytes(uart_port_t port, const void *bytes, size_t count)
 {
     (void)port;
+    if (is_on_usb) return (int)count;
     return is_installed ? (int)write(STDOUT_FILENO, bytes, count) : -1;
+}
+
+esp_err_t usb_serial_jtag_driver_install(usb_serial_jtag_driver_config_t *config)
+{
+    usb_buffer_bytes = config->tx_buffer_size;
+    return config->rx_buffer_size > 64 && usb_buffer_bytes ? ESP_OK : ESP_FAIL;
+}
+
+/* As the real driver, it returns what has come, which may be one packet. */
+int usb_serial_jtag_read_bytes(void *bytes, uint32_t most, TickType_t ticks)
+{
+    if (!usb_buffer_bytes) abort();
+    if (!is_on_usb || !has_input(ticks)) return 0;
+    int count = (int)read(STDIN_FILENO, bytes, most < 64 ? most : 64);
+    if (count <= 0) exit(0);
+    return count;
+}
+
+int usb_serial_jtag_write_bytes(const void *bytes, size_t count, TickType_t ticks)
+{
+    (void)ticks;
+    if (count > usb_buffer_bytes) return 0;
+    return is_on_usb ? (int)write(STDOUT_FILENO, bytes, count) : (int)count;
 }
 
 void app_main(void);
 
 int main(void)
 {
+    is_on_usb = open("usb", O_RDONLY) >= 0;
     setvbuf(stdout, NULL, _IOLBF, BUFSIZ);
     app_main();
     return 0;
