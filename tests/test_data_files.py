@@ -1,6 +1,8 @@
 """Data as people save it gives the clean file's result, or a message that names the cause."""
 
 import csv
+import warnings
+from dataclasses import replace
 
 import numpy as np
 import onnx
@@ -9,6 +11,7 @@ from onnx import numpy_helper
 from PIL import Image
 
 import dlq
+from dlq.data.pictures import read_picture
 from dlq.demo import MODEL, TEST_DIGITS
 from tests.support import Net, cli, cli_json
 
@@ -53,7 +56,9 @@ def save_pictures(folder, subfolder=lambda digit: ""):
 def test_pictures_of_every_kind(digits, clean, tmp_path):
     save_pictures(tmp_path)
     assert np.array_equal(digits.run(tmp_path)["scores"], clean)
-    assert dlq.quantize(MODEL, calibrate=tmp_path).bundle.accuracy.calibration_count == len(PIXELS)
+    assert dlq.quantize(
+        MODEL, calibrate=tmp_path, std=255
+    ).bundle.accuracy.calibration_count == len(PIXELS)
 
 
 @pytest.mark.parametrize(
@@ -178,3 +183,71 @@ def test_results_never_replace_an_input(digits, tmp_path):
     result = cli("run", digits.folder, tmp_path / "a.npz", "--save", tmp_path / "a.npz")
     assert result.exit_code == 1
     assert np.array_equal(np.load(tmp_path / "a.npz")["x"], PIXELS)
+
+
+@pytest.fixture(scope="module")
+def colour(tmp_path_factory):
+    net = Net()
+    mean = net.Flatten(net.GlobalAveragePool(net.input(1, 3, 32, 32)))
+    model = dlq.quantize(net.save(folder := tmp_path_factory.mktemp("colour"), mean), mean=0, std=1)
+    model.save(folder / "out")
+    return model
+
+
+def test_flattened_colour_pictures_are_not_one_wide_picture(colour):
+    with pytest.raises(dlq.DlqError, match=r"100 flattened pictures.*\(100, 3, 32, 32\)"):
+        colour.run(np.zeros((100, 3072), np.uint8))
+
+
+def test_unscaled_deep_pictures_are_read_or_refused(digits, clean, tmp_path):
+    Image.fromarray(PIXELS[0].astype(np.int32)).save(tmp_path / "wide.tiff")
+    assert np.array_equal(digits.run(tmp_path / "wide.tiff")["scores"], clean[:1])
+    Image.fromarray(PIXELS[0].astype(np.uint16) * 16).save(tmp_path / "twelve.png")
+    with pytest.raises(dlq.DlqError, match="10, 12 or 14 bits"):
+        digits.run(tmp_path / "twelve.png")
+
+
+def test_huge_pictures_are_reduced_or_refused(colour, tmp_path):
+    Image.new("1", (13_000, 13_000)).save(tmp_path / "blank.png", compress_level=1)
+    with warnings.catch_warnings(action="error"), pytest.raises(dlq.DlqError, match="the limit is"):
+        colour.run(tmp_path / "blank.png")
+    Image.new("RGB", (8000, 6000), (200, 100, 50)).save(tmp_path / "photo.jpg")
+    assert read_picture(tmp_path / "photo.jpg").shape == (3000, 4000, 3)
+    np.testing.assert_allclose(
+        *colour.run(tmp_path / "photo.jpg").values(), [[200, 100, 50]], atol=1.5
+    )
+
+
+def test_a_labels_table_drops_no_row_and_guesses_no_column(digits, tmp_path):
+    paths = save_pictures(tmp_path / "pictures")
+    rows = [f"pictures/{path.name},{digit}" for path, digit in zip(paths, CLASSES, strict=True)]
+    table = tmp_path / "labels.csv"
+    for header in ([], ["file,label"]):
+        table.write_text("\n".join([*header, "a.heic,1", "b,2", *rows]))
+        with pytest.raises(dlq.DlqError, match=r"'a.heic' in row \d, 'b' in row"):
+            digits.evaluate(table)
+
+    table.write_text("\n".join(["file,x,y,digit", *(row.replace(",", ",1,2,") for row in rows)]))
+    with pytest.raises(dlq.DlqError, match="--target x or y or digit"):
+        digits.evaluate(table)
+
+
+def test_eval_shows_the_order_of_unnamed_classes_and_a_better_one(digits):
+    unnamed = dlq.Model(replace(digits.bundle, labels=()))
+    pixels, classes = (np.load(TEST_DIGITS)[key][:200] for key in "xy")
+    used, better = unnamed.evaluate({"x": pixels, "y": np.array(WORDS)[classes]}).notes
+    assert ", ".join(sorted(WORDS)) in used
+    assert ", ".join(WORDS) in better
+    assert unnamed.evaluate({"x": pixels, "y": classes}).notes == []
+
+
+def test_labels_match_names_in_another_normal_form(digits):
+    names = [f"{word} \u00e9" for word in WORDS]
+    labels = np.array([f"{word} e\u0301" for word in WORDS])[CLASSES]
+    assert digits.evaluate({"x": PIXELS, "y": labels}, labels=names).top1 > 0.9
+
+
+def test_labels_that_nothing_needs_are_not_read(tmp_path):
+    np.savez(tmp_path / "a.npz", x=PIXELS / 255, y=np.array([{}] * len(PIXELS)))
+    model = dlq.quantize(MODEL, calibrate=tmp_path / "a.npz")
+    assert len(model.run(tmp_path / "a.npz")["scores"]) == len(PIXELS)

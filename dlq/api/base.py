@@ -3,23 +3,30 @@
 import os
 import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from dlq.core import interpreter
+from dlq.core.errors import DlqError
 from dlq.core.files import check_destination
 from dlq.core.fixed import Array, Interval
 from dlq.core.graph import Graph
 from dlq.core.image import ImageInput
 from dlq.core.samples import Samples
+from dlq.core.status import Status
+from dlq.core.table import TableInput, TableOptions
 from dlq.data.datasets import bind
+from dlq.data.results import write_predictions
 from dlq.data.sources import Data, Source, open_source
 from dlq.engines.engine import Runner
-from dlq.measure.evaluating import Evaluation, evaluate
+from dlq.measure.evaluating import Evaluation, evaluate, quick_batch_size
+from dlq.measure.predictions import prediction_rows
+from dlq.pipeline.adapting import adapted
 from dlq.pipeline.quantizing import class_names
 from dlq.quantizer.synthetic import synthetic_samples
 
@@ -72,8 +79,24 @@ class BaseModel(ABC):
         assert self._folder
         return self._folder
 
+    @property
+    def table(self) -> TableInput | None:
+        """How it reads a table, if it remembers."""
+        return None
+
+    @property
+    def _input_type(self) -> type:
+        return np.float32
+
+    def _open(self, data: Data, table: Mapping[str, Any]) -> Source:
+        """`table` holds the options of TableOptions."""
+        return adapted(
+            open_source(data, TableOptions(**table)), self.graph, self.labels, self.table
+        )
+
     def _samples(self, source: Source) -> Samples:
-        return bind(source, self.graph.inputs, self.image)
+        source = self._open(source, {})
+        return bind(source, self.graph.inputs, self.image, dtype=self._input_type)
 
     def _synthetic(self, count: int) -> Samples:
         return synthetic_samples(self.graph, self.input_ranges, count, seed=1)
@@ -83,10 +106,25 @@ class BaseModel(ABC):
         samples = self._samples(source) if source else self._synthetic(count or _SYNTHETIC_CASES)
         return samples.spread(count or len(samples))
 
-    def _run(self, data: Data, open_runner: OpenRunner) -> dict[str, Array]:
+    def _run(
+        self,
+        data: Data,
+        open_runner: OpenRunner,
+        csv: PathLike | None = None,
+        labels: PathLike | Sequence[str] | None = None,
+        **table: Any,
+    ) -> dict[str, Array]:
         with open_runner as runner:
-            batches = self._samples(open_source(data)).batches(interpreter.batch_size(self.graph))
-            outputs = map(np.concatenate, zip(*map(runner.run, batches), strict=True))
+            names = self.labels if labels is None else class_names(self.graph, labels)
+            source = self._open(data, table)
+            if csv is not None:
+                check_destination(Path(csv), ".csv", data, labels, *source.files)
+            samples = self._samples(source)
+            size = quick_batch_size(self.graph, runner) or interpreter.batch_size(self.graph)
+            results = (_run_batch(runner, source, samples, at) for at in samples.chunks(size))
+            outputs = list(map(np.concatenate, zip(*results, strict=True)))
+        if csv is not None:
+            write_predictions(Path(csv), source, *prediction_rows(self.graph, outputs, names))
         return dict(zip((port.name for port in self.graph.outputs), outputs, strict=True))
 
     def _evaluate(
@@ -96,10 +134,26 @@ class BaseModel(ABC):
         labels: PathLike | Sequence[str] | None,
         csv: PathLike | None,
         advance: Callable[[int, int], None],
+        **table: Any,
     ) -> Evaluation:
         with open_runner as runner:
-            if csv is not None:
-                check_destination(Path(csv), ".csv", data, labels)
             names = self.labels if labels is None else class_names(self.graph, labels)
-            results_path = None if csv is None else Path(csv)
-            return evaluate(self, runner, open_source(data), names, results_path, advance)
+            source, results_path = self._open(data, table), None if csv is None else Path(csv)
+            if results_path:
+                check_destination(results_path, ".csv", data, labels, *source.files)
+            samples = self._samples(source)
+            return evaluate(self, runner, source, samples, names, results_path, advance)
+
+
+def _run_batch(runner: Runner, source: Source, samples: Samples, at: Sequence[int]) -> list[Array]:
+    """An error names the first sample that fails."""
+    inputs = samples.read(at)
+    attempt = runner.attempt(inputs)
+    for bad in np.flatnonzero(attempt.statuses != Status.OK)[:1]:
+        cause = f"the {runner.name} engine returned DLQ_{Status(attempt.statuses[bad]).name}"
+        try:
+            runner.run([values[bad : bad + 1] for values in inputs])
+        except DlqError as explained:
+            cause = str(explained)
+        raise DlqError(f"{source.place_of(at[bad])}: {cause}")
+    return attempt.outputs

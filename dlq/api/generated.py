@@ -12,9 +12,7 @@ from dlq.core.errors import DlqError
 from dlq.core.fixed import Array, Interval
 from dlq.core.graph import Graph
 from dlq.core.image import ImageInput
-from dlq.core.samples import Samples
-from dlq.data.datasets import bind
-from dlq.data.sources import Data, Source, open_source
+from dlq.data.sources import Data
 from dlq.engines.engine import EngineMissingError, Runner
 from dlq.measure.evaluating import Evaluation
 from dlq.solver import folder as float_folder
@@ -89,12 +87,15 @@ class GeneratedModel(BaseModel):
         _require_host(on)
         return self.host(lang)
 
-    def _samples(self, source: Source) -> Samples:
-        return bind(source, self.graph.inputs, self.image, dtype=self.settings.dtype.type)
+    @property
+    def _input_type(self) -> type:
+        return self.settings.dtype.type
 
-    def run(self, data: Data, on: str = "host", lang: str | None = None) -> dict[str, Array]:
-        """Outputs by ONNX name, with the samples stacked in place of the batch."""
-        return self._run(data, nullcontext(self._runner(on, lang)))
+    def run(
+        self, data: Data, on: str = "host", lang: str | None = None, **options: Any
+    ) -> dict[str, Array]:
+        """As Model.run."""
+        return self._run(data, nullcontext(self._runner(on, lang)), **options)
 
     def verify(
         self,
@@ -103,10 +104,11 @@ class GeneratedModel(BaseModel):
         on: str | None = None,
         progress: Progress = silent,
         lang: str | None = None,
+        **table: Any,
     ) -> FloatVerification:
         """Compiles each language, and compares it with onnxruntime."""
         _require_host(on)
-        source = None if data is None else open_source(data)
+        source = None if data is None else self._open(data, table)
         samples = self._cases(source, cases)
         progress(f"compiling {' and '.join(self._languages(lang))}")
         engines = list(map(self.host, self._languages(lang)))
@@ -120,8 +122,11 @@ class GeneratedModel(BaseModel):
         labels: PathLike | Sequence[str] | None = None,
         csv: PathLike | None = None,
         advance: Callable[[int, int], None] = silent,
+        **table: Any,
     ) -> Evaluation:
-        return self._evaluate(data, nullcontext(self._runner(on, None)), labels, csv, advance)
+        return self._evaluate(
+            data, nullcontext(self._runner(on, None)), labels, csv, advance, **table
+        )
 
     def profile(self, on: str = "host") -> FloatProfile:
         """Times each layer. A fused model is also timed without fusion."""

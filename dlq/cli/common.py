@@ -29,7 +29,7 @@ _LONGEST_CELL = 36
 class Outcome:
     """A command's result: `facts` for --json, or else `show` prints it."""
 
-    facts: Any
+    facts: Any  # or a function that gives them, where that takes long
     show: Callable[[], None]
     passed: bool = True
 
@@ -49,7 +49,8 @@ def reporting(function: Callable[..., Outcome]) -> Callable[..., None]:
             say(f"error: {message}", is_progress=True)
             raise SystemExit(1) from None
         if as_json:
-            click.echo(json.dumps(_plain(outcome.facts)))
+            facts = outcome.facts() if callable(outcome.facts) else outcome.facts
+            click.echo(json.dumps(_plain(facts)))
         else:
             outcome.show()
         if not outcome.passed:
@@ -165,6 +166,32 @@ def model_options(function: Callable[..., None]) -> Callable[..., None]:
                 flag_value=False,
                 default=True,
                 help="Keep BatchNorm, biases and activations as layers.",
+            ),
+        ]
+    ):
+        function = option(function)
+    return function
+
+
+def table_options(function: Callable[..., None]) -> Callable[..., None]:
+    """The options of TableOptions."""
+    rows = click.IntRange(1)
+    for option in reversed(
+        [
+            click.option(
+                "--columns",
+                metavar="A,B,C",
+                help="A table's features, by name or by number from 1, such as ax,ay,az or 2-4.",
+            ),
+            click.option(
+                "--target", metavar="COLUMN", help="The column with the label or the true value."
+            ),
+            click.option("--window", type=rows, metavar="ROWS", help="The rows in one sample."),
+            click.option(
+                "--hop",
+                type=rows,
+                metavar="ROWS",
+                help="The rows from one sample's start to the next. [default: the window]",
             ),
         ]
     ):

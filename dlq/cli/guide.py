@@ -53,11 +53,11 @@ def _invoke(command: click.Command, *arguments: object) -> None:
 def command() -> None:
     say("dlq turns an ONNX model into C for the ESP32. `dlq --help` lists its commands.")
     files = _nearby()
-    models = [path for path in files if path.suffix.lower() == ".onnx"]
+    models = [path for path in files if path.suffix.lower() in (".onnx", ".tflite")]
     if not (model := _choose("Which model?", models, "the bundled digit model")):
         _invoke(demo.command)
         return
-    arrays = [path for path in files if path.suffix.lower() in (".npy", ".npz")]
+    arrays = [path for path in files if path.suffix.lower() in (".npy", ".npz", ".csv")]
     albums = [path.parent for path in files if path.suffix.lower() in SUFFIXES]
     data = _choose(
         "Which real samples should calibrate it?", arrays + albums, "none; use synthetic ones"

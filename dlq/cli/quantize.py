@@ -10,7 +10,15 @@ import click
 import dlq
 from dlq.chips.boards import BOARDS, DEFAULT_BOARD
 from dlq.cli.accuracy import show_accuracy
-from dlq.cli.common import PATH, Numbers, Outcome, model_options, progress, reporting, say
+from dlq.cli.common import (
+    PATH,
+    Numbers,
+    Outcome,
+    model_options,
+    progress,
+    reporting,
+    say,
+)
 from dlq.core import partitions
 from dlq.core.bundle import Bundle
 from dlq.core.errors import DlqError
@@ -30,7 +38,12 @@ def usage(bundle: Bundle) -> list[str]:
         "dlq_context context;",
         f"dlq_arena_alloc(&context, &{bundle.name}_model);",
     ]
-    if bundle.image:
+    if bundle.table and bundle.table.window > 1:
+        name, first = bundle.name, example_call(bundle)[1][0]
+        lines.append(f"static {name}_window window;")
+        lines.append(f"if (!{name}_window_add(&window, reading)) return; /* for each reading */")
+        lines.append(f"const float *{first} = window.values;")
+    elif bundle.image:
         lines.append("dlq_frame frame = dlq_frame_of(pixels, bytes, width, height, DLQ_RGB565);")
     return [*lines, f"dlq_status status = {example_call(bundle)[0]};"]
 
@@ -51,6 +64,7 @@ def summary(model: dlq.Model, out: Path) -> Outcome:
         "accuracy": accuracy,
         "input_ranges": bundle.input_ranges,
         "image": image,
+        "table": bundle.table,
         "float_layers": [layer.name for layer in floats],
         "float_macs": sum(layer.macs for layer in floats),
         **{
@@ -93,6 +107,8 @@ def summary(model: dlq.Model, out: Path) -> Outcome:
                 f"  Image     {image.width}x{image.height}, --color {image.color} "
                 f"--fit {image.fit} --mean {mean} --std {std}"
             )
+        if bundle.table:
+            say(f"  Features  {bundle.table}")
         for note in bundle.notes:
             say("\n" + textwrap.fill(note, 100, break_on_hyphens=False))
         say("\nCall it from C:")
@@ -147,7 +163,7 @@ def input_options(function: Callable[..., None]) -> Callable[..., None]:
     "--calibrate",
     type=PATH,
     metavar="DATA",
-    help="Real samples: pictures, .npy, .npz or a test_data_set_0 folder.",
+    help="Real samples: pictures, tables, .npy, .npz or a test_data_set_0 folder.",
 )
 @click.option(
     "--min-snr",

@@ -8,7 +8,15 @@ import click
 import numpy as np
 
 import dlq
-from dlq.cli.common import PATH, Outcome, dimensions, engine_option, load_model, reporting, say
+from dlq.cli.common import (
+    PATH,
+    Outcome,
+    dimensions,
+    engine_option,
+    load_model,
+    reporting,
+    say,
+)
 from dlq.core.files import check_destination, replacing
 from dlq.core.fixed import Array
 from dlq.core.graph import Graph
@@ -60,17 +68,20 @@ def show_outputs(engine: str, outputs: dict[str, Array]) -> None:
 
 
 def outcome(graph: Graph, outputs: dict[str, Array], on: str, names: tuple[str, ...]) -> Outcome:
-    top = _top_classes(graph, outputs, names)
-
     def show() -> None:
         show_outputs(on, outputs)
+        first = {name: values[: _MOST_SHOWN + 1] for name, values in outputs.items()}
+        top = _top_classes(graph, first, names)
         for number, best in enumerate(top[:_MOST_SHOWN]):
             ranked = (c["label"] + (f" ({c['score']:.4g})" if "score" in c else "") for c in best)
             say(f"sample {number}, top classes: {', '.join(ranked)}")
         if len(top) > _MOST_SHOWN:
-            say("... use --save or --json for all samples")
+            say("... use --csv, --save or --json for all samples")
 
-    return Outcome({"engine": on, "outputs": outputs, "top": top}, show)
+    def facts() -> dict[str, Any]:
+        return {"engine": on, "outputs": outputs, "top": _top_classes(graph, outputs, names)}
+
+    return Outcome(facts, show)
 
 
 @click.command("run")
@@ -90,7 +101,7 @@ def command(
     port: str | None,
     lang: str | None,
 ) -> Outcome:
-    """Run a model on a picture, a folder, or an .npy, .npz or .pb file."""
+    """Run a model on a picture, a folder, a table, or an .npy, .npz or .pb file."""
     if save:
         check_destination(save, ".npz", data)
     model = load_model(folder, lang, port)

@@ -8,6 +8,7 @@ from dlq.core.graph import Graph
 from dlq.core.image import ImageInput
 from dlq.core.program import Program
 from dlq.core.stored import stored
+from dlq.core.table import TableInput
 
 
 @stored("Verdict")
@@ -37,6 +38,7 @@ class Bundle:
     verdict: Verdict
     notes: tuple[str, ...]  # assumptions that the user should check
     original: bytes = b""  # the user's model (.tflite or ONNX), where `onnx` is an altered form
+    table: TableInput | None = None
 
     @property
     def graph(self) -> Graph:

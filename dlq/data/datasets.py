@@ -1,8 +1,7 @@
 """Turns a source of data into samples for one model's inputs."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -12,15 +11,7 @@ from dlq.core.graph import Port
 from dlq.core.image import ImageInput
 from dlq.core.samples import Samples
 from dlq.data.pictures import read_picture
-from dlq.data.sources import LABEL_KEYS, OpenArray, Source
-
-
-@dataclass(frozen=True)
-class _Column:
-    """One input's samples."""
-
-    count: int
-    read: Callable[[Sequence[int]], Array]
+from dlq.data.sources import LABEL_KEYS, Feed, OpenArray, Source
 
 
 def _long_axes(shape: Sequence[int]) -> list[int]:
@@ -50,9 +41,9 @@ def _as_pictures(array: Array) -> Array:
     return array if array.ndim == 4 and array.shape[3] in (1, 3) and array.size else np.zeros(0)
 
 
-def _array_column(
+def _array_feed(
     where: str, open_array: OpenArray, port: Port, image: ImageInput | None, dtype: type
-) -> _Column:
+) -> Feed:
     array = open_array()
     if array.dtype.kind not in "fiub":
         raise DlqError(f"{where} holds {array.dtype} values, not real numbers")
@@ -72,12 +63,18 @@ def _array_column(
         return values
 
     if image is None and count is not None:
-        return _Column(count, numbers)
+        return Feed(count, numbers)
     if image and count is not None:  # in the model's own layout, and so in its colour order
         channel = np.arange(image.channels).reshape(-1, *(1, 1) * image.channels_first)
-        return _Column(count, lambda at: image.levels()[channel, rows(at)])
+        return Feed(count, lambda at: image.levels()[channel, rows(at)])
+    if image and array.ndim == 2 and array.shape[1] in (port.size, image.height * image.width):
+        raise DlqError(
+            f"{where} has shape {array.shape}: it may be {len(array)} flattened pictures, whose "
+            f"order of values is unknown, or one wide picture. Reshape it to "
+            f"{(len(array), *port.sample_shape)}, in the ONNX model's own layout"
+        )
     if image and (total := len(_as_pictures(array))):
-        return _Column(
+        return Feed(
             total,
             lambda at: np.stack(
                 [image.convert(picture) for picture in _as_pictures(open_array())[list(at)]]
@@ -106,20 +103,23 @@ def find_array(source: Source, ports: Sequence[Port], number: int) -> str | None
     return spare.pop() if needed == [number] and len(spare) == 1 else None
 
 
-def _column(
+def _feed(
     source: Source, ports: Sequence[Port], number: int, image: ImageInput | None, dtype: type
-) -> _Column | None:
+) -> Feed | None:
     port, own = ports[number], image if image and image.port == number else None
+    if feed := source.feeds.get(port.name):
+        return Feed(feed.count, lambda at: feed.read(at).astype(dtype))
     if source.pictures and own:
         files = source.pictures
-        return _Column(
+        return Feed(
             len(files), lambda at: np.stack([own.convert(read_picture(files[i])) for i in at])
         )
     if key := find_array(source, ports, number):
         where = source.name if len(source.arrays) == 1 else f"{key!r} in {source.name}"
-        return _array_column(where, source.arrays[key], port, own, dtype)
+        return _array_feed(where, source.arrays[key], port, own, dtype)
     if port.is_state:
         return None
+    assert not source.tables, "a table needs its adapter first"
     if source.pictures and port.likely_scaling:
         raise DlqError(
             f"{source.name} gives pictures, but dlq does not know how input {port.name!r} wants "
@@ -146,8 +146,8 @@ def bind(
     dtype: type = np.float32,
 ) -> Samples:
     """A recurrent state that the data lacks is zero. With `stirs_state` half of them are random."""
-    columns = [_column(source, ports, number, image, dtype) for number in range(len(ports))]
-    counts = {column.count for column in columns if column}
+    feeds = [_feed(source, ports, number, image, dtype) for number in range(len(ports))]
+    counts = {feed.count for feed in feeds if feed}
     if len(counts) != 1 or 0 in counts:
         problem = (
             f"differing numbers of samples: {sorted(counts)}" if len(counts) > 1 else "no samples"
@@ -161,10 +161,10 @@ def bind(
     def read(at: Sequence[int]) -> list[Array]:
         _ = source.holder  # the unpacked files live as long as these samples
         return [
-            (column.read(at) if column else np.stack([state(port, i) for i in at])).reshape(
+            (feed.read(at) if feed else np.stack([state(port, i) for i in at])).reshape(
                 len(at), *port.sample_shape
             )
-            for port, column in zip(ports, columns, strict=True)
+            for port, feed in zip(ports, feeds, strict=True)
         ]
 
     return Samples(read, range(counts.pop()))

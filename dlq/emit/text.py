@@ -82,6 +82,7 @@ def _templates() -> jinja2.Environment:
         keep_trailing_newline=True,
     )
     environment.filters |= {"comment": comment, "c_string": c_string}
+    environment.globals["identifiers"] = identifiers
     return environment
 
 

@@ -35,8 +35,7 @@ class Face:
 
 
 def open_photo(path: str | os.PathLike[str]) -> Image.Image:
-    pixels = read_picture(Path(path))
-    return Image.fromarray(np.broadcast_to(pixels, (*pixels.shape[:2], 3)))
+    return Image.fromarray(read_picture(Path(path)))
 
 
 def camera_frame(photo: Image.Image) -> tuple[Frame, Array]:

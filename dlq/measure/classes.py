@@ -1,6 +1,6 @@
 """Reads a model's output as a ranking of classes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,6 +17,7 @@ class Classifier:
     count: int
     is_index: bool = False  # the output is the class itself
     threshold: float | None = None  # one score decides between two classes
+    is_probability: bool = False
 
     def rank(self, outputs: list[Array]) -> Array:
         """The best classes of each sample, best first."""
@@ -41,5 +42,7 @@ def find_classifier(graph: Graph) -> Classifier | None:
             classifier = Classifier(number, 2, threshold=0.5 * is_probability)
         else:
             classifier = Classifier(number, port.size)
-        found.append((not is_probability, number, classifier))
+        found.append(
+            (not is_probability, number, replace(classifier, is_probability=is_probability))
+        )
     return min(found)[2] if found else None

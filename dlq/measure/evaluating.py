@@ -1,33 +1,38 @@
-"""Classification accuracy beside the float model's."""
+"""Runs labelled data through a model and its float original, and tallies both."""
 
-import csv
 import os
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import nullcontext
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
 import numpy as np
 
 from dlq.core import interpreter
 from dlq.core.errors import DlqError
-from dlq.core.files import replacing
 from dlq.core.fixed import Array
 from dlq.core.graph import Graph
-from dlq.core.image import ImageInput
-from dlq.data.datasets import bind
-from dlq.data.labels import class_numbers
+from dlq.core.samples import Samples
+from dlq.core.status import Status
+from dlq.data.results import results_table
 from dlq.data.sources import Source
-from dlq.engines.engine import Runner
-from dlq.measure.classes import Classifier, find_classifier
+from dlq.engines.engine import Attempt, Runner
+from dlq.measure.class_tally import ClassEvaluation, ClassTally, holds_classes
+from dlq.measure.classes import find_classifier
+from dlq.measure.error_tally import ErrorTally, RegressionEvaluation
 from dlq.measure.oracle import Oracle
+from dlq.measure.tally import Counts, Tally
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Evaluation = ClassEvaluation | RegressionEvaluation
+
 _LARGEST_BATCH = 64
+# Small models run in large batches on this machine, or Python's own work would be most of it.
+_QUICK_ENGINES, _QUICK_BATCH_ELEMENTS, _LARGEST_QUICK_BATCH = ("python", "host"), 1 << 18, 4096
+_COUNTED = (Status.OK, Status.ERROR_SATURATED, Status.ERROR_INPUT_RANGE)
 
 
 class Evaluated(Protocol):
@@ -37,23 +42,13 @@ class Evaluated(Protocol):
     def graph(self) -> Graph: ...
     @property
     def onnx(self) -> bytes: ...
-    @property
-    def image(self) -> ImageInput | None: ...
 
 
-@dataclass(frozen=True)
-class Evaluation:
-    engine: str
-    samples: int
-    top1: float
-    top5: float
-    error_rate: float
-    float_top1: float
-    float_top5: float
-    float_error_rate: float
-    agreement: float  # of the two models' best classes
-    classes: list[str]  # those that occur, as truth or as prediction
-    confusion: list[list[int]]  # [true class][predicted class]
+def quick_batch_size(graph: Graph, runner: Runner) -> int:
+    """For a model so small that threads would only contend. Otherwise 0."""
+    size = _QUICK_BATCH_ELEMENTS // sum(tensor.size for tensor in graph.tensors.values())
+    is_quick = runner.name in _QUICK_ENGINES and size > 256
+    return min(size, _LARGEST_QUICK_BATCH) if is_quick else 0
 
 
 def _in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
@@ -69,87 +64,61 @@ def _in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> Itera
             yield pending.popleft().result()
 
 
-def _truth(
-    source: Source, samples: int, classifier: Classifier, names: Sequence[str]
-) -> tuple[Array, list[str]]:
-    """Each sample's class, and each class's name."""
+def _tally(graph: Graph, source: Source, count: int, names: Sequence[str]) -> Tally[Evaluation]:
     if source.labels is None:
         raise DlqError(
             f"{source.name} has no labels. Give a folder for each class with no pictures beside "
-            "them, a CSV of files and labels, or an .npz with x and y"
+            "them, a CSV of files and labels, a table of readings, or an .npz with x and y"
         )
-    labels = source.labels
-    is_one_hot = labels.shape == (samples, classifier.count) and classifier.count > 1
-    labels = labels.argmax(1) if is_one_hot else labels.ravel()
-    if len(labels) != samples:
-        raise DlqError(f"{source.name} has {samples} samples but {len(labels)} labels")
-    distinct, inverse = np.unique(
-        labels.astype(int) if labels.dtype == bool else labels, return_inverse=True
-    )
-    found = distinct.astype(str).tolist()
-    numbers = class_numbers(found, names, classifier.count)
-    shown = {number: label for label, number in numbers.items() if not label[:1].isdigit()}
-    names = names or [shown.get(number, str(number)) for number in range(classifier.count)]
-    return np.array([numbers[label] for label in found])[inverse], list(names)
-
-
-def _as_text(cell: str) -> str:
-    """A spreadsheet would run a cell that begins like a formula."""
-    return "'" + cell if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
-
-
-@contextmanager
-def _results_table(path: Path | None) -> Iterator[Callable[[Iterable[str]], Any]]:
-    if path is None:
-        yield lambda row: None
-        return
-    with (
-        replacing(path) as staged,
-        staged.open("w", encoding="utf-8", errors="replace", newline="") as file,
-    ):
-        table = csv.writer(file)
-        table.writerow(["sample", "label", "predicted", "float_predicted"])
-        yield lambda row: table.writerow(map(_as_text, row))
+    found = source.labels.open()
+    if found.shape[:1] != (count,) and found.size != count and count != 1:
+        raise DlqError(f"{source.name} has {count} samples but {len(np.atleast_1d(found))} labels")
+    targets, classifier = source.labels.for_samples(count), find_classifier(graph)
+    if classifier and holds_classes(targets, classifier, names):
+        return ClassTally(targets, classifier, names)
+    return ErrorTally(targets, graph.outputs, source.name)
 
 
 def evaluate(
-    bundle: Evaluated,
+    model: Evaluated,
     runner: Runner,
     source: Source,
+    samples: Samples,
     names: Sequence[str],
     results_path: Path | None,
     advance: Callable[[int, int], None],
 ) -> Evaluation:
-    graph = bundle.graph
-    if (classifier := find_classifier(graph)) is None:
-        raise DlqError(
-            "eval needs a classifier, and no output of this model is one vector of scores"
-        )
-    samples, oracle = bind(source, graph.inputs, bundle.image), Oracle(bundle.onnx, graph)
-    truth, names = _truth(source, len(samples), classifier, names)
+    graph = model.graph
+    tally, oracle = _tally(graph, source, len(samples), names), Oracle(model.onnx, graph)
 
-    def rank(at: Sequence[int]) -> tuple[Sequence[int], Array, Array]:
+    def work(at: Sequence[int]) -> tuple[Sequence[int], Attempt, list[Array]]:
         batch = samples.read(at)
-        return at, classifier.rank(runner.run(batch)), classifier.rank(oracle.run(batch))
+        return at, runner.attempt(batch), oracle.run(batch)
 
-    hits, pairs = np.zeros(5), Counter[tuple[int, int]]()
-    size = min(interpreter.batch_size(graph), _LARGEST_BATCH)
-    with _results_table(results_path) as write_row:
-        for at, ours, floats in _in_parallel(rank, samples.chunks(size)):
-            right = truth[list(at), None]
-            tops = [(ranks[:, :n] == right).sum() for ranks in (ours, floats) for n in (1, 5)]
-            hits += [*tops, (ours[:, 0] == floats[:, 0]).sum()]
-            for index, *classes in zip(at, right[:, 0], ours[:, 0], floats[:, 0], strict=True):
-                pairs[classes[0], classes[1]] += 1
-                sample = source.pictures[index] if source.pictures else index
-                write_row([str(sample), *(names[number] for number in classes)])
+    if size := quick_batch_size(graph, runner):
+        results: Iterator[tuple[Sequence[int], Attempt, list[Array]]] = map(
+            work, samples.chunks(size)
+        )
+    else:
+        size = min(interpreter.batch_size(graph), _LARGEST_BATCH)
+        results = _in_parallel(work, samples.chunks(size))
+
+    statuses = np.zeros(len(Status), int)
+    with results_table(results_path) if results_path else nullcontext() as write:
+        if write:
+            write([["sample", *tally.headings, "status"]])
+        for at, attempt, floats in results:
+            for status in set(attempt.statuses.tolist()) - set(_COUNTED):
+                raise DlqError(f"the {runner.name} engine returned DLQ_{Status(status).name}")
+            statuses += np.bincount(attempt.statuses, minlength=len(Status))
+            rows = tally.add(at, attempt.outputs, floats, attempt.statuses == Status.OK)
+            if write:
+                write(
+                    [source.name_of(index), *row, f"DLQ_{Status(status).name}"]
+                    for index, row, status in zip(at, rows, attempt.statuses, strict=True)
+                )
             advance(at[-1] + 1, len(samples))
 
-    top1, top5, float_top1, float_top5, agreement = (hits / len(samples)).tolist()
-    present = sorted({number for pair in pairs for number in pair})
-    return Evaluation(
-        *(runner.name, len(samples), top1, top5, 1 - top1, float_top1, float_top5, 1 - float_top1),
-        agreement,
-        [names[number] for number in present],
-        [[pairs[true, predicted] for predicted in present] for true in present],
-    )
+    saturated, out_of_range = statuses[[Status.ERROR_SATURATED, Status.ERROR_INPUT_RANGE]].tolist()
+    read = source.recordings.layout if source.recordings else None
+    return tally.result(Counts(runner.name, len(samples), saturated, out_of_range, read))

@@ -10,6 +10,7 @@ from dlq.chips.boards import BOARDS, DEFAULT_BOARD
 from dlq.core.board import Board
 from dlq.core.errors import DlqError
 from dlq.core.image import COLORS, FITS
+from dlq.core.table import TableOptions
 from dlq.data.sources import Data
 
 Numbers = float | Sequence[float]
@@ -45,7 +46,7 @@ class ModelOptions:
 
 
 @dataclass(frozen=True, kw_only=True)
-class QuantizeOptions(ModelOptions):
+class QuantizeOptions(ModelOptions, TableOptions):
     calibrate: Data | None = None
     input_range: tuple[float, float] | None = None
     min_snr: float = 40.0
@@ -64,7 +65,8 @@ class QuantizeOptions(ModelOptions):
     state: Mapping[str, str] | str | None = None
 
     def __post_init__(self) -> None:
-        super().__post_init__()
+        ModelOptions.__post_init__(self)
+        TableOptions.__post_init__(self)
         for name, choices in (("board", tuple(BOARDS)), ("color", COLORS), ("fit", FITS)):
             if getattr(self, name) not in (None, *choices):
                 raise DlqError(f"{name} must be one of {', '.join(choices)}")

@@ -15,6 +15,7 @@ from dlq.core.program import Program
 from dlq.data.labels import read_class_names
 from dlq.measure.classes import find_classifier
 from dlq.ops.conv import Conv
+from dlq.pipeline.adapting import calibration_source
 from dlq.pipeline.importing import import_model
 from dlq.pipeline.inputs import settle_inputs
 from dlq.pipeline.options import QuantizeOptions
@@ -57,7 +58,8 @@ def quantize_model(path: Path, options: QuantizeOptions, progress: Callable[[str
     labels = (
         imported.labels if options.labels is None else class_names(imported.graph, options.labels)
     )
-    inputs = settle_inputs(imported.graph, options)
+    source, table = calibration_source(options.calibrate, imported.graph, labels, options.table)
+    inputs = settle_inputs(imported.graph, replace(options, calibrate=source))
 
     quantized = Guard(
         inputs.samples, options.calibrate is None, options.min_snr, board.chip, progress
@@ -90,4 +92,5 @@ def quantize_model(path: Path, options: QuantizeOptions, progress: Callable[[str
         verdict,
         notes,
         original=imported.original,
+        table=table,
     )
