@@ -114,7 +114,7 @@ def test_the_guide_leads_from_a_model_to_a_run(tmp_path):
         [sys.executable, "-m", "dlq"], cwd=tmp_path, stdin=child, stdout=child, stderr=child
     ) as guide:
         os.close(child)
-        os.write(terminal, b"nowhere\n1\n\nout\ny\n")
+        os.write(terminal, b"nowhere\n1\n\nout\n0\n255\ny\n")
         seen = b""
         with pytest.raises(OSError, match="Input/output"):  # how a terminal ends
             while chunk := os.read(terminal, 4096):

@@ -1,5 +1,6 @@
 """`dlq` alone, in a terminal: pick a model, pick data, run."""
 
+import contextlib
 import os
 import shlex
 from collections.abc import Sequence
@@ -10,7 +11,9 @@ import click
 
 from dlq.cli import demo, quantize, run
 from dlq.cli.common import say
+from dlq.core.errors import DlqError
 from dlq.data.pictures import SUFFIXES, is_hidden
+from dlq.data.sources import open_source
 
 _MOST_CHOICES, _MOST_FILES = 9, 500
 
@@ -49,6 +52,16 @@ def _invoke(command: click.Command, *arguments: object) -> None:
     command.main(words, f"dlq {command.name}", standalone_mode=False)
 
 
+def _ask_scaling(model: Path, data: Path) -> list[str]:
+    """A .tflite file may settle it, and data that cannot be read is left for quantize to refuse."""
+    with contextlib.suppress(DlqError, OSError):
+        if model.suffix.lower() == ".tflite" or not open_source(data).has_pixels:
+            return []
+        say("\nHow did training scale pixels of 0 to 255? The input is (pixel - mean) / std.")
+        return [f"--mean={click.prompt('Mean', '0')}", f"--std={click.prompt('Std', '255')}"]
+    return []
+
+
 @click.command()
 def command() -> None:
     say("dlq turns an ONNX model into C for the ESP32. `dlq --help` lists its commands.")
@@ -63,6 +76,7 @@ def command() -> None:
         "Which real samples should calibrate it?", arrays + albums, "none; use synthetic ones"
     )
     out = Path(click.prompt("\nWhere should the C go?", default="coeffs")).expanduser()
-    _invoke(quantize.command, model, "--out", out, *(["--calibrate", data] if data else []))
+    calibration = ["--calibrate", data, *_ask_scaling(model, data)] if data else []
+    _invoke(quantize.command, model, "--out", out, *calibration)
     if data and click.confirm("\nRun it on those samples?", default=True):
         _invoke(run.command, out, data)
