@@ -11,5 +11,5 @@ def test_no_standard_case_gives_a_wrong_answer():
     results = run_cases()
     assert [result for result in results if result.outcome == "wrong"] == []
     passed = Counter(result.op_type for result in results if result.outcome == "passed")
-    assert IMPORTERS.keys() - passed.keys() <= WITHOUT_A_USABLE_CASE
+    assert {name for name in IMPORTERS if "." not in name} - passed.keys() <= WITHOUT_A_USABLE_CASE
     assert passed.total() >= 350

@@ -25,9 +25,8 @@ def unbalanced(folder, activation):
 @pytest.mark.parametrize("activation", ["Relu", "HardSwish"])
 def test_quiet_channels_are_mended_without_float(tmp_path, activation):
     path = unbalanced(tmp_path, activation)
-    assert min(dlq.quantize(path, calibrate=DATA, min_snr=0).bundle.accuracy.snr_db.values()) < 40
     model = dlq.quantize(path, calibrate=DATA)
-    assert model.bundle.accuracy.mends
+    assert "noisy layers" in model.bundle.accuracy.mends[-1]
     assert not model.bundle.graph.float_nodes
     assert model.verify(RANDOM.uniform(-1, 1, (200, 8)), on="host").failures == []
 
@@ -48,7 +47,16 @@ def test_what_cannot_be_mended_stays_in_float_at_a_stated_cost(tmp_path):
 
 def test_an_accuracy_out_of_reach_writes_nothing(tmp_path):
     result = cli(
-        "quantize", MODEL, "--out", tmp_path / "out", "--calibrate", CALIBRATION, "--min-snr", 190
+        "quantize",
+        MODEL,
+        "--out",
+        tmp_path / "out",
+        "--calibrate",
+        CALIBRATION,
+        "--std",
+        255,
+        "--min-snr",
+        190,
     )
     assert result.exit_code == 1
     assert "below --min-snr 190" in result.stderr
@@ -78,7 +86,7 @@ def test_the_bare_command_says_what_it_assumed(tmp_path):
         "Uncalibrated",
         "over 0..1, which is assumed",
         "--calibrate",
-        "digits_run_image(",
+        "suggest --mean 0 --std 255",
         "RAM",
         "Flash",
     ):

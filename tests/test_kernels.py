@@ -19,6 +19,7 @@ from dlq.core.resources import COMPONENT
 from dlq.frontend.onnx.importing import import_graph
 from dlq.frontend.onnx.preparing import prepare
 from dlq.measure.verifying import first_difference
+from dlq.ops.boundary import Centring, Read, Write
 from dlq.pipeline.importing import fuse
 from dlq.quantizer.formats import apply_formats
 from dlq.quantizer.mending import mend
@@ -54,9 +55,24 @@ class ExtremeNet(Net):
         return values * scales
 
 
+def centred(graph, random):
+    """Some inputs and outputs get an offset and a scale for each column."""
+
+    def changed(node):
+        if not isinstance(node.op, Read | Write) or random.random() < 0.8:
+            return node
+        count = graph.tensors[node.output if isinstance(node.op, Read) else node.inputs[0]].shape[2]
+        offsets = random.uniform(-1, 1, count).astype(np.float32)
+        centring = Centring(offsets, 2.0 ** random.integers(-4, -1, count))
+        return replace(node, op=replace(node.op, centring=centring))
+
+    return replace(graph, nodes=tuple(map(changed, graph.nodes)))
+
+
 def build(net, outputs):
     """The net with random exponents, so that results saturate, vanish and lie between."""
     graph = fuse(import_graph(prepare(net.model(*outputs), {}, ())[0]))
+    graph = centred(graph, np.random.default_rng(len(graph.nodes)))
     names = [node.name for node in graph.nodes]
     graph = mend(graph, {name for name in names if net.random.random() < 0.3})
     limits = {

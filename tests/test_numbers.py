@@ -14,10 +14,12 @@ from dlq.ops.curve import Function, Lookup
 from tests.support import Net, cli, cli_json, run_on_emulator, run_on_host
 
 
-def dense_model(tmp_path, weights, bias, data, relu=False):
+def dense_model(tmp_path, weights, bias, data, relu=False, **options):
     net = Net()
     y = net.Add(net.MatMul(net.input(1, len(weights)), np.float64(weights)), np.float64(bias))
-    return dlq.quantize(net.save(tmp_path, net.Relu(y) if relu else y), calibrate=np.float32(data))
+    return dlq.quantize(
+        net.save(tmp_path, net.Relu(y) if relu else y), calibrate=np.float32(data), **options
+    )
 
 
 def only_output(model, data, on="host"):
@@ -34,7 +36,7 @@ def output_step(model):
 @pytest.mark.parametrize("value", [0.999, -1.0])
 def test_long_sums_do_not_wrap(emulator, tmp_path, terms, value):
     data = np.full((8, terms), value)
-    model = dense_model(tmp_path, np.full((terms, 1), value), [0], data)
+    model = dense_model(tmp_path, np.full((terms, 1), value), [0], data, min_snr=70)
     for engine in ("python", "host", "emulator")[: 3 if terms < 2000 else 2]:
         assert only_output(model, data[0], engine) == pytest.approx(terms * value**2, rel=2e-4)
 
@@ -159,7 +161,7 @@ def test_boxes_scattered_over_scores_keep_their_own_exponent_too(tmp_path):
     boxes = net.Mul(net.Slice(scores, [0], [2], [2]), 640.0)
     y = net.ScatterND(scores, np.array(list(np.ndindex(1, 3, 2))).reshape(1, 3, 2, 3), boxes)
     data = np.random.default_rng(0).uniform(-4, 4, (32, 3, 4)).astype(np.float32)
-    result = only_output(dlq.quantize(net.save(tmp_path, y), calibrate=data), data)
+    result = only_output(dlq.quantize(net.save(tmp_path, y), calibrate=data, min_snr=76), data)
     np.testing.assert_allclose(result / [640, 640, 1, 1], 1 / (1 + np.exp(-data)), atol=1e-4)
 
 

@@ -19,7 +19,7 @@ from tests.support.public_models import DATA, MODELS, PUBLIC, splits
 
 pytestmark = pytest.mark.usefixtures("shared")
 
-LEAST_SNR = {"mnist": 58, "kws": 58, "resnet8": 58, "vww": 58, "yunet_s": 55}
+LEAST_SNR = {"mnist": 50, "kws": 50, "resnet8": 50, "vww": 50, "yunet_s": 48}
 WITH_FLOAT_LAYERS = {"silero_vad", "keras_lstm"}
 TOO_SLOW_TO_EMULATE = {"mobilefacenet", "ultraface"}
 

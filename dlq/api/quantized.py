@@ -12,7 +12,8 @@ from dlq.core.files import check_destination, replacing
 from dlq.core.fixed import Array, Interval
 from dlq.core.graph import Graph
 from dlq.core.image import ImageInput
-from dlq.data.sources import Data, open_source
+from dlq.core.table import TableInput
+from dlq.data.sources import Data
 from dlq.emit.report import render_report
 from dlq.engines import flashing
 from dlq.engines.board import BoardEngine
@@ -66,6 +67,10 @@ class Model(BaseModel):
     def input_ranges(self) -> tuple[Interval, ...]:
         return self.bundle.input_ranges
 
+    @property
+    def table(self) -> TableInput | None:
+        return self.bundle.table
+
     def save(self, folder: PathLike) -> None:
         self.bundle = quantized.save(self.bundle, Path(folder))
         self._folder = Path(folder).resolve()
@@ -87,9 +92,14 @@ class Model(BaseModel):
         _check_engine(on, port)
         return nullcontext(PythonEngine(self.bundle)) if on == "python" else self._engine(on, port)
 
-    def run(self, data: Data, on: str = "python", port: str | None = None) -> dict[str, Array]:
-        """Float outputs by ONNX name, with the samples stacked in place of the batch."""
-        return self._run(data, self._runner(on, port))
+    def run(
+        self, data: Data, on: str = "python", port: str | None = None, **options: Any
+    ) -> dict[str, Array]:
+        """Float outputs by ONNX name, with the samples stacked in place of the batch.
+
+        The options are the command's: `csv`, `labels`, and those of TableOptions.
+        """
+        return self._run(data, self._runner(on, port), **options)
 
     def verify(
         self,
@@ -98,10 +108,11 @@ class Model(BaseModel):
         on: str | None = None,
         progress: Progress = silent,
         port: str | None = None,
+        **table: Any,
     ) -> Verification:
         """Without `on`, it checks the host and the emulator, and lists those that are missing."""
         _check_engine(on or "python", port)
-        bundle, source = self.bundle, None if data is None else open_source(data)
+        bundle, source = self.bundle, None if data is None else self._open(data, table)
         samples = self._cases(source, cases)
 
         cycles, engines, skipped = sum(estimate(bundle.program).cycles), [], []
@@ -133,9 +144,10 @@ class Model(BaseModel):
         csv: PathLike | None = None,
         advance: Callable[[int, int], None] = silent,
         port: str | None = None,
+        **table: Any,
     ) -> Evaluation:
         """`csv` names a file for each sample's result. `advance` gets samples done and in all."""
-        return self._evaluate(data, self._runner(on, port), labels, csv, advance)
+        return self._evaluate(data, self._runner(on, port), labels, csv, advance, **table)
 
     def profile(self, on: str = "python", port: str | None = None) -> profiling.Profile:
         with self._runner(on, port) as runner:

@@ -1,7 +1,8 @@
 """The lines on accuracy in the summary of `dlq quantize`."""
 
 from dlq.cli.common import say
-from dlq.core.accuracy import Accuracy
+from dlq.core.accuracy import Accuracy, Figures
+from dlq.core.snr import EXACT_DB
 
 _MOST_NAMED = 6
 
@@ -11,12 +12,44 @@ def _listed(names: list[str]) -> str:
     return ", ".join(names[:_MOST_NAMED]) + f" and {more} more" * (more > 0)
 
 
+def decibels(db: float) -> str:
+    return "exact" if db >= EXACT_DB else f"{db:.1f} dB"
+
+
+def _plainly(figures: Figures) -> str:
+    if figures.largest_error is None:
+        return "some values are not finite"
+    error = f"off by at most {figures.largest_error:.2g}"
+    if figures.is_score:
+        differs = f", and the top class differs in {figures.other_top_class} of {figures.samples}"
+        return f"scores are {error}" + differs * (figures.other_top_class is not None)
+    where = f"column {figures.worst_column}, the worst, is " * (figures.columns > 1)
+    return f"{where}{error}" + f" in a spread of {figures.spread:.2g}" * bool(figures.spread)
+
+
+def describe(figures: Figures, basis: str) -> str:
+    """The dB, then `basis`, then what that means in the output's own units."""
+    if figures.is_constant:
+        value = "zero" if figures.is_zero else "the same"
+        return f"the float model's output is {value} in every sample, so it has no SNR"
+    pooled = f" ({decibels(figures.pooled_db)} pooled)" * (figures.pooled_db != figures.judged_db)
+    return f"{decibels(figures.judged_db)}{pooled}{basis}; {_plainly(figures)}"
+
+
 def show_accuracy(accuracy: Accuracy, floats: list[str], float_macs: int) -> None:
-    worst = ", for the worst output" * (len(accuracy.snr_db) > 1)
-    say(
-        f"  Accuracy  {min(accuracy.snr_db.values())} dB SNR against float{worst}, on "
-        f"{accuracy.checked_count} {accuracy.basis} samples"
-    )
+    kind = "synthetic" if accuracy.basis == "file" else accuracy.basis
+    basis = f" SNR against float, on {accuracy.checked_count} {kind} samples"
+    ranked = sorted(accuracy.outputs.items(), key=lambda item: item[1].judged_db)
+    constant = [item for item in ranked if item[1].is_constant]
+    shown = [item for item in ranked if not item[1].is_constant][:1] + constant[:_MOST_NAMED]
+    title = "Accuracy"
+    for name, figures in shown:
+        which = f"{name}{', the worst output' * (not figures.is_constant)}: " * (len(ranked) > 1)
+        for line in (which + describe(figures, basis)).rsplit("; ", 1):
+            say(f"  {title:10}{line}")
+            title = ""
+    if accuracy.basis == "file":
+        say("  Ranges    as the file states them, so no calibration data is needed")
     for mend in accuracy.mends:
         say(f"  Mended    {mend}")
     if floats:

@@ -1,29 +1,48 @@
 """dlq verify"""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
 import dlq
-from dlq.cli.common import PATH, Outcome, engine_option, load_model, progress, reporting, say, table
+from dlq.cli.accuracy import decibels, describe
+from dlq.cli.common import (
+    PATH,
+    Outcome,
+    engine_option,
+    load_model,
+    progress,
+    reporting,
+    say,
+    table,
+    table_options,
+)
 from dlq.cli.run import lang_option
-from dlq.core.snr import EXACT_DB
 from dlq.measure.verifying import Verification
 from dlq.solver.checks import FloatVerification
 
 
-def _decibels(db: float) -> str:
-    return "exact" if db >= EXACT_DB else f"{db:.1f} dB"
-
-
 def show_checks(result: Verification) -> None:
     kind = "synthetic samples" if result.is_synthetic else "samples"
-    for against, figures in (
-        ("onnxruntime", result.snr_db),
-        ("the stored output", result.expected_snr_db),
-    ):
-        for name, db in figures.items():
-            say(f"{name}: {_decibels(db)} against {against}, on {result.samples} {kind}")
+    as_it_is = result.as_it_is
+    if as_it_is:
+        say(f"onnxruntime ran {as_it_is.altered}.")
+    for name, figures in result.outputs.items():
+        say(f"{name}: {describe(figures, f' against onnxruntime, on {figures.samples} {kind}')}")
+    for name, db in result.expected_snr_db.items():
+        say(f"{name}: {decibels(db)} against the stored output")
+    if as_it_is and as_it_is.skipped:
+        say(f"Not compared with the file as it is: {as_it_is.skipped}")
+    elif as_it_is:
+        own = "" if as_it_is.is_judged else ", whose own rounding sets this figure"
+        for name, db in as_it_is.snr_db.items():
+            say(f"{name}: {decibels(db)} against the file as it is, in {as_it_is.runtime}{own}")
+    if result.saturated_samples:
+        say(
+            f"{result.saturated_samples:,} of {result.samples:,} {kind} end in "
+            "DLQ_ERROR_SATURATED, and are left out of these figures."
+        )
     if result.is_synthetic:
         say("Accuracy is judged only on real samples: pass --data.")
     agreement = (
@@ -56,7 +75,7 @@ def _show(result: Verification) -> None:
                 layer.name,
                 layer.kind,
                 "float" if layer.exponent is None else layer.exponent,
-                _decibels(layer.snr_db),
+                decibels(layer.snr_db),
                 layer.saturated,
             ]
             for layer in result.layers
@@ -84,6 +103,7 @@ def _show_float(result: FloatVerification) -> None:
 @click.argument("folder", type=PATH, metavar="DIR")
 @click.option("--data", type=PATH, help="Real samples. [default: synthetic ones]")
 @click.option("--cases", type=click.IntRange(1), metavar="N", help="How many samples to use.")
+@table_options
 @engine_option(None, "The engine to compare with python. [default: host and emulator]")
 @lang_option
 @reporting
@@ -94,11 +114,12 @@ def command(
     on: str | None,
     port: str | None,
     lang: str | None,
+    **options: Any,
 ) -> Outcome:
-    """Compare a model with onnxruntime, and its engines layer by layer."""
+    """Compare a model with onnxruntime or LiteRT, and its engines layer by layer."""
     model = load_model(folder, lang, port)
     if isinstance(model, dlq.GeneratedModel):
-        floats = model.verify(data, cases, on, progress, lang)
+        floats = model.verify(data, cases, on, progress, lang, **options)
         return Outcome(floats, lambda: _show_float(floats), floats.passed)
-    result = model.verify(data, cases, on, progress, port)
+    result = model.verify(data, cases, on, progress, port, **options)
     return Outcome(result, lambda: _show(result), result.passed)

@@ -1,8 +1,32 @@
 """How close a quantized model is to its float model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from dlq.core.stored import stored
+
+
+@stored("Figures")
+@dataclass(frozen=True)
+class Figures:
+    """One output's error. docs/accuracy.md says how it is judged."""
+
+    judged_db: float  # of the worst column; this is what must reach the minimum
+    pooled_db: float  # the plain SNR over all its values
+    columns: int
+    # The next four describe the worst column.
+    worst_column: int
+    largest_error: float | None  # in the output's own units; None if it is not finite
+    spread: float
+    is_score: bool
+    is_state: bool
+    is_constant: bool  # the float model gave the same for every sample, so no SNR means anything
+    is_zero: bool
+    samples: int
+    other_top_class: int | None  # for class scores: samples in which another class wins
+
+
+def pooled_snr(figures: dict[str, Figures]) -> dict[str, float]:
+    return {name: each.pooled_db for name, each in figures.items() if not each.is_constant}
 
 
 @stored("Accuracy")
@@ -10,9 +34,11 @@ from dlq.core.stored import stored
 class Accuracy:
     """What the accuracy guard measured."""
 
-    snr_db: dict[str, float]  # for each output
+    snr_db: dict[str, float]  # pooled, for each output that is not constant
     min_snr_db: float
-    basis: str  # "held out", "calibration" or "synthetic": the samples that it measured on
+    # The samples that it measured on: "held out", "calibration" or "synthetic". With "file" they
+    # were synthetic too, but the ranges are those that the model's file states.
+    basis: str
     calibration_count: int
     checked_count: int
     layer_snr_db: dict[str, float]
@@ -20,3 +46,4 @@ class Accuracy:
     kept_in_float: tuple[str, ...] = ()
     extra_cycles: int = 0  # what the float layers cost
     extra_ram_bytes: int = 0
+    outputs: dict[str, Figures] = field(default_factory=dict)

@@ -100,6 +100,16 @@ class Op:
         return False
 
     @property
+    def only_moves(self) -> bool:
+        """Whether it copies, perhaps from several inputs."""
+        return self.only_copies
+
+    @property
+    def is_score(self) -> bool:
+        """Whether its output is a probability."""
+        return False
+
+    @property
     def is_index(self) -> bool:
         """Whether its output is a position among its inputs."""
         return False

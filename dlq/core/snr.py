@@ -18,8 +18,10 @@ def energy(values: Array) -> float:
 class Snr:
     signal: float = 0.0
     noise: float = 0.0
+    count: int = 0
 
     def add(self, reference: Array, actual: Array) -> None:
+        self.count += reference.size
         self.signal += energy(reference)
         self.noise += energy(actual.reshape(reference.shape) - reference)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from dlq.core.bundle import Bundle
 from dlq.core.call import Table
-from dlq.core.fixed import ceil_div
+from dlq.core.fixed import Array, ceil_div
 from dlq.core.graph import Tensor
 from dlq.core.program import Program, Split
 from dlq.emit.c_values import array_definition, initializer, literal
@@ -84,6 +84,17 @@ def _layer(program: Program, number: int) -> _Layer:
     )
 
 
+def _patterns(patterns: list[Array | None]) -> str:
+    """The definition of self_test_patterns, if any input has one."""
+    tables, entries = [], []
+    for number, values in enumerate(patterns):
+        name = f"self_test_pattern{number}"
+        tables += [] if values is None else [array_definition(name, Table(values))]
+        entries.append("{NULL, 0}" if values is None else f"{{{name}, {len(values)}}}")
+    listed = f"static const dlq_pattern self_test_patterns[] = {{{', '.join(entries)}}};\n"
+    return "".join([*tables, listed]) if tables else ""
+
+
 def parameter_names(bundle: Bundle) -> tuple[list[str], list[str]]:
     """The C names of the model's inputs and outputs."""
     return (
@@ -114,6 +125,7 @@ def model_sources(bundle: Bundle, model_id: int = 0) -> dict[str, str]:
         "test": test,
         "test_samples": samples and array_definition("self_test_samples", samples),
         "test_ranges": literal(np.ravel(test.input_ranges)),
+        "test_patterns": _patterns(test.patterns),
         "test_bytes": plan.arena_bytes + test.input_bytes + 4 * sum(p.size for p in graph.outputs),
         "literal": literal,
     }

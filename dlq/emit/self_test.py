@@ -8,12 +8,14 @@ import numpy as np
 
 from dlq.core import interpreter
 from dlq.core.fixed import Array, Interval, ceil_div
-from dlq.core.graph import Node
+from dlq.core.graph import Graph, Node, Port
 from dlq.core.image import ImageInput
 from dlq.core.program import Program
+from dlq.ops.boundary import Read
 
 _SEED = 1
 _MOST_SAMPLES, _WATCHED_IN_A_ROW = 64, 64
+_SHORTEST_PATTERN = 64
 _FLOAT_TOLERANCE = 2**-6  # of the largest output: float kernels round differently on each core
 
 
@@ -27,6 +29,7 @@ class SelfTest:
     tolerance: float
     watched_layer: int  # or -1
     watched_checksum: int
+    patterns: list[Array | None]  # for each input
 
 
 def _next_random(state: int) -> int:
@@ -68,6 +71,22 @@ def _exact_range(limits: Interval) -> Interval:
     return first * step, (first + 256) * step
 
 
+def _pattern(graph: Graph, port: Port) -> Array | None:
+    """Values for an input whose features share no range. Repeated, they fill it."""
+    read = graph.readers[port.tensor][0].op
+    if not isinstance(read, Read) or not read.centring:
+        return None
+    state, ones = _SEED, np.ones((1, port.size))
+    middles, widths = read.raw(0 * ones)[0], (read.raw(ones) - read.raw(0 * ones))[0]
+    length = next(
+        count
+        for count in range(min(_SHORTEST_PATTERN, port.size), port.size + 1)
+        if all(np.array_equal(v[count:], v[: port.size - count]) for v in (middles, widths))
+    )
+    unit = np.array([(state := _next_random(state)) >> 24 for _ in range(length)]) / 512 - 0.25
+    return (middles[:length] + unit * widths[:length]).astype(np.float32)
+
+
 def expected_self_test(
     program: Program, image: ImageInput | None, ranges: Sequence[Interval]
 ) -> SelfTest:
@@ -76,11 +95,15 @@ def expected_self_test(
         _exact_range((float(np.float32(low)), float(np.float32(high)))) for low, high in ranges
     ]
     state, inputs, total_words = _SEED, [], 0
+    patterns = [_pattern(graph, port) for port in graph.inputs]
     for number, (port, (low, high)) in enumerate(zip(graph.inputs, exact, strict=True)):
         is_image = image is not None and image.port == number
         count = ceil_div(port.size, 4) if is_image else port.size
-        words = np.array([state := _next_random(state) for _ in range(count)], "<u4")
         total_words += count
+        if (pattern := patterns[number]) is not None:
+            inputs.append(np.resize(pattern, port.size)[None])
+            continue
+        words = np.array([state := _next_random(state) for _ in range(count)], "<u4")
         if image and is_image:
             pixels = words.view(np.uint8)[: port.size].reshape(image.height, image.width, -1)
             inputs.append(image.convert(pixels)[None])
@@ -97,9 +120,9 @@ def expected_self_test(
     outputs = np.concatenate([y.ravel() for y in interpreter.collect_outputs(graph, ports)])
     if not graph.float_nodes:
         checksum = _checksum(outputs.astype(np.float32).view(np.uint32))
-        return SelfTest(exact, 4 * total_words, checksum, None, 0, 0.0, *watch)
+        return SelfTest(exact, 4 * total_words, checksum, None, 0, 0.0, *watch, patterns)
     step = ceil_div(len(outputs), _MOST_SAMPLES)
     # A random input can leave a Log or a Sqrt without an answer. The C skips those outputs.
     outputs[~np.isfinite(outputs)] = np.nan
     tolerance = _FLOAT_TOLERANCE * float(np.nanmax(np.abs(outputs), initial=0))
-    return SelfTest(exact, 4 * total_words, 0, outputs[::step], step, tolerance, *watch)
+    return SelfTest(exact, 4 * total_words, 0, outputs[::step], step, tolerance, *watch, patterns)

@@ -9,9 +9,10 @@ import numpy as np
 from dlq.core import interpreter
 from dlq.core.bundle import Bundle
 from dlq.core.errors import DlqError
-from dlq.core.fixed import INT16_MAX, Array, fits
-from dlq.core.graph import Graph
+from dlq.core.fixed import INT16_MAX, Array, Interval
+from dlq.core.graph import Graph, Port
 from dlq.core.status import Status
+from dlq.ops.boundary import Read
 
 
 class EngineMissingError(DlqError):
@@ -52,41 +53,54 @@ class Engine(Runner, Protocol):
         """Whether NAME_self_test passes."""
 
 
-def input_exponents(graph: Graph) -> list[int | None]:
-    return [graph.tensors[graph.readers[port.tensor][0].output].exponent for port in graph.inputs]
+def _refused(graph: Graph, port: Port, values: Array) -> Array:
+    """As [sample][element]."""
+    node = graph.readers[port.tensor][0]
+    assert isinstance(node.op, Read)
+    refused = np.zeros((len(values), port.size), bool)
+    refused[:, node.op.map.flat()] = node.op.refused(values, graph.tensors[node.output].exponent)
+    return refused
 
 
 def count_unfit(graph: Graph, inputs: Sequence[Array]) -> Array:
-    """For each sample, the input values that their int16 format cannot hold."""
-    counts = np.zeros(len(inputs[0]), int)
-    for values, exponent in zip(inputs, input_exponents(graph), strict=True):
-        if exponent is not None:
-            counts += (~fits(values, exponent)).reshape(len(values), -1).sum(1)
-    return counts
+    """For each sample, the input values that the model refuses."""
+    pairs = zip(graph.inputs, inputs, strict=True)
+    return np.sum([_refused(graph, port, values).sum(1) for port, values in pairs], axis=0)
+
+
+def _accepted(graph: Graph, port: Port, element: int) -> Interval:
+    node = graph.readers[port.tensor][0]
+    assert isinstance(node.op, Read)
+    exponent = graph.tensors[node.output].exponent
+    limit = node.op.float_limit if exponent is None else INT16_MAX * 2.0**exponent
+    low, high = node.op.raw(np.outer([-limit, limit], np.ones(port.size)))[:, element]
+    return float(low), float(high)
 
 
 def explain_unfit(bundle: Bundle, inputs: Sequence[Array]) -> str:
     """Names the first input that does not fit, and the likely cause."""
-    for port, values, exponent, (low, high) in zip(
-        bundle.graph.inputs,
-        inputs,
-        input_exponents(bundle.graph),
-        bundle.input_ranges,
-        strict=False,
-    ):
-        if exponent is not None and not fits(values, exponent).all():
-            is_unscaled = max(-low, high) < 16 < values.max() <= 255 and values.min() >= 0
-            hint = (
-                " These look like raw 0..255 pixels, where it expects them scaled."
-                if is_unscaled
-                else ""
+    graph = bundle.graph
+    for port, values, (low, high) in zip(graph.inputs, inputs, bundle.input_ranges, strict=False):
+        if not (refused := np.argwhere(_refused(graph, port, values))).size:
+            continue
+        sample, element = refused[0]
+        value, (least, most) = values[sample].ravel()[element], _accepted(graph, port, element)
+        if not np.isfinite(value):
+            return f"value {element} of input {port.name!r} is {value}"
+        problem = (
+            f"input {port.name!r} spans {values.min():g}..{values.max():g}, but the model was "
+            f"quantized for {low:g}..{high:g} and holds at most {most:.4g}."
+        )
+        if least != -most or abs(value) < max(-low, high):
+            problem = (
+                f"value {element} of input {port.name!r} is {value:g}, but the model holds only "
+                f"{least:g}..{most:g} there."
             )
-            return (
-                f"input {port.name!r} spans {values.min():g}..{values.max():g}, but the model was "
-                f"quantized for {low:g}..{high:g} and holds at most "
-                f"{INT16_MAX * 2.0**exponent:.4g}."
-                f"{hint} Scale the input, or quantize again with --calibrate on data like it"
-            )
+        if max(-low, high) < 16 < values.max() <= 255 and values.min() >= 0:
+            problem += " These look like raw 0..255 pixels, where it expects them scaled."
+            if port.likely_scaling:
+                problem += f" To take pixels, it likely needs {port.likely_scaling}."
+        return f"{problem} Scale the input, or quantize again with --calibrate on data like it"
     return "an input is outside the model's range"
 
 

@@ -14,10 +14,10 @@ from dlq.engines.building import WARNINGS, Toolchain, host_compiler
 from dlq.engines.compiled import CompiledEngine, Setup, concatenated, frame_fields
 
 _DECLARATIONS = """
-int host_run(const void *inputs, void *outputs, const void *pixels, size_t pixel_bytes,
+int dlq_host_run(const void *inputs, void *outputs, const void *pixels, size_t pixel_bytes,
              const int32_t *frame, int two_cores, int in_blocks, const void *offsets,
              void *traced, void *seconds);
-int host_self_test(void *memory, size_t bytes);
+int dlq_host_self_test(void *memory, size_t bytes);
 """
 
 
@@ -54,7 +54,7 @@ class HostEngine(CompiledEngine):
         seconds: Array | None = None,
     ) -> int:
         pixels = frame.pixels if frame else None
-        return self._library.host_run(
+        return self._library.dlq_host_run(
             *map(self._pointer, (inputs, outputs, pixels)),
             len(pixels or b""),
             frame_fields(frame),
@@ -76,7 +76,7 @@ class HostEngine(CompiledEngine):
 
     def self_test(self) -> bool:
         memory = np.zeros(self.self_test_bytes, np.uint8)
-        return self._library.host_self_test(self._pointer(memory), len(memory)) == 0
+        return self._library.dlq_host_self_test(self._pointer(memory), len(memory)) == 0
 
     def time_layers(self, inputs: Sequence[Array], repeats: int = 9) -> list[float]:
         """Each layer's median seconds on the first sample."""

@@ -7,8 +7,10 @@ import numpy as np
 from dlq.core.errors import DlqError
 from dlq.core.fixed import Array
 from dlq.core.graph import Graph
+from dlq.frontend.onnx.reading import uses_half_precision
 
 _DTYPES = {"tensor(float)": "float32", "tensor(double)": "float64"}
+_TOLERANCE, HALF_TOLERANCE = 2e-3, 1e-2
 
 
 class Oracle:
@@ -28,6 +30,12 @@ class Oracle:
             raise DlqError(f"onnxruntime cannot load the float model: {error}") from None
         types = {value.name: value.type for value in self.session.get_inputs()}
         self.dtypes = [_DTYPES.get(types[p.name], types[p.name][7:-1]) for p in graph.inputs]
+        self.is_half = uses_half_precision(onnx)
+
+    @property
+    def tolerance(self) -> float:
+        """How far a right float graph may be from it, as a share of an output's largest value."""
+        return HALF_TOLERANCE if self.is_half else _TOLERANCE
 
     def run(self, inputs: Sequence[Array]) -> list[Array]:
         names, results = [port.name for port in self.graph.outputs], []
@@ -44,3 +52,6 @@ class Oracle:
             np.stack(outputs).reshape(-1, *port.sample_shape).astype(np.float64)
             for port, outputs in zip(self.graph.outputs, zip(*results, strict=True), strict=True)
         ]
+
+    def named_outputs(self, inputs: Sequence[Array]) -> dict[str, Array]:
+        return dict(zip((port.name for port in self.graph.outputs), self.run(inputs), strict=True))

@@ -7,19 +7,23 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from dlq.core import interpreter
+from dlq.core.accuracy import Figures, pooled_snr
 from dlq.core.bundle import Bundle
 from dlq.core.errors import DlqError
 from dlq.core.fixed import Array
 from dlq.core.graph import Graph
 from dlq.core.samples import Samples
-from dlq.core.snr import Snr
-from dlq.engines.engine import Engine, count_unfit, explain_unfit
+from dlq.core.status import Status
+from dlq.engines.engine import Engine, PythonEngine, count_unfit, explain_unfit
+from dlq.measure.as_it_is import AsItIs, compare_with_file
 from dlq.measure.oracle import Oracle
-from dlq.quantizer.error import Comparison
+from dlq.quantizer.error import Comparison, judges_for
+from dlq.quantizer.judging import Judge
+from dlq.quantizer.states import with_states_fed_back
 
+_MOST_SATURATED = 0.01  # of real samples
 _FLOAT_TOLERANCE = 1e-4  # of a float layer's largest value
-# Between two whole float models. The floor allows for onnxruntime's approximate Sigmoid.
-_MODEL_TOLERANCE, _MODEL_FLOOR = 2e-3, 1e-6
+_MODEL_FLOOR = 1e-6  # between two whole float models: onnxruntime's Sigmoid is approximate
 
 
 @dataclass(frozen=True)
@@ -44,9 +48,13 @@ class Verification:
     samples: int
     is_synthetic: bool  # then the SNR is shown, but not judged
     bit_exact: bool  # no layer is float, so the engines must agree in every bit
-    snr_db: dict[str, float] = field(default_factory=dict)  # against onnxruntime
+    # Against onnxruntime, on the samples that end without an error status.
+    snr_db: dict[str, float] = field(default_factory=dict)  # pooled
+    outputs: dict[str, Figures] = field(default_factory=dict)
     expected_snr_db: dict[str, float] = field(default_factory=dict)  # against stored outputs
+    as_it_is: AsItIs | None = None  # where onnxruntime ran an altered model
     inputs_out_of_range: int = 0
+    saturated_samples: int = 0
     layers: list[LayerCheck] = field(default_factory=list)
     engines: list[EngineCheck] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
@@ -83,33 +91,31 @@ def _check_accuracy(
     bundle: Bundle, samples: Samples, expected: Sequence[Array], result: Verification
 ) -> None:
     graph, reference = bundle.graph, bundle.reference
-    oracle, comparison = Oracle(bundle.onnx, graph), Comparison()
-    snr = {port.name: Snr() for port in graph.outputs}
-    stored = {port.name: Snr() for port in graph.outputs[: len(expected)]}
+    oracle, comparison = Oracle(bundle.onnx, graph), Comparison(reference, graph)
+    judges, stored = judges_for(reference, {}), judges_for(reference, {})
     misread, cause = set(), ""
     for at in samples.chunks(interpreter.batch_size(graph)):
         batch = samples.read(at)
-        if unfit := int(count_unfit(graph, batch).sum()):
-            result.inputs_out_of_range += unfit
+        if (unfit := count_unfit(graph, batch)).any():
+            result.inputs_out_of_range += int(unfit.sum())
             cause = cause or explain_unfit(bundle, batch)
-        floats, fixed = comparison.add(reference, graph, batch)
+        compared = comparison.add(batch)
+        result.saturated_samples += int(np.count_nonzero(compared.saturated & (unfit == 0)))
+        good = ~compared.saturated & (unfit == 0)
         for number, (port, truth) in enumerate(zip(graph.outputs, oracle.run(batch), strict=True)):
-            snr[port.name].add(truth, fixed[number])
-            if port.name in stored:
-                stored[port.name].add(
-                    expected[number].reshape(-1, port.size)[list(at)], fixed[number]
-                )
-            if not port.is_integer and not _is_close(
-                truth, floats[number], _MODEL_TOLERANCE, _MODEL_FLOOR
-            ):
+            floats, fixed = compared.floats[number], compared.fixed[number]
+            if floats.size != truth.size or port.is_integer:  # the scores behind an index
+                judges[port.name].add(floats[good], fixed[good])
+                continue
+            judges[port.name].add(truth[good], fixed[good])
+            if number < len(expected):
+                own = expected[number].reshape(-1, port.size)[list(at)]
+                stored[port.name].add(own[good], fixed[good])
+            if not _is_close(truth, floats, oracle.tolerance, _MODEL_FLOOR):
                 misread.add(port.name)
 
-    internal = comparison.output_db(reference)
-    result.snr_db = {
-        p.name: round(internal[p.name] if p.is_integer else snr[p.name].db, 1)
-        for p in graph.outputs
-    }
-    result.expected_snr_db = {name: round(each.db, 1) for name, each in stored.items()}
+    result.outputs, against_stored = _figures(judges), _figures(stored)
+    result.snr_db, result.expected_snr_db = pooled_snr(result.outputs), pooled_snr(against_stored)
     result.layers = [
         LayerCheck(
             node.name,
@@ -127,33 +133,51 @@ def _check_accuracy(
     if result.inputs_out_of_range:
         result.failures.append(f"{result.inputs_out_of_range:,} input values do not fit: {cause}")
     if not result.is_synthetic:
-        result.failures += _low_snr(bundle, result)
+        result.failures += _saturation(result)
+        result.failures += _too_inexact(bundle, result.outputs, "onnxruntime")
+        result.failures += _too_inexact(bundle, against_stored, "the stored output")
 
 
-def _low_snr(bundle: Bundle, result: Verification) -> list[str]:
-    minimum, hint = bundle.accuracy.min_snr_db, ""
-    if clipped := next((layer for layer in result.layers if layer.saturated), None):
-        hint = f"; layer {clipped.name!r} saturates first: the data exceeds what was calibrated"
+def _figures(judges: dict[str, Judge]) -> dict[str, Figures]:
+    return {name: judge.figures() for name, judge in judges.items() if judge.samples}
+
+
+def _saturation(result: Verification) -> list[str]:
+    if result.saturated_samples <= _MOST_SATURATED * result.samples:
+        return []
+    first = next((f"{layer.name!r}" for layer in result.layers if layer.saturated), "a conversion")
     return [
-        f"output {name!r} has {db:.1f} dB against {against}, below {minimum:g}{hint}"
-        for against, figures in (
-            ("onnxruntime", result.snr_db),
-            ("the stored output", result.expected_snr_db),
-        )
-        for name, db in figures.items()
-        if db < minimum
+        f"{result.saturated_samples:,} of {result.samples:,} samples end in DLQ_ERROR_SATURATED; "
+        f"layer {first} saturates first: the data exceeds what was calibrated"
     ]
 
 
-def _check_engine(graph: Graph, engine: Engine, samples: Samples) -> EngineCheck:
-    difference, count = None, 0
+def _too_inexact(bundle: Bundle, outputs: dict[str, Figures], against: str) -> list[str]:
+    minimum = bundle.accuracy.min_snr_db
+    return [
+        f"output {name!r} has {figures.judged_db:.1f} dB against {against}"
+        f"{f' in column {figures.worst_column}' * (figures.columns > 1)}, below {minimum:g}"
+        for name, figures in outputs.items()
+        if figures.judged_db < minimum
+    ]
+
+
+def _check_engine(
+    bundle: Bundle, engine: Engine, samples: Samples
+) -> tuple[EngineCheck, str | None]:
+    """Also tells how the engine's status first differs from python's."""
+    graph, difference, wrong_status, count = bundle.graph, None, None, 0
     for batch in samples.batches(interpreter.batch_size(graph)):
-        fitting = count_unfit(graph, batch) == 0
-        if fitting.any() and not difference:
+        expected = PythonEngine(bundle).attempt(batch).statuses
+        for right, given in zip(expected, engine.attempt(batch).statuses, strict=True):
+            if right != given and not wrong_status:
+                wrong_status = f"DLQ_{Status(given).name} for DLQ_{Status(right).name}"
+        fitting = expected != Status.ERROR_INPUT_RANGE
+        if fitting.any() and not difference and not wrong_status:
             batch = [values[fitting] for values in batch]
             difference = first_difference(graph, batch, engine.trace(batch))
             count += len(batch[0])
-    return EngineCheck(engine.name, count, difference, engine.self_test())
+    return EngineCheck(engine.name, count, difference, engine.self_test()), wrong_status
 
 
 def verify(
@@ -170,17 +194,28 @@ def verify(
             raise DlqError(
                 f"the stored output for {port.name!r} has shape {values.shape}, not {port.shape}"
             )
+    given = samples
+    if not expected:
+        samples = with_states_fed_back(bundle.reference, samples, is_synthetic)
     result = Verification(len(samples), is_synthetic, not bundle.graph.float_nodes)
     progress(f"comparing {len(samples)} samples with onnxruntime")
     _check_accuracy(bundle, samples, expected, result)
+    if bundle.original:
+        progress("comparing with the file as it is")
+        result.as_it_is = as_it_is = compare_with_file(bundle, given)
+        if as_it_is.is_judged and not is_synthetic:
+            result.failures += _too_inexact(bundle, as_it_is.outputs, as_it_is.runtime)
     for engine, most in engines:
         progress(f"comparing each layer on the {engine.name} engine")
-        result.engines.append(check := _check_engine(bundle.graph, engine, samples.spread(most)))
+        check, wrong_status = _check_engine(bundle, engine, samples.spread(most))
+        result.engines.append(check)
         if check.first_difference is not None:
             result.failures.append(
                 f"the {engine.name} engine first differs from python at "
                 f"layer {check.first_difference!r}"
             )
+        if wrong_status:
+            result.failures.append(f"the {engine.name} engine returns {wrong_status}")
         if not check.self_test_passed:
             result.failures.append(f"{bundle.name}_self_test fails on the {engine.name} engine")
     result.passed = not result.failures

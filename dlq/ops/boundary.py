@@ -1,28 +1,70 @@
 """Between floats and the graph's tensors: the caller's arrays, and float layers within."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dlq.core.call import Call, Reads, Symbol, Table
+from dlq.core.call import Call, Params, Reads, Symbol, Table
 from dlq.core.chip import Chip
-from dlq.core.fixed import Array, Interval, to_fixed, to_real
+from dlq.core.fixed import Array, Interval, fits, to_fixed, to_real
 from dlq.core.graph import Format, Op, Site
 from dlq.core.image import ImageInput
 from dlq.core.index_map import IndexMap
 from dlq.core.stored import stored
 from dlq.ops.gather import gather_call, gathered
 
+_COLUMN = np.dtype([("offset", "<f4"), ("scale", "<f4")])
+LARGEST_FLOAT = float(np.finfo(np.float32).max)
+
+
+@stored("Centring")
+@dataclass(frozen=True, eq=False)
+class Centring:
+    """The tensor holds (value - offset) * gain. Both repeat along it, and gains are powers of 2."""
+
+    offsets: Array
+    gains: Array
+
+    def _lines(self, like: Array) -> tuple[Array, Array]:
+        size = like[0].size if len(like) else 0
+        offsets, gains = (np.resize(v, size).astype(like.dtype) for v in (self.offsets, self.gains))
+        return offsets, gains
+
+    def applied(self, values: Array) -> Array:
+        offsets, gains = self._lines(values)
+        with np.errstate(all="ignore"):
+            return (values - offsets) * gains
+
+    def undone(self, values: Array) -> Array:
+        offsets, gains = self._lines(values)
+        return values / gains + offsets
+
+    def params(self, index_map: IndexMap, scales: Array) -> Params:
+        """As dlq_centring."""
+        lines = np.zeros(len(scales), _COLUMN)
+        lines["offset"], lines["scale"] = self.offsets, scales
+        row_size = index_map.shape[1] * index_map.shape[2]
+        return {
+            "lines": Table(lines, "dlq_offset_scale"),
+            "count": len(lines),
+            "row_size": row_size,
+        }
+
 
 @stored("Read")
 @dataclass(frozen=True, eq=False)
 class Read(Op):
-    """Gathers floats. On the chip, a model input that int16 cannot hold is an error."""
+    """Gathers floats. On the chip, a model input that its format cannot hold is an error."""
 
     map: IndexMap
     is_input: bool = True
     image: ImageInput | None = None
     must_hold: float = 0.0  # a magnitude that the input may reach, whatever calibration sees
+    centring: Centring | None = None
+    # A refused state would never change again, so a finite one saturates instead.
+    is_fed_back: bool = False
+    float_limit: float = math.inf  # the largest magnitude that is accepted where it stays float
 
     @property
     def kind(self) -> str:
@@ -30,7 +72,7 @@ class Read(Op):
 
     @property
     def can_saturate(self) -> bool:
-        return not self.is_input  # an input that does not fit is refused
+        return self.is_fed_back or not self.is_input
 
     def senses(self, after: Interval) -> Interval:
         return after
@@ -40,22 +82,44 @@ class Read(Op):
         index_map = IndexMap.of(self.map.flat().reshape(shape), shape, 1)
         return Read(index_map, image=image, must_hold=float(np.abs(image.levels()).max()))
 
+    def refused(self, values: Array, exponent: int | None) -> Array:
+        """Which of a batch's values make the C return DLQ_ERROR_INPUT_RANGE, in the map's order."""
+        held = self.real(values.astype(np.float32))
+        if exponent is None:
+            is_checked = self.float_limit < math.inf
+            return ~(np.abs(held) <= np.float32(self.float_limit)) & is_checked
+        return ~np.isfinite(held) if self.is_fed_back else ~fits(held, exponent)
+
+    def raw(self, held: Array) -> Array:
+        """The caller's values for a batch of the tensor's."""
+        values = np.empty_like(held)
+        values[:, self.map.flat()] = self.centring.undone(held) if self.centring else held
+        return values
+
     def real(self, *inputs: Array) -> Array:
-        return gathered(inputs[0], self.map)
+        values = gathered(inputs[0], self.map)
+        return self.centring.applied(values) if self.centring else values
 
     def fixed(self, site: Site, *inputs: Array) -> Array:
-        return to_fixed(self.real(*inputs), site.output.fixed_exponent)
+        return to_fixed(self.real(inputs[0].astype(np.float32)), site.output.fixed_exponent)
+
+    def _by_column(self, kernel: str, scale: float, **params: float) -> Call:
+        centring = self.centring or Centring(np.zeros(1), np.ones(1))
+        call = gather_call(kernel, self.map, **params)
+        columns = centring.params(self.map, centring.gains * scale)
+        return replace(call, params=call.params | {"columns": columns})
 
     def lower(self, site: Site, chip: Chip) -> Call:
-        if not site.is_fixed:
+        if not site.is_fixed and self.float_limit == math.inf and not self.centring:
             return gather_call("dlq_gather_real", self.map, fill=0.0)
+        if not site.is_fixed:
+            return self._by_column("dlq_read_real", 1.0, limit=self.float_limit)
         exponent = site.output.fixed_exponent
-        call = gather_call(
-            "dlq_quantize",
-            self.map,
-            scale=2.0**-exponent,
-            is_checked=self.is_input,
-        )
+        if self.centring:
+            return self._by_column("dlq_quantize_columns", 2.0**-exponent)
+        refuses = "NON_FINITE" if self.is_fed_back else "UNFIT" if self.is_input else "NOTHING"
+        call = gather_call("dlq_quantize", self.map, scale=2.0**-exponent)
+        call = replace(call, params=call.params | {"refuses": Symbol(f"DLQ_REFUSE_{refuses}")})
         if self.image is None:
             return call
         levels = to_fixed(self.image.levels(), exponent)
@@ -86,6 +150,7 @@ class Write(Op):
     map: IndexMap
     size: int  # of the destination
     is_output: bool = True
+    centring: Centring | None = None
 
     @property
     def format(self) -> Format:
@@ -101,7 +166,7 @@ class Write(Op):
     def real(self, *inputs: Array) -> Array:
         values = inputs[0].reshape(len(inputs[0]), -1)
         result = np.zeros((len(values), self.size), values.dtype)
-        result[:, self.map.flat()] = values
+        result[:, self.map.flat()] = self.centring.undone(values) if self.centring else values
         return result
 
     def fixed(self, site: Site, *inputs: Array) -> Array:
@@ -111,6 +176,11 @@ class Write(Op):
         rows, columns, channels = self.map.shape
         params = {"map": self.map.params()}
         reads = (Reads.row_by_row(rows, columns * channels),)
+        if self.centring:
+            step = 2.0 ** site.inputs[0].fixed_exponent if site.is_fixed else 1.0
+            params["columns"] = self.centring.params(self.map, step / self.centring.gains)
+            kernel = "dlq_dequantize_columns" if site.is_fixed else "dlq_write_real"
+            return Call(kernel, params, self.map.shape, self.map.row_size, reads)
         if not site.is_fixed:
             return Call("dlq_scatter_real", params, self.map.shape, self.map.row_size, reads)
         scale = {"scale": 2.0 ** site.inputs[0].fixed_exponent}

@@ -15,7 +15,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dlq.core.errors import UnsupportedError
-from dlq.core.fixed import Array, Shape
+from dlq.core.fixed import Array, Interval, Shape
 from dlq.core.graph import Node, Op, Tensor, unused_name
 from dlq.core.index_map import IndexMap
 from dlq.core.sizes import MAX_ROWS, check_tensor_size
@@ -88,6 +88,15 @@ class Builder:
         name = self.add_tensor(self.layer_name + suffix, Tensor(shape))
         self.nodes.append(Node(name, op, tuple(inputs), name))
         return name
+
+    def set_span(self, view: View, span: Interval) -> None:
+        """Notes the range that the model's file states for a value, if that is a whole tensor."""
+        tensor = self.tensors[view.tensor]
+        if tensor.span is None and np.count_nonzero(view.index >= 0) >= tensor.size:
+            self.tensors[view.tensor] = replace(tensor, span=(float(span[0]), float(span[1])))
+
+    def producer(self, view: View) -> Node:
+        return next(node for node in reversed(self.nodes) if node.output == view.tensor)
 
     def view(self, tensor: str, dims: Sequence[int], order: Sequence[int] | None = None) -> View:
         """A tensor as the ONNX value of shape `dims`, whose axes lie in memory in `order`."""

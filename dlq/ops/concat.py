@@ -31,6 +31,10 @@ class Concat(Op):
         return range(len(gates))
 
     @property
+    def only_moves(self) -> bool:
+        return True
+
+    @property
     def can_saturate(self) -> bool:
         return False
 

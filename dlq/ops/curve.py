@@ -126,6 +126,10 @@ class Curve(Op):
         return _DEFINITIONS[self.function.name].bound
 
     @property
+    def is_score(self) -> bool:
+        return self.function.name == "sigmoid"
+
+    @property
     def kind(self) -> str:
         return self.function.name.title().replace("_", "")
 

@@ -48,6 +48,10 @@ class Softmax(Op):
         return math.inf if self.is_log else 1
 
     @property
+    def is_score(self) -> bool:
+        return not self.is_log
+
+    @property
     def kind(self) -> str:
         return "LogSoftmax" if self.is_log else "Softmax"
 
@@ -105,9 +109,7 @@ class Standardize(Op):
         return _pixel_call("dlq_standardize_real", site, {"epsilon": self.epsilon})
 
 
-def _over_axes(
-    builder: Builder, data: View, axes: Sequence[int], make: Callable[[int], Op]
-) -> View:
+def over_axes(builder: Builder, data: View, axes: Sequence[int], make: Callable[[int], Op]) -> View:
     """Applies an operator on each pixel's channels, with `axes` as the channels."""
     order = sorted(builder.memory_order(data), key=lambda axis: axis in axes)
     channels = math.prod(data.shape[axis] for axis in axes)
@@ -122,14 +124,14 @@ def import_softmax(builder: Builder, source: OnnxNode) -> View:
     data, is_old = source.view(), source.opset < 13
     axes = range(len(data.shape))[source.attribute("axis", 1 if is_old else -1) :]
     is_log = source.op_type == "LogSoftmax"
-    return _over_axes(builder, data, axes if is_old else [axes[0]], lambda n: Softmax(n, is_log))
+    return over_axes(builder, data, axes if is_old else [axes[0]], lambda n: Softmax(n, is_log))
 
 
 @imports("LayerNormalization", runs_in="float", notes="The first output only.")
 def import_layer_norm(builder: Builder, source: OnnxNode) -> View:
     data, epsilon = source.view(), source.attribute("epsilon", 1e-5)
     axes = range(len(data.shape))[source.attribute("axis", -1) :]
-    result = _over_axes(builder, data, axes, lambda n: Standardize(n, epsilon))
+    result = over_axes(builder, data, axes, lambda n: Standardize(n, epsilon))
     result = combine(builder, "mul", result, source.value(1))
     bias = source.optional(2)
     return result if bias is None else combine(builder, "add", result, bias)

@@ -23,6 +23,7 @@ class OnnxNode:
     attributes: dict[str, Any]
     # Runs this node on arrays with ONNX's reference implementation.
     evaluate: Callable[[Sequence[Array | None]], list[Array]]
+    is_used: Callable[[int], bool]  # whether anything reads the output at that position
     read_attributes: set[str] = field(default_factory=set)
 
     def attribute(self, name: str, default: Any = None) -> Any:
@@ -68,7 +69,7 @@ def finite(values: Any, role: str) -> Array:
     return array
 
 
-ImportFunction = Callable[[Builder, OnnxNode], View | Sequence[View]]
+ImportFunction = Callable[[Builder, OnnxNode], Value | Sequence[Value]]
 Registered = TypeVar("Registered", bound=ImportFunction)
 
 

@@ -1,13 +1,12 @@
-"""From an ONNX file to the float graph."""
+"""From a model's file to the float graph."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
 from dlq.core.graph import Graph
 from dlq.emit.text import model_name
+from dlq.frontend.loading import load_model
 from dlq.frontend.onnx.importing import import_graph
-from dlq.frontend.onnx.preparing import prepare
-from dlq.frontend.onnx.reading import read_model
 from dlq.passes.fold_affine import fold_affine
 from dlq.passes.fuse_gates import fuse_gates
 from dlq.passes.order_boundaries import order_boundaries
@@ -30,7 +29,8 @@ def fuse(graph: Graph) -> Graph:
 
 def import_model(path: Path, options: ModelOptions) -> Imported:
     name = model_name(options.name, path.stem)
-    model, labels = prepare(read_model(path), options.shapes, options.outputs)
-    graph = import_graph(model)
+    loaded = load_model(path, options.shapes, options.outputs)
+    graph = import_graph(loaded.model)
     graph = order_boundaries(split_outputs(fuse(graph) if options.fuse else graph))
-    return Imported(name, model.SerializeToString(deterministic=True), graph, labels)
+    onnx = loaded.model.SerializeToString(deterministic=True)
+    return Imported(name, onnx, graph, loaded.labels, loaded.original)

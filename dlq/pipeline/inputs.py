@@ -14,7 +14,8 @@ from dlq.data.sources import Source, open_source
 from dlq.ops.boundary import Read
 from dlq.pipeline.importing import fuse
 from dlq.pipeline.options import Numbers, QuantizeOptions
-from dlq.quantizer import input_scaling
+from dlq.quantizer import input_scaling, states
+from dlq.quantizer.guard import has_stated_ranges
 from dlq.quantizer.input_scaling import Scaling, guess_scaling, picture_shape
 from dlq.quantizer.synthetic import STATE_RANGE, synthetic_samples
 
@@ -65,7 +66,8 @@ def _scaling_of_data(graph: Graph, number: int, source: Source) -> Scaling | Non
 
 def _find_image(
     graph: Graph, options: QuantizeOptions, source: Source | None
-) -> tuple[ImageInput | None, list[str]]:
+) -> ImageInput | Port | None:
+    """A port is one that may be a picture, but whose scaling nothing settles."""
     has_scaling = options.mean is not None or options.std is not None
     is_asked = has_scaling or bool(options.color or options.fit) or bool(source and source.pictures)
     candidates = [
@@ -79,7 +81,7 @@ def _find_image(
             f"pictures and image options need an input with 1 or 3 channels, but {shapes}"
         )
     if not candidates:
-        return None, []
+        return None
     number, port, (height, width, channels) = max(candidates, key=lambda c: c[1].size)
     color = options.color or ("gray" if channels == 1 else "rgb")
     if (color == "gray") != (channels == 1):
@@ -87,48 +89,47 @@ def _find_image(
             f"--color {color} does not suit {port.name!r}, which has {channels} channel(s)"
         )
 
-    notes: list[str] = []
-    has_values = source is not None and not source.has_pixels
-    scaling: Scaling | None
+    scaling = Scaling(port.pixel_mean, port.pixel_std) if port.pixel_std else None
     if has_scaling:
         scaling = _given_scaling(options, channels)
-    elif source and has_values and (scaling := _scaling_of_data(graph, number, source)):
-        pass
-    elif options.input_range:
-        scaling = Scaling.onto(options.input_range)
-    elif has_values and is_asked:
-        raise DlqError(
-            "the calibration data does not show how pixels are scaled; give --mean and --std"
-        )
-    elif has_values:
-        return None, [
-            f"If {port.name!r} is a picture, give --mean and --std "
-            "to get an entry point for frames."
-        ]
-    else:
-        scaling = guess_scaling(fuse(graph), port, is_picture=True)
-        notes.append(
-            f"Assumed from the first layer's weights that pixels are scaled to {scaling}, as by "
-            f"--mean {_listed(scaling.mean)} --std "
-            f"{_listed(scaling.std)}. If the model was trained "
-            "otherwise, its answers are wrong: give --mean and --std."
-        )
+    if not scaling and source and not source.has_pixels:
+        scaling = _scaling_of_data(graph, number, source)
+    if not scaling and (span := _stated_range(graph, port)):
+        scaling = input_scaling.scaling_of_range(span)
+    if scaling is None:
+        guess = guess_scaling(fuse(graph), port, is_picture=True)
+        likely = f"--mean {_listed(guess.mean)} --std {_listed(guess.std)}"
+        if is_asked or (source and source.has_pixels):
+            raise DlqError(
+                f"nothing says how input {port.name!r} wants its pixels scaled, and a wrong guess "
+                "would give wrong answers. Give --mean and --std as in training: a value is "
+                f"(pixel - mean) / std. The first layer's weights suggest {likely}"
+            )
+        return replace(port, likely_scaling=likely)
     mean, std = (
         _per_channel(v, channels, n) for v, n in ((scaling.mean, "mean"), (scaling.std, "std"))
     )
     return ImageInput(
         number, height, width, port.channels_first, color, options.fit or "stretch", mean, std
-    ), notes
+    )
 
 
-def _assumed_range(
+def _stated_range(graph: Graph, port: Port) -> Interval | None:
+    return graph.tensors[graph.readers[port.tensor][0].output].span
+
+
+def _known_range(
     graph: Graph, port: Port, image: ImageInput | None, options: QuantizeOptions
-) -> Interval:
+) -> Interval | None:
     if port.is_state:
         return STATE_RANGE
     if image and graph.inputs[image.port] is port:
         return Scaling(image.mean, image.std).limits
-    return options.input_range or guess_scaling(fuse(graph), port, is_picture=False).limits
+    return options.input_range or _stated_range(graph, port)
+
+
+def _guessed_range(graph: Graph, port: Port) -> Interval:
+    return guess_scaling(fuse(graph), port, is_picture=bool(port.likely_scaling)).limits
 
 
 def _informed(graph: Graph, image: ImageInput | None, options: QuantizeOptions) -> Graph:
@@ -137,35 +138,67 @@ def _informed(graph: Graph, image: ImageInput | None, options: QuantizeOptions) 
             return node
         if image and node.inputs[0] == graph.inputs[image.port].tensor:
             op = op.with_image(image)
+        if any(port.fed_by and port.tensor == node.inputs[0] for port in graph.inputs):
+            return replace(node, op=replace(op, is_fed_back=op.image is None))
         stated = max(map(abs, options.input_range or (0.0,)))
         return replace(node, op=replace(op, must_hold=max(op.must_hold, stated)))
 
     return replace(graph, nodes=tuple(map(informed, graph.nodes)))
 
 
+def _measured_ranges(samples: Samples) -> list[Interval]:
+    batches = samples.spread(_SAMPLES_FOR_RANGE).batches(8)
+    ends = [[(x.min(), x.max()) for x in batch] for batch in batches]
+    return [(float(each.min()), float(each.max())) for each in np.swapaxes(ends, 0, 1)]
+
+
+def _uncalibrated_note(graph: Graph, ranges: list[Interval], is_given: bool) -> str:
+    spans = " and ".join(
+        f"{low:.3g}..{high:.3g}"
+        for port, (low, high) in zip(graph.inputs, ranges, strict=True)
+        if not port.is_state
+    )
+    return (
+        f"Uncalibrated: ranges come from synthetic inputs over {spans}"
+        f"{'' if is_given else ', which is assumed (set it with --input-range LO,HI)'}. "
+        "Accuracy on real data is unchecked. To do better, pass --calibrate with 32 or more real "
+        "samples."
+    )
+
+
+def _lacking(graph: Graph, source: Source) -> set[str]:
+    """The inputs that the data plainly leaves out."""
+    if source.is_positional:
+        return {port.name for port in graph.inputs[len(source.arrays) :]}
+    unnamed = [port.name for port in graph.inputs if port.name not in source.arrays]
+    return set(unnamed[len(unnamed) == len(graph.inputs) :])
+
+
 def settle_inputs(graph: Graph, options: QuantizeOptions) -> Inputs:
     source = None if options.calibrate is None else open_source(options.calibrate)
-    image, notes = _find_image(graph, options, source)
-    if source:
-        samples = bind(source, graph.inputs, image, stirs_state=True)
-        ends = [
-            [(x.min(), x.max()) for x in batch]
-            for batch in samples.spread(_SAMPLES_FOR_RANGE).batches(8)
-        ]
-        ranges = [(float(each.min()), float(each.max())) for each in np.swapaxes(ends, 0, 1)]
-    else:
-        ranges = [_assumed_range(graph, port, image, options) for port in graph.inputs]
-        samples = synthetic_samples(graph, ranges, _SYNTHETIC_COUNT)
-        is_given = options.input_range or (image and not notes and len(graph.inputs) == 1)
-        spans = " and ".join(
-            f"{low:.3g}..{high:.3g}"
-            for port, (low, high) in zip(graph.inputs, ranges, strict=True)
-            if not port.is_state
-        )
+    graph = states.mark_pairs(graph, _lacking(graph, source) if source else set())
+    found, notes = _find_image(graph, options, source), []
+    image = found if isinstance(found, ImageInput) else None
+    if isinstance(found, Port):
+        ports = (found if port.name == found.name else port for port in graph.inputs)
+        graph = replace(graph, inputs=tuple(ports))
         notes.append(
-            f"Uncalibrated: ranges come from synthetic inputs over {spans}"
-            f"{'' if is_given else ', which is assumed (set it with --input-range LO,HI)'}. "
-            "Accuracy on real "
-            "data is unchecked. To do better, pass --calibrate with 32 or more real samples."
+            f"If {found.name!r} is a picture, give --mean and --std to get an entry point for "
+            f"frames. The first layer's weights suggest {found.likely_scaling}."
         )
+    if source:
+        samples = bind(source, graph.inputs, image)
+    else:
+        known = [_known_range(graph, port, image, options) for port in graph.inputs]
+        ranges = [k or _guessed_range(graph, p) for k, p in zip(known, graph.inputs, strict=True)]
+        samples = synthetic_samples(graph, ranges, _SYNTHETIC_COUNT)
+        if not has_stated_ranges(graph):
+            notes.append(_uncalibrated_note(graph, ranges, all(known)))
+    graph = states.mark_settling_pairs(graph, samples)
+    samples = states.with_states_fed_back(graph, samples, is_synthetic=not source)
+    if source:
+        ranges = _measured_ranges(samples)
+    elif any(port.is_state and port.fed_by for port in graph.inputs):
+        both = zip(graph.inputs, _measured_ranges(samples), ranges, strict=True)
+        ranges = [measured if port.is_state else assumed for port, measured, assumed in both]
     return Inputs(_informed(graph, image, options), image, samples, tuple(ranges), tuple(notes))

@@ -1,68 +1,92 @@
 """Measures a quantized graph against its float graph, and finds the layers at fault."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from dlq.core import interpreter
-from dlq.core.fixed import Array, Watch, to_fixed, to_real
+from dlq.core.accuracy import Figures
+from dlq.core.fixed import NO_LIMITS, Array, Watch, to_fixed, to_real
 from dlq.core.graph import Graph, Node
+from dlq.core.moments import Moments
 from dlq.core.samples import Samples
-from dlq.core.saturation import count_saturated, watches
-from dlq.core.snr import Snr, energy
+from dlq.core.saturation import count_saturated, sensed_ranges, watches
+from dlq.core.snr import EXACT_DB, Snr
+from dlq.quantizer.judging import Columns, Judge, judged_tensors
 
-_MOST_TRIALS = 160
+_FEWEST_TRIALS, _MOST_TRIALS, _TRIED_ELEMENTS = 32, 160, 500_000_000
 
-
-def judged_tensors(graph: Graph) -> dict[str, str]:
-    """For each output, the tensor that measures it. An index is judged by the scores behind it."""
-    judged = {}
-    for port in graph.outputs:
-        node = graph.producers[port.tensor]
-        while port.is_integer and not node.op.is_index and node.inputs[0] in graph.producers:
-            node = graph.producers[node.inputs[0]]
-        judged[port.name] = node.inputs[0] if node.op.is_index else port.tensor
-    return judged
+# By judged tensor: its values on all the samples that are at hand.
+Known = Mapping[str, Moments | None]
 
 
-@dataclass
+@dataclass(frozen=True)
+class Compared:
+    """One batch. The lists hold each output's judged tensor."""
+
+    floats: list[Array]
+    fixed: list[Array]
+    outputs: list[Array]  # of the quantized graph
+    saturated: Array  # whether each sample has DLQ_ERROR_SATURATED
+
+
 class Comparison:
-    """Both by tensor name."""
+    """Each layer's SNR and saturated values, by tensor name."""
 
-    snr: dict[str, Snr] = field(default_factory=lambda: defaultdict(Snr))
-    saturated: Counter[str] = field(default_factory=Counter)
+    def __init__(self, reference: Graph, graph: Graph) -> None:
+        self.reference, self.graph = reference, graph
+        self.snr: dict[str, Snr] = defaultdict(Snr)
+        self.saturated: Counter[str] = Counter()
+        self._sensed, self._judged = sensed_ranges(reference), judged_tensors(reference)
 
-    def add(
-        self, reference: Graph, graph: Graph, batch: Sequence[Array]
-    ) -> tuple[list[Array], list[Array]]:
-        """Returns both graphs' outputs. They run in step, so that neither's tensors pile up."""
-        expected = interpreter.trace(reference, batch)
-        floats, fixed, watched = {}, {}, watches(graph)
+    def add(self, batch: Sequence[Array]) -> Compared:
+        """The two graphs run in step, so that neither's tensors pile up."""
+        reference, graph = self.reference, self.graph
+        expected, watched = interpreter.trace(reference, batch), watches(graph)
+        floats, fixed, saturated = {}, {}, np.zeros(len(batch[0]), bool)
         for node, values in interpreter.trace(graph, batch):
-            if node.output not in reference.tensors:
-                continue  # a conversion
-            exact, exponent = next(expected)[1], graph.tensors[node.output].exponent
-            if node is not graph.producers[node.output]:
+            name, exponent = node.output, graph.tensors[node.output].exponent
+            counts = count_saturated(values, watched[name])
+            saturated |= counts > 0
+            if name not in reference.tensors:  # a conversion
+                self.saturated[node.inputs[0]] += int(counts.sum())
+                continue
+            exact, actual = next(expected)[1], to_real(values, exponent)
+            if node is not graph.producers[name]:
                 continue  # an output that is not yet whole
-            if node.output in graph.port_tensors:
-                floats[node.output], fixed[node.output] = exact, values
-            self.snr[node.output].add(exact, to_real(values, exponent))
-            is_input = exponent is not None and node.inputs[0] in graph.port_tensors
-            watch = Watch.LOW | Watch.HIGH if is_input else watched[node.output]
-            self.saturated[node.output] += int(count_saturated(values, watch).sum())
-        return interpreter.collect_outputs(graph, floats), interpreter.collect_outputs(graph, fixed)
+            if name in graph.port_tensors or name in self._judged.values():
+                floats[name], fixed[name] = exact, actual
+            if (sensed := self._sensed[name]) != NO_LIMITS:
+                exact, actual = np.clip(exact, *sensed), np.clip(actual, *sensed)
+            self.snr[name].add(exact, actual)
+            if exponent is not None and node.inputs[0] in graph.port_tensors:
+                counts = count_saturated(values, Watch.LOW | Watch.HIGH)
+            self.saturated[name] += int(counts.sum())
+        return Compared(
+            [floats[name] for name in self._judged.values()],
+            [fixed[name] for name in self._judged.values()],
+            interpreter.collect_outputs(graph, fixed),
+            saturated,
+        )
 
-    def output_db(self, reference: Graph) -> dict[str, float]:
-        return {name: self.snr[tensor].db for name, tensor in judged_tensors(reference).items()}
+
+def judges_for(graph: Graph, known: Known) -> dict[str, Judge]:
+    """By output."""
+    pairs = judged_tensors(graph).items()
+    return {name: Judge(Columns.of(graph, tensor), known.get(tensor)) for name, tensor in pairs}
 
 
-def compare(reference: Graph, graph: Graph, samples: Samples) -> Comparison:
-    comparison = Comparison()
+def compare(
+    reference: Graph, graph: Graph, samples: Samples, known: Known
+) -> tuple[Comparison, dict[str, Figures]]:
+    comparison, judges = Comparison(reference, graph), judges_for(reference, known)
     for batch in samples.batches(interpreter.batch_size(graph)):
-        comparison.add(reference, graph, batch)
-    return comparison
+        compared = comparison.add(batch)
+        for judge, *pair in zip(judges.values(), compared.floats, compared.fixed, strict=True):
+            judge.add(*pair)
+    return comparison, {name: judge.figures() for name, judge in judges.items()}
 
 
 def _run_as_quantized(graph: Graph, fixed: Node, node: Node, values: dict[str, Array]) -> Array:
@@ -78,15 +102,15 @@ def _run_as_quantized(graph: Graph, fixed: Node, node: Node, values: dict[str, A
     return to_real(interpreter.evaluate(graph, fixed, rounded), site.output.exponent)
 
 
-def blame(reference: Graph, graph: Graph, batch: Sequence[Array]) -> dict[str, float]:
+def blame(reference: Graph, graph: Graph, batch: Sequence[Array], known: Known) -> dict[str, float]:
     """For each int16 layer: the worst output's noise over signal, were it the only one.
 
-    Each trial runs the rest of the graph, so in a very deep one neighbours are tried together.
+    Each trial runs the rest of the graph, so in a deep or large one neighbours are tried together.
     """
     exact = interpreter.given_values(reference, batch)
     for node in reference.nodes:
         exact[node.output] = interpreter.evaluate(reference, node, exact)
-    judged = {name: energy(exact[name]) or 1.0 for name in judged_tensors(reference).values()}
+    judged = {name: Columns.of(reference, name) for name in judged_tensors(reference).values()}
     outputs = {port.tensor for port in reference.outputs}
     suspects = [
         node
@@ -95,7 +119,9 @@ def blame(reference: Graph, graph: Graph, batch: Sequence[Array]) -> dict[str, f
     ]
 
     shares: dict[str, float] = {}
-    size = len(suspects) // _MOST_TRIALS + 1
+    elements = sum(values.size for values in exact.values())
+    trials = min(max(_TRIED_ELEMENTS // elements, _FEWEST_TRIALS), _MOST_TRIALS)
+    size = len(suspects) // trials + 1
     for start in range(0, len(suspects), size):
         tried = {node.name: node for node in suspects[start : start + size]}
         values = {name: value for name, value in exact.items() if name not in outputs}
@@ -108,6 +134,10 @@ def blame(reference: Graph, graph: Graph, batch: Sequence[Array]) -> dict[str, f
             else:
                 continue
             changed.add(node.output)
-        share = max(energy(values[name] - exact[name]) / signal for name, signal in judged.items())
-        shares |= dict.fromkeys(tried, share / len(tried) if np.isfinite(share) else np.inf)
+        worst = EXACT_DB
+        for name, columns in judged.items():
+            judge = Judge(columns, known.get(name))
+            judge.add(exact[name], values[name])
+            worst = min(worst, judge.figures().judged_db)
+        shares |= dict.fromkeys(tried, 10 ** (-worst / 10) / len(tried))
     return shares

@@ -8,7 +8,9 @@ import numpy as np
 from dlq.core.fixed import exponent_for, to_fixed
 from dlq.core.graph import Format, Graph, Node, Tensor, unused_name
 from dlq.core.index_map import IndexMap
-from dlq.ops.boundary import Read, Write
+from dlq.ops.boundary import LARGEST_FLOAT, Read, Write
+
+_FLOAT_INPUT_ROOM = 2.0  # about what rounding a range up to a power of two gives an int16 input
 
 
 def float_layers(graph: Graph, forced: Set[str]) -> set[str]:
@@ -64,6 +66,9 @@ def apply_formats(graph: Graph, limits: Mapping[str, float], forced: Set[str]) -
     for node in graph.nodes:
         inputs = tuple(operand(name, node.name in floats) for name in node.inputs)
         op = node.op
+        if isinstance(op, Read) and node.name in floats:
+            limit = _FLOAT_INPUT_ROOM * limits[node.output]
+            op = replace(op, float_limit=LARGEST_FLOAT if op.is_fed_back else limit)
         if node.name not in floats and node.output not in graph.port_tensors:
             wanted = exponent_for(limits[node.output])
             op, exponent = op.quantized([tensors[name] for name in inputs], wanted)

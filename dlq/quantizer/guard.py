@@ -1,31 +1,43 @@
 """Quantizes, measures the result, and mends it until it is accurate enough or cannot be."""
 
 import math
+import statistics
 from bisect import bisect_left
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import reduce
 
 from dlq.core import interpreter
-from dlq.core.accuracy import Accuracy
+from dlq.core.accuracy import Accuracy, Figures, pooled_snr
 from dlq.core.chip import Chip
 from dlq.core.errors import DlqError
 from dlq.core.graph import Graph
 from dlq.core.program import lower
 from dlq.core.samples import Samples
-from dlq.quantizer.calibration import FEWEST_TO_HOLD_OUT, Seen, choose_limits, observe
-from dlq.quantizer.error import Comparison, blame, compare, judged_tensors
+from dlq.core.snr import EXACT_DB
+from dlq.ops.boundary import Read, Write
+from dlq.quantizer.calibration import FEWEST_TO_HOLD_OUT, Seen, choose_ranges, observe
+from dlq.quantizer.centring import centre_ports
+from dlq.quantizer.error import Comparison, Known, blame, compare
 from dlq.quantizer.formats import apply_formats, float_layers
+from dlq.quantizer.judging import judged_tensors, scoring_node
 from dlq.quantizer.mending import mend
 from dlq.quantizer.rescaling import rescale
+from dlq.quantizer.stress import stress_samples
 
 _MOST_CALIBRATED, _MOST_CHECKED, _FEWEST_BLAMED = 2000, 64, 4
 # How far a quiet channel is lifted. More is more exact, and clips sooner if it wakes up.
 _FEWEST_FOR_CHANNELS, _USUAL_BOOST, _MENDING_BOOST = 16, 8.0, 1024.0
-_MENDING_ROUNDS, _MOST_RETRIED = 3, 16
+_MENDING_ROUNDS, _MOST_RETRIED, _RETRIED_MACS = 3, 16, 4_000_000_000
 # A few samples measure roughly, so a repair aims this far above the minimum.
 _MARGIN_DB = 4.0
 # A model with more MACs than this is refused when none of them can stay in int16.
 _CHEAP_MACS = 100_000
+# What lies above 50 dB is spent on headroom. The rest allows for samples that were not measured.
+_ENOUGH_DB, _JUDGED_MARGIN_DB, _ENOUGH_LOGIT_ERROR = 53.0, 13.0, 0.006
+_ENOUGH_LAYER_DB = 50.0
+_MOST_SPARE, _LEAST_SLACK_DB = 4.0, 2.0
+_SYNTHETIC_SPREAD = 0.25  # of a column's magnitude
 _FLOAT32_DB = 120.0  # about what float kernels reach, whose sums run in another order
 
 
@@ -41,8 +53,10 @@ class Quantized:
 class _Recipe:
     source: Graph
     seen: Mapping[str, Seen]
+    stress: Mapping[str, Seen]  # on rare but legal inputs; empty without any
     mended: frozenset[str] = frozenset()
     floats: frozenset[str] = frozenset()
+    spare: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -51,15 +65,27 @@ class _Attempt:
     reference: Graph
     graph: Graph
     comparison: Comparison
-
-    @property
-    def output_db(self) -> dict[str, float]:
-        most = _FLOAT32_DB if self.graph.float_nodes else math.inf
-        return {n: min(db, most) for n, db in self.comparison.output_db(self.reference).items()}
+    figures: dict[str, Figures]
 
     @property
     def db(self) -> float:
-        return min(self.output_db.values())
+        return min(each.judged_db for each in self.figures.values())
+
+
+def _capped(figures: Figures, most: float) -> Figures:
+    judged, pooled = min(figures.judged_db, most), min(figures.pooled_db, most)
+    return replace(figures, judged_db=judged, pooled_db=pooled)
+
+
+def _merged(first: Mapping[str, Seen], second: Mapping[str, Seen]) -> dict[str, Seen]:
+    return {name: seen.merged(second[name]) for name, seen in first.items()}
+
+
+def has_stated_ranges(graph: Graph) -> bool:
+    """Whether the file gives the range of each input, and of most layers with weights."""
+    reads = [graph.readers[port.tensor][0] for port in graph.inputs if not port.is_state]
+    stated = [bool(graph.tensors[n.output].span) for n in graph.nodes if n.op.has_weights]
+    return all(graph.tensors[n.output].span for n in reads) and 2 * sum(stated) >= len(stated)
 
 
 class Guard:
@@ -78,45 +104,113 @@ class Guard:
         count = min(len(self.samples) // 4, _MOST_CHECKED) if self.holds_out else len(self.samples)
         self.held_out = self.samples.spread(count)
         self.checked = self.held_out.loaded()
+        self.rare: list[Samples] = []
+        self.gave_up_stress = False
+        self._last_ranked: tuple[_Attempt | None, list[tuple[str, float]]] = None, []
 
     def run(self, source: Graph) -> Quantized:
         self.progress(f"calibrating on {len(self.samples)} samples")
-        seen, unseen = observe(source, self.checked), None
-        if self.holds_out:
-            others = observe(source, self.samples.without(self.held_out))
-            unseen = self._attempt(_Recipe(source, others))
-            seen = {name: others[name].merged(seen[name]) for name in seen}
-        # The model that is written knows every sample's range, so the worse figure counts.
-        first = best = self._attempt(_Recipe(source, seen))
-        if first.db < self.min_snr:
-            best = self._mend(first)
+        seen, others = self._observe(source)
+        if (centred := centre_ports(source, seen, not self.is_synthetic)) is not source:
+            source, (seen, others) = centred, self._observe(centred)
+        self.rare = stress_samples(source, self.samples)
+        best = self._mended(_Recipe(source, seen, self._stress(source)))
+        if best.db < self.min_snr and self.rare:
+            # Ordinary inputs come first. The rare ones may then end in DLQ_ERROR_SATURATED.
+            plain = self._attempt(replace(best.recipe, stress={}))
+            self.gave_up_stress = plain.db >= self.min_snr
+            best = plain if self.gave_up_stress else best
         without_floats = best.graph
         if best.db < self.min_snr:
             best = self._keep_in_float(best)
-        if best is not first and self.holds_out:
-            others = observe(best.recipe.source, self.samples.without(self.held_out))
-            unseen = self._attempt(replace(best.recipe, seen=others))
+        elif not self.is_synthetic:
+            best = self._with_headroom(best)
+        unseen = None
+        # The model that is written knows every sample's range, so the worse figure counts.
+        if others:
+            if best.recipe.seen is not seen:
+                others = observe(best.recipe.source, self.samples.without(self.held_out))
+            unseen = self._attempt(replace(best.recipe, seen=others), self._known(best.recipe))
         return Quantized(best.reference, best.graph, without_floats, self._accuracy(best, unseen))
 
-    def _attempt(self, recipe: _Recipe) -> _Attempt:
+    def _observe(self, source: Graph) -> tuple[dict[str, Seen], dict[str, Seen]]:
+        """On all samples, and on those that are not held out, if some are."""
+        seen = observe(source, self.checked)
+        if not self.holds_out:
+            return seen, {}
+        others = observe(source, self.samples.without(self.held_out))
+        return _merged(others, seen), others
+
+    def _known(self, recipe: _Recipe) -> Known:
+        """Synthetic inputs may hardly move an output that real ones would move."""
+        share = _SYNTHETIC_SPREAD * self.is_synthetic
+        known = {name: recipe.seen[name].moments for name in judged_tensors(recipe.source).values()}
+        return {name: each and each.with_least_spread(share) for name, each in known.items()}
+
+    def _stress(self, source: Graph) -> dict[str, Seen]:
+        each = [observe(source, samples) for samples in self.rare]
+        return reduce(_merged, each) if each else {}
+
+    def _mended(self, recipe: _Recipe) -> _Attempt:
+        first = self._attempt(recipe)
+        return self._mend(first) if first.db < self.min_snr else first
+
+    def _slack_db(self, attempt: _Attempt) -> float:
+        """How much more noise the outputs can bear."""
+        enough = max(_ENOUGH_DB, self.min_snr + _MARGIN_DB)
+        slacks = [attempt.db - self.min_snr - _JUDGED_MARGIN_DB]
+        slacks += [db - enough for db in pooled_snr(attempt.figures).values()]
+        # With few samples the outputs' own figures vary widely, and the layers' do not.
+        layers = [layer.db for layer in attempt.comparison.snr.values()]
+        slacks.append(statistics.median(layers) - _ENOUGH_LAYER_DB)
+        # A few confident samples hide a classifier's noise, which its logits always show.
+        graph = attempt.reference
+        for node in graph.nodes:
+            if isinstance(node.op, Write) and (score := scoring_node(graph, node.inputs[0])):
+                logits = attempt.comparison.snr[score.inputs[0]]
+                noise = logits.noise / max(logits.count, 1) / _ENOUGH_LOGIT_ERROR**2
+                slacks.append(-10 * math.log10(noise) if noise > 0 else EXACT_DB)
+        return min(slacks)
+
+    def _with_headroom(self, best: _Attempt) -> _Attempt:
+        """Each 6 dB that the outputs can spare doubles the ranges."""
+        slack, ceiling = self._slack_db(best), _MOST_SPARE
+        for _ in range(2):
+            spare = min(best.recipe.spare * 10 ** (min(slack, 40) / 20), ceiling)
+            spare = 2 ** (math.floor(4 * math.log2(spare)) / 4)
+            if slack < _LEAST_SLACK_DB or spare <= best.recipe.spare:
+                break
+            attempt = self._attempt(replace(best.recipe, spare=spare))
+            if (left := self._slack_db(attempt)) >= 0:
+                best, slack = attempt, left
+            else:
+                ceiling = spare * 10 ** (max(left, -40) / 20) / 1.2
+        return best
+
+    def _attempt(self, recipe: _Recipe, known: Known | None = None) -> _Attempt:
         source = recipe.source
-        limits = choose_limits(source, recipe.seen, self.is_synthetic)
+        ranges = choose_ranges(source, recipe.seen, self.is_synthetic, recipe.stress, recipe.spare)
         knows_channels = not self.is_synthetic and len(self.samples) >= _FEWEST_FOR_CHANNELS
         boosts = dict.fromkeys(source.tensors, _USUAL_BOOST if knows_channels else 1.0)
         for node in source.nodes:
             if node.name in recipe.mended:
                 boosts |= dict.fromkeys((*node.inputs, node.output), _MENDING_BOOST)
-        reference, limits = rescale(source, recipe.seen, limits, boosts)
+        reference, limits = rescale(source, recipe.seen, ranges, boosts)
         graph = apply_formats(reference, limits, recipe.floats)
-        return _Attempt(recipe, reference, graph, compare(reference, graph, self.checked))
+        comparison, figures = compare(reference, graph, self.checked, known or self._known(recipe))
+        if graph.float_nodes:
+            figures = {name: _capped(each, _FLOAT32_DB) for name, each in figures.items()}
+        return _Attempt(recipe, reference, graph, comparison, figures)
 
     def _ranked(self, attempt: _Attempt) -> list[tuple[str, float]]:
         """Layers by the noise that they cause, the worst first."""
-        self.progress(f"{attempt.db:.1f} dB so far; looking for the layers at fault")
-        count = max(interpreter.batch_size(attempt.graph), _FEWEST_BLAMED)
-        batch = next(self.checked.spread(count).batches(count))
-        shares = blame(attempt.reference, attempt.graph, batch)
-        return sorted(shares.items(), key=lambda item: -item[1])
+        if self._last_ranked[0] is not attempt:
+            self.progress(f"{attempt.db:.1f} dB so far; looking for the layers at fault")
+            count = max(interpreter.batch_size(attempt.graph), _FEWEST_BLAMED)
+            batch = next(self.checked.spread(count).batches(count))
+            shares = blame(attempt.reference, attempt.graph, batch, self._known(attempt.recipe))
+            self._last_ranked = attempt, sorted(shares.items(), key=lambda item: -item[1])
+        return list(self._last_ranked[1])
 
     def _mend(self, best: _Attempt) -> _Attempt:
         goal = self.min_snr + _MARGIN_DB
@@ -129,9 +223,12 @@ class Guard:
             if not (new := {name for name, _ in ranked} - mended):
                 break
             source = mend(best.recipe.source, new)
-            seen = observe(source, self.samples)
-            attempt = self._attempt(_Recipe(source, seen, mended | new))
-            if attempt.db < best.db + 0.5:
+            recipe = replace(best.recipe, source=source, mended=mended | new)
+            if source.tensors.keys() != best.recipe.source.tensors.keys():
+                seen = observe(source, self.samples)
+                recipe = replace(recipe, seen=seen, stress=self._stress(source))
+            attempt = self._attempt(recipe)
+            if attempt.db < best.db + 1:
                 break
             best = attempt
             if best.db >= goal:
@@ -155,7 +252,10 @@ class Guard:
             range(len(ranked)), True, key=lambda n: with_floats(ranked[:n]).db >= goal
         )
         chosen = ranked[:count]
-        for name in sorted(chosen, key=lambda name: -macs[name])[:_MOST_RETRIED]:
+        retries = min(
+            _RETRIED_MACS // max(sum(macs.values()) * len(self.checked), 1), _MOST_RETRIED
+        )
+        for name in sorted(chosen, key=lambda name: -macs[name])[:retries]:
             fewer = [other for other in chosen if other != name]
             if macs[name] and with_floats(fewer).db >= goal:
                 chosen = fewer
@@ -164,7 +264,7 @@ class Guard:
         return with_floats(chosen)
 
     def _failure(self, attempt: _Attempt, condition: str, ranked: list[str]) -> str:
-        output, db = min(attempt.output_db.items(), key=lambda o: o[1])
+        db, output = min((each.judged_db, name) for name, each in attempt.figures.items())
         if not math.isfinite(
             attempt.comparison.snr[judged_tensors(attempt.reference)[output]].signal
         ):
@@ -184,22 +284,32 @@ class Guard:
         )
 
     def _accuracy(self, best: _Attempt, unseen: _Attempt | None) -> Accuracy:
-        snr, mends = best.output_db, []
+        figures, mends = best.figures, []
         basis = "synthetic" if self.is_synthetic else "held out" if unseen else "calibration"
+        if self.is_synthetic and has_stated_ranges(best.recipe.source):
+            basis = "file"
         if unseen and unseen.db >= self.min_snr:
-            others = unseen.output_db
-            snr = {name: min(db, others[name]) for name, db in snr.items()}
+            figures = {
+                name: min(each, unseen.figures[name], key=lambda f: f.judged_db)
+                for name, each in figures.items()
+            }
         elif unseen:
             mends.append(
                 f"widened ranges for the held-out samples, which reached {unseen.db:.1f} dB without"
             )
             basis = basis if self.is_synthetic else "calibration"
+        if any(isinstance(n.op, Read | Write) and n.op.centring for n in best.graph.nodes):
+            mends.append("gave the columns of an input or output their own offsets and scales")
+        if self.gave_up_stress:
+            mends.append(
+                "narrowed ranges to the calibration data, so extreme frames or states may saturate"
+            )
         if best.recipe.mended:
             count = len(best.recipe.mended)
             mends.append(f"gave {count} noisy layers wider sums or a scale for each channel")
         natural = float_layers(best.recipe.source, set())
         return Accuracy(
-            {name: round(db, 1) for name, db in snr.items()},
+            pooled_snr(figures),
             self.min_snr,
             basis,
             len(self.samples),
@@ -207,4 +317,5 @@ class Guard:
             {name: round(layer.db, 1) for name, layer in best.comparison.snr.items()},
             tuple(mends),
             tuple(node.name for node in best.graph.float_nodes if node.name not in natural),
+            outputs=figures,
         )

@@ -114,3 +114,11 @@ def recognise_scaling(pictures: Array) -> Scaling | None:
     on_grid = [scaling for scaling, is_whole in fitting if is_whole]
     # Resizing in float leaves the grid. Only the two unsigned ranges are clear without it.
     return next(iter(on_grid or [s for s, _ in fitting if s in (UNIT, BYTES)]), None)
+
+
+def scaling_of_range(span: Interval) -> Scaling | None:
+    """The usual scaling whose 256 levels a file's 8-bit range covers, to within a level or two."""
+    for scaling in (UNIT, BYTES, SIGNED):
+        if np.abs(np.subtract(span, scaling.limits)).max() * scaling.std[0] < 2:
+            return scaling
+    return None

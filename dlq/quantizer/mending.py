@@ -12,7 +12,8 @@ from dlq.ops.curve import Curve, Function
 def mend(graph: Graph, layers: Set[str]) -> Graph:
     """Gives convolutions 40-bit sums, and splits gated curves into a gate and a product.
 
-    The product passes a factor on, which lets each channel have a scale of its own.
+    The product passes a factor on, which lets each channel have a scale of its own. So does a
+    line between a copy and a sum, which frees all the sums that follow from the copy's one factor.
     """
     tensors = dict(graph.tensors)
 
@@ -29,6 +30,16 @@ def mend(graph: Graph, layers: Set[str]) -> Graph:
                 yield Node(name, stage, (gate,), name)
                 gate = name
             yield replace(node, op=Binary("mul", (shape, shape)), inputs=(source, gate))
+        elif node.name in layers and isinstance(op, Binary) and op.operation in ("add", "sub"):
+            inputs = []
+            for name in node.inputs:
+                if name in graph.producers and graph.producers[name].op.only_moves:
+                    line = unused_name(f"{name} rescaled", tensors)
+                    tensors[line] = Tensor(tensors[name].shape)
+                    yield Node(line, Affine.of(), (name,), line)
+                    name = line
+                inputs.append(name)
+            yield replace(node, inputs=tuple(inputs))
         else:
             yield replace(node, op=op.made_precise()) if node.name in layers else node
 

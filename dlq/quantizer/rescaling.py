@@ -13,11 +13,10 @@ import numpy as np
 
 from dlq.core.fixed import INT16_MAX, Array
 from dlq.core.graph import Graph, Node
-from dlq.quantizer.calibration import Seen
+from dlq.quantizer.calibration import Ranges, Seen
 
 # Factors come in steps of 2^(1/8), so that the last bit of a calibration cannot change a weight.
 _STEPS = 8
-_CHANNEL_HEADROOM = 1.5  # beyond the tensor's own: one channel's peak is less certain
 _TRUSTED_BOOST = 4.0
 _ONE = np.ones(1)
 
@@ -53,9 +52,7 @@ def _groups(graph: Graph) -> list[list[str]]:
     return [group for group in groups.values() if pinned.isdisjoint(group)]
 
 
-def _channel_factors(
-    graph: Graph, group: list[str], seen: Mapping[str, Seen], most: float
-) -> Array:
+def _channel_factors(graph: Graph, group: list[str], ranges: Ranges, most: float) -> Array:
     channels = graph.tensors[group[0]].shape[2]
     if most < 2 or not all(
         graph.tensors[name].shape[2] == channels
@@ -64,9 +61,7 @@ def _channel_factors(
         for name in group
     ):
         return _ONE
-    room = [
-        seen[n].peaks.max() / np.maximum(_CHANNEL_HEADROOM * seen[n].reach, 1e-30) for n in group
-    ]
+    room = [ranges.limits[n] / np.maximum(ranges.channel_limits[n], 1e-30) for n in group]
     # The quieter a channel was, the less its peak says, so a large lift goes only part of the way.
     full = np.min(room, axis=0)
     boost = np.clip(np.minimum(full, _TRUSTED_BOOST * (full / _TRUSTED_BOOST) ** 0.7), 1, most)
@@ -83,21 +78,21 @@ def _common_factor(limits: list[float]) -> float:
 def rescale(
     graph: Graph,
     seen: Mapping[str, Seen],
-    limits: Mapping[str, float],
+    ranges: Ranges,
     boosts: Mapping[str, float],
 ) -> tuple[Graph, dict[str, float]]:
     """The scaled graph and its limits. `boosts` is how far each tensor may lift a quiet channel."""
     factors: dict[str, Array] = defaultdict(lambda: _ONE)
-    new_limits = dict(limits)
+    limits, new_limits = ranges.limits, dict(ranges.limits)
     for group in _groups(graph):
         common = _common_factor([limits[name] for name in group])
-        own = _channel_factors(graph, group, seen, max(boosts[name] for name in group))
+        own = _channel_factors(graph, group, ranges, max(boosts[name] for name in group))
         for name in group:
             factors[name], new_limits[name] = common * own, common * limits[name]
 
     def scaled(node: Node) -> Node:
         source = node.inputs[0]
-        mean = seen[source].mean if source in seen else np.zeros(0)
+        mean = seen[source].mean if source in graph.producers else np.zeros(0)
         return replace(node, op=node.op.scaled(factors[source], factors[node.output], mean))
 
     return replace(graph, nodes=tuple(map(scaled, graph.nodes))), new_limits

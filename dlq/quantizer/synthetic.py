@@ -7,8 +7,10 @@ import numpy as np
 from dlq.core.fixed import Array, Interval
 from dlq.core.graph import Graph, Port
 from dlq.core.samples import Samples
+from dlq.ops.boundary import Read
 
 STATE_RANGE = (-1.0, 1.0)
+_CENTRED_RANGE = (-0.5, 0.5)
 
 
 def _smooth_field(random: np.random.Generator, shape: tuple[int, ...]) -> Array:
@@ -43,6 +45,15 @@ def _sample(port: Port, limits: Interval, seed: tuple[int, ...]) -> Array:
     return (np.rint(values) if port.is_integer else values).astype(np.float32)
 
 
+def _samples(graph: Graph, number: int, limits: Interval, seeds: list[tuple[int, ...]]) -> Array:
+    port = graph.inputs[number]
+    read = graph.readers[port.tensor][0].op
+    if not isinstance(read, Read) or not read.centring:
+        return np.stack([_sample(port, limits, seed) for seed in seeds])
+    held = np.stack([_sample(port, _CENTRED_RANGE, seed).ravel() for seed in seeds])
+    return read.raw(held).reshape(-1, *port.sample_shape)
+
+
 def synthetic_samples(
     graph: Graph, ranges: Sequence[Interval], count: int, seed: int = 0
 ) -> Samples:
@@ -50,8 +61,8 @@ def synthetic_samples(
 
     def read(indices: Sequence[int]) -> list[Array]:
         return [
-            np.stack([_sample(port, limits, (seed, number, index)) for index in indices])
-            for number, (port, limits) in enumerate(zip(graph.inputs, ranges, strict=True))
+            _samples(graph, number, limits, [(seed, number, index) for index in indices])
+            for number, limits in enumerate(ranges)
         ]
 
     return Samples(read, range(count))

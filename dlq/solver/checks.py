@@ -97,6 +97,8 @@ def verify_float(
     checks, failures = [], []
     for (language, output, against), gap in gaps.items():
         tolerance = TOLERANCES["double" if against == "numpy in double" else "single"]
+        if oracle.is_half and against != "numpy in double":  # the model itself rounds that much
+            tolerance = oracle.tolerance
         checks.append(OutputCheck(language, output, against, gap.error, tolerance))
         if not gap.finite:
             failures.append(

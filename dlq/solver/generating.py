@@ -11,6 +11,8 @@ import numpy as np
 from dlq.core.call import Call, Table, leaves
 from dlq.core.errors import DlqError
 from dlq.core.graph import Graph, Site
+from dlq.core.table import TableOptions
+from dlq.pipeline.adapting import calibration_source
 from dlq.pipeline.importing import import_model
 from dlq.pipeline.inputs import settle_inputs
 from dlq.pipeline.options import ModelOptions, Numbers, QuantizeOptions
@@ -23,7 +25,7 @@ FEWEST_PARAMETERS_IN_A_FILE = 1_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
-class GenerateOptions(ModelOptions):
+class GenerateOptions(ModelOptions, TableOptions):
     lang: str = "c"
     precision: str = "single"
     weight_file: bool = False
@@ -36,6 +38,8 @@ class GenerateOptions(ModelOptions):
     fit: str | None = None
 
     def __post_init__(self) -> None:
+        ModelOptions.__post_init__(self)
+        TableOptions.__post_init__(self)
         for name, choices in (("lang", LANG_CHOICES), ("precision", tuple(PRECISIONS))):
             if getattr(self, name) not in choices:
                 raise DlqError(f"{name} must be one of {', '.join(choices)}")
@@ -89,5 +93,6 @@ def generate_model(path: Path, options: GenerateOptions) -> tuple[Settings, List
         inputs.image if options.takes_pictures else None,
         inputs.ranges,
         labels,
+        table=calibration_source(None, graph, labels, options.table)[1],
     )
     return settings, listing

@@ -48,7 +48,9 @@ def open_library(
     library = ffi.dlopen(str(build(compiler_of(language), arguments, files, ".so")))
     path = os.fsencode(weights)
     if status := library.dlq_host_init(path, len(path)):
-        raise DlqError(f"{weights} was refused: {INIT_STATUSES[status][1]}; generate again")
+        raise DlqError(
+            f"{weights} was refused: {INIT_STATUSES[status][1]}; delete it, and generate again"
+        )
     return library
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from dlq.core.fixed import Interval
 from dlq.core.image import ImageInput
 from dlq.core.stored import stored
+from dlq.core.table import TableInput
 
 LANGUAGES = ("c", "fortran")
 PRECISIONS = {"single": "<f4", "double": "<f8"}
@@ -26,6 +27,7 @@ class Settings:
     image: ImageInput | None  # how run and eval read pictures
     input_ranges: tuple[Interval, ...]  # of the synthetic samples that check it
     labels: tuple[str, ...]
+    table: TableInput | None = None  # how run, verify and eval read tables
 
     @property
     def dtype(self) -> np.dtype[np.generic]:

@@ -86,6 +86,41 @@ typedef struct {
     int32_t channels;
 } dlq_map;
 
+/* False for NaN. It compares bits, so that -ffast-math cannot remove the test. */
+static inline int dlq_is_within(float value, float limit)
+{
+    union {
+        float value;
+        uint32_t bits;
+    } given = {value}, largest = {limit};
+    return (given.bits & 0x7fffffffu) <= largest.bits;
+}
+
+/* An offset and a scale for one input feature or output column. The scale is a power of two, so a
+ * fused multiply-add gives the same bits. */
+typedef struct {
+    float offset, scale;
+} dlq_offset_scale;
+
+/* Element i of a packed tensor, whose rows have `row_size` elements, uses lines[i % count]. */
+typedef struct {
+    const dlq_offset_scale *lines;
+    int32_t count, row_size;
+} dlq_centring;
+
+static inline const dlq_offset_scale *dlq_column_at(const dlq_centring *columns, int32_t y,
+                                                    int32_t i)
+{
+    int32_t at = y * columns->row_size + i;
+    return columns->lines + (at < columns->count ? at : at % columns->count);
+}
+
+static inline const dlq_offset_scale *dlq_next_column(const dlq_centring *columns,
+                                                      const dlq_offset_scale *line)
+{
+    return ++line == columns->lines + columns->count ? columns->lines : line;
+}
+
 /* Elements between neighbours of a broadcast operand: 0 where it repeats. */
 typedef struct {
     int32_t y, x, c;
@@ -131,6 +166,12 @@ typedef struct {
     uint16_t layer, first_row, row_count, split;
 } dlq_step;
 
+/* Values that repeat to fill an input. */
+typedef struct {
+    const float *values;
+    uint32_t count;
+} dlq_pattern;
+
 /* A seeded input and what it must give. */
 typedef struct {
     const float *input_ranges; /* low and high for each input */
@@ -140,6 +181,8 @@ typedef struct {
     const float *samples;      /* otherwise every sample_step-th output, to within `tolerance` */
     uint32_t sample_step;
     float tolerance;
+    /* NULL, or one for each input. It replaces the range where features differ in their units. */
+    const dlq_pattern *patterns;
 } dlq_expectation;
 
 struct dlq_model {

@@ -122,14 +122,24 @@ typedef struct {
 } dlq_concat_q16_params;
 dlq_kernel dlq_concat_q16;
 
-/* Gathers floats and multiplies them by `scale`. What int16 cannot hold is an error if
- * `is_checked`, and saturates otherwise. */
+typedef enum { DLQ_REFUSE_NOTHING, DLQ_REFUSE_UNFIT, DLQ_REFUSE_NON_FINITE } dlq_refusal;
+
+/* Gathers floats and multiplies them by `scale`. What int16 cannot hold saturates, unless it is
+ * refused with DLQ_ERROR_INPUT_RANGE. */
 typedef struct {
     dlq_map map;
     float scale;
-    int32_t is_checked;
+    dlq_refusal refuses;
 } dlq_quantize_params;
 dlq_kernel dlq_quantize;
+
+/* Gathers (value - offset) * scale, and refuses what does not fit; or scatters
+ * value * scale + offset. */
+typedef struct {
+    dlq_map map;
+    dlq_centring columns;
+} dlq_quantize_columns_params, dlq_dequantize_columns_params;
+dlq_kernel dlq_quantize_columns, dlq_dequantize_columns;
 
 /* Multiplies by `scale` and scatters floats. */
 typedef struct {

@@ -108,6 +108,21 @@ typedef struct {
 } dlq_scatter_real_params;
 dlq_kernel dlq_scatter_real;
 
+/* Gathers a model's input as (value - offset) * scale, and refuses NaN and results past `limit`. */
+typedef struct {
+    dlq_map map;
+    float limit;
+    dlq_centring columns;
+} dlq_read_real_params;
+dlq_kernel dlq_read_real;
+
+/* Scatters value * scale + offset. */
+typedef struct {
+    dlq_map map;
+    dlq_centring columns;
+} dlq_write_real_params;
+dlq_kernel dlq_write_real;
+
 typedef struct {
     int32_t input_count, channels;
     int32_t widths[DLQ_MAX_INPUTS];

@@ -13,10 +13,10 @@ void harness_copy_rows(void *user, const dlq_progress *progress)
                dlq_row(progress->output, y), row_bytes);
 }
 
-dlq_status harness_run(dlq_context context, int in_blocks, const dlq_frame *frame,
-                       const float *inputs, float *outputs)
+dlq_status dlq_harness_run(dlq_context context, int in_blocks, const dlq_frame *frame,
+                           const float *inputs, float *outputs)
 {
-    const dlq_model *model = &harness_model;
+    const dlq_model *model = &dlq_harness_model;
     const float **input_list = malloc(model->input_count * sizeof *input_list);
     float **output_list = malloc(model->output_count * sizeof *output_list);
     dlq_status status = input_list && output_list ? DLQ_OK : DLQ_ERROR_NO_MEMORY;

@@ -7,11 +7,11 @@
 /* HARNESS_NAME is the model's name, from the command line. */
 #define HARNESS_JOIN(name, ending) name##ending
 #define HARNESS_SYMBOL(name, ending) HARNESS_JOIN(name, ending)
-#define harness_model HARNESS_SYMBOL(HARNESS_NAME, _model)
-#define harness_self_test HARNESS_SYMBOL(HARNESS_NAME, _self_test)
+#define dlq_harness_model HARNESS_SYMBOL(HARNESS_NAME, _model)
+#define dlq_harness_self_test HARNESS_SYMBOL(HARNESS_NAME, _self_test)
 
-extern const dlq_model harness_model;
-dlq_status harness_self_test(void *memory, size_t bytes);
+extern const dlq_model dlq_harness_model;
+dlq_status dlq_harness_self_test(void *memory, size_t bytes);
 
 /* An observer whose `user` is this: each layer's tensor is copied to its offset in `bytes`. */
 typedef struct {
@@ -26,7 +26,7 @@ void harness_meter(void *user, const dlq_progress *progress);
 
 /* One inference in an arena of exactly the stated size, full of garbage. `context` brings the
  * hooks. Inputs and outputs are each concatenated. */
-dlq_status harness_run(dlq_context context, int in_blocks, const dlq_frame *frame,
-                       const float *inputs, float *outputs);
+dlq_status dlq_harness_run(dlq_context context, int in_blocks, const dlq_frame *frame,
+                           const float *inputs, float *outputs);
 
 #endif

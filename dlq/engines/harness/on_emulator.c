@@ -50,7 +50,7 @@ static void run_self_test(const request *asked, FILE *reply)
     for (int i = OWN_SPILLS + 1; i <= WORDS; i++) stack[-i] = PAINT;
 
     METER_START();
-    dlq_status status = harness_self_test(memory, (size_t)asked->self_test_bytes);
+    dlq_status status = dlq_harness_self_test(memory, (size_t)asked->self_test_bytes);
     METER_STOP();
 
     int depth = WORDS;
@@ -63,7 +63,7 @@ static void run_self_test(const request *asked, FILE *reply)
 static void run_samples(const request *asked, FILE *file, FILE *reply)
 {
     const int32_t *f = asked->frame;
-    harness_trace trace = {read_part(file, 4 * harness_model.layer_count),
+    harness_trace trace = {read_part(file, 4 * dlq_harness_model.layer_count),
                            malloc((size_t)asked->trace_bytes + 1)};
     const dlq_frame frame = {read_part(file, (size_t)asked->pixel_bytes),
                              (size_t)asked->pixel_bytes,
@@ -80,8 +80,8 @@ static void run_samples(const request *asked, FILE *file, FILE *reply)
 
     for (int32_t i = 0; i < asked->samples; i++) {
         float *inputs = read_part(file, 4 * (size_t)asked->input_floats);
-        int32_t status = harness_run(context, asked->in_blocks, asked->pixel_bytes ? &frame : NULL,
-                                     inputs, outputs);
+        int32_t status = dlq_harness_run(context, asked->in_blocks,
+                                         asked->pixel_bytes ? &frame : NULL, inputs, outputs);
         fwrite(&status, 4, 1, reply);
         fwrite(outputs, 4, (size_t)asked->output_floats, reply);
         fwrite(trace.bytes, 1, (size_t)asked->trace_bytes, reply);

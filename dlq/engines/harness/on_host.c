@@ -18,9 +18,9 @@ void harness_meter(void *user, const dlq_progress *progress)
 }
 
 /* `frame` is width, height, format, then the crop. Each of the last three may be NULL. */
-int host_run(const float *inputs, float *outputs, const uint8_t *pixels, size_t pixel_bytes,
-             const int32_t *frame, int two_cores, int in_blocks, const int32_t *offsets,
-             uint8_t *traced, double *seconds)
+int dlq_host_run(const float *inputs, float *outputs, const uint8_t *pixels, size_t pixel_bytes,
+                 const int32_t *frame, int two_cores, int in_blocks, const int32_t *offsets,
+                 uint8_t *traced, double *seconds)
 {
     harness_trace trace = {offsets, traced};
     stopwatch watch = {0, seconds};
@@ -35,9 +35,13 @@ int host_run(const float *inputs, float *outputs, const uint8_t *pixels, size_t 
                          frame[1],
                          (dlq_pixel_format)frame[2],
                          {frame[3], frame[4], frame[5], frame[6]}};
-    dlq_status status = harness_run(context, in_blocks, pixels ? &picture : NULL, inputs, outputs);
+    dlq_status status =
+        dlq_harness_run(context, in_blocks, pixels ? &picture : NULL, inputs, outputs);
     dlq_helper_destroy(context.helper);
     return (int)status;
 }
 
-int host_self_test(void *memory, size_t bytes) { return (int)harness_self_test(memory, bytes); }
+int dlq_host_self_test(void *memory, size_t bytes)
+{
+    return (int)dlq_harness_self_test(memory, bytes);
+}

@@ -3,7 +3,7 @@
 import math
 import shlex
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -16,8 +16,10 @@ from dlq.core.fixed import Array
 from dlq.core.graph import Graph
 from dlq.core.sizes import MAX_MODEL_ELEMENTS
 from dlq.frontend.onnx import ports
-from dlq.frontend.onnx.evaluating import evaluate
-from dlq.frontend.onnx.preparing import names_read, true_inputs
+from dlq.frontend.onnx.editing import names_read
+from dlq.frontend.onnx.evaluating import evaluate, find_problem
+from dlq.frontend.onnx.hints import Hints
+from dlq.frontend.onnx.preparing import true_inputs
 from dlq.frontend.onnx.reading import to_array
 from dlq.ops.builder import Builder, Value, View
 from dlq.ops.registry import IMPORTERS, OnnxNode
@@ -26,6 +28,9 @@ OLDEST_OPSET = 7
 _STANDARD_DOMAINS = ("", "ai.onnx")
 _SHAPE_OPS = ("Shape", "Size")
 _NEVER_CONSTANT = ("Random", "Bernoulli", "Multinomial", "If", "Loop", "Scan")
+_LEARNED_OPS = ("Conv", "ConvTranspose", "Gemm", "MatMul", "Einsum", "LSTM", "GRU", "RNN", "Loop")
+_WEIGHT_MOVERS = ("DequantizeLinear", "QuantizeLinear", "Cast", "Transpose", "Reshape", "Identity")
+_MOST_LOST = 0.01  # of the weights: a cut may leave decoding out, but not what was learned
 _MOST_LISTED_NODES = 5
 _LARGE_CONSTANT = 1 << 16
 
@@ -54,8 +59,42 @@ class RefusedModelError(DlqError):
         super().__init__("\n".join(lines))
 
 
+class ImporterFaultError(DlqError):
+    def __init__(self, node: onnx.NodeProto, inputs: list[Value | None], error: Exception) -> None:
+        shapes = [value.shape for value in inputs if value is not None]
+        super().__init__(
+            f"dlq has a bug: it failed on the valid {node.op_type} node "
+            f"{node.name or node.output[0]!r}, whose inputs have the shapes {shapes} "
+            f"({type(error).__name__}: {error}). Please report it"
+        )
+
+
+def _stand_in(value: Value | None) -> Array | None:
+    if isinstance(value, View):
+        return np.zeros(value.shape, np.int64 if value.is_integer else np.float32)
+    return value.astype(np.float32) if value is not None and value.dtype.kind == "f" else value
+
+
 def import_graph(model: onnx.ModelProto, builder: Builder | None = None) -> Graph:
     return _Importer(model, builder).run()
+
+
+def _importer_name(node: onnx.NodeProto) -> str:
+    return node.op_type if node.domain in _STANDARD_DOMAINS else f"{node.domain}.{node.op_type}"
+
+
+def _reason_against(node: onnx.NodeProto) -> str:
+    if node.op_type.startswith(("TreeEnsemble", "SVM")):
+        return (
+            "dlq runs neural networks and linear models. For trees, forests and kernel machines, "
+            "use a tool that is made for them, such as emlearn"
+        )
+    if node.op_type.startswith(("Random", "Bernoulli", "Multinomial")):
+        return (
+            "its result is random. If it belongs to an augmentation or noise layer, export the "
+            "model without that layer, or with training=False"
+        )
+    return "the operator is not supported"
 
 
 def _plain(attribute: onnx.AttributeProto) -> Any:
@@ -70,7 +109,7 @@ class _Importer:
         self.graph = model.graph
         versions = [o.version for o in model.opset_import if o.domain in _STANDARD_DOMAINS]
         self.opset = max(versions, default=onnx.defs.onnx_opset_version())
-        self.builder = builder or Builder()
+        self.builder, self.hints = builder or Builder(), Hints.stored_in(model)
         self.values: dict[str, Value] = {t.name: to_array(t) for t in self.graph.initializer}
         self.uses = Counter(name for node in self.graph.node for name in names_read(node))
         self.uses.update(value.name for value in self.graph.output)
@@ -87,18 +126,37 @@ class _Importer:
         inputs = []
         for value in true_inputs(self.graph):
             port, self.values[value.name] = ports.add_input(self.builder, self.graph, value)
+            if pixels := self.hints.pixels.get(value.name):
+                port = replace(port, pixel_mean=tuple(pixels[0]), pixel_std=tuple(pixels[1]))
             inputs.append(port)
         for node in self.graph.node:
             self._visit(node)
         names = [value.name for value in self.graph.output]
         if self.refusals:
-            whole = [name for name in names if isinstance(self.values.get(name), View)]
-            given = {port.name for port in inputs}
-            cut = [name for name in dict.fromkeys(whole + self.cut) if name not in given]
-            raise RefusedModelError(self.refusals, cut)
+            raise RefusedModelError(self.refusals, self._useful_cut(names))
         outputs = [ports.add_output(self.builder, name, self._value(name)) for name in names]
         graph = Graph(tuple(inputs), tuple(outputs), (), self.builder.tensors)
         return ports.mark_states(graph.with_nodes(self.builder.nodes))
+
+    def _useful_cut(self, outputs: list[str]) -> list[str]:
+        """The tensors before what is refused, if most of the model's weights come before them."""
+        sizes = {tensor.name: math.prod(tensor.dims) for tensor in self.graph.initializer}
+        kept = lost = 0
+        for node in self.graph.node:
+            weights = sum(sizes.get(name, 0) for name in names_read(node))
+            if node.op_type == "Constant":
+                sizes[node.output[0]] = math.prod(node.attribute[0].t.dims)
+            elif node.op_type in _WEIGHT_MOVERS:
+                sizes[node.output[0]] = weights
+            elif node.op_type in _LEARNED_OPS or node.domain == "ai.onnx.ml":
+                weights += sum(len(each.floats) for each in node.attribute)
+                is_lost = any(name in self.unknown for name in node.output)
+                kept, lost = kept + weights * (not is_lost), lost + weights * is_lost
+        if not kept or lost > _MOST_LOST * (kept + lost):
+            return []
+        whole = [name for name in outputs if isinstance(self.values.get(name), View)]
+        given = {value.name for value in self.graph.input}
+        return [name for name in dict.fromkeys(whole + self.cut) if name not in given]
 
     def _value(self, name: str) -> Value:
         if name not in self.values:
@@ -128,14 +186,14 @@ class _Importer:
         )
         name = node.name or next(iter(node.output), "")
         try:
-            if not is_constant and not (is_standard and node.op_type in IMPORTERS):
-                raise UnsupportedError("the operator is not supported")
+            if not is_constant and _importer_name(node) not in IMPORTERS:
+                raise UnsupportedError(_reason_against(node))
             if not any(name in self.unknown for name in names):
                 self.builder.layer_name = name
                 self._import(node, is_constant)
                 return
         except UnsupportedError as error:
-            op_type = node.op_type if is_standard else f"{node.domain}.{node.op_type}"
+            op_type = self.hints.origins.get(name, _importer_name(node))
             self.refusals.append(Refusal(op_type, name, str(error)))
         self.cut += computed if node.op_type not in _SHAPE_OPS else []
         self.unknown |= dict.fromkeys(node.output, is_constant)
@@ -146,6 +204,9 @@ class _Importer:
         if any(name and self.uses[name] for name in node.output[len(results) :]):
             raise UnsupportedError(f"its output {len(results)} and later ones are not supported")
         self.values.update(zip(node.output, results, strict=False))
+        for name, result in zip(node.output, results, strict=False):
+            if isinstance(result, View) and name in self.hints.spans:
+                self.builder.set_span(result, self.hints.spans[name])
         for name in filter(None, node.input):
             self.uses[name] -= 1
             if not self.uses[name]:
@@ -161,8 +222,8 @@ class _Importer:
         arrays = [value.index if isinstance(value, View) else value for value in inputs]
         return evaluate(node, self.opset, arrays)
 
-    def _add_layers(self, node: onnx.NodeProto, inputs: list[Value | None]) -> list[View]:
-        importer = IMPORTERS[node.op_type]
+    def _add_layers(self, node: onnx.NodeProto, inputs: list[Value | None]) -> list[Value]:
+        importer = IMPORTERS[_importer_name(node)]
         views = [value for value in inputs if isinstance(value, View)]
         if not importer.takes_integers and any(view.is_integer for view in views):
             raise UnsupportedError("it computes on integers")
@@ -170,18 +231,26 @@ class _Importer:
             raise UnsupportedError("it has an empty tensor")
         attributes = {attribute.name: _plain(attribute) for attribute in node.attribute}
         source = OnnxNode(
-            node.op_type, self.opset, inputs, attributes, partial(evaluate, node, self.opset)
+            node.op_type,
+            self.opset,
+            inputs,
+            attributes,
+            partial(evaluate, node, self.opset),
+            lambda at: at < len(node.output) and self.uses[node.output[at]] > 0,
         )
         try:
             results = importer.function(self.builder, source)
         except (ValueError, IndexError, KeyError, TypeError, ZeroDivisionError) as error:
-            shapes = [value.shape for value in inputs if value is not None]
-            raise UnsupportedError(f"it does not suit its inputs {shapes}: {error}") from error
+            # An importer takes a valid node for granted. If this one is valid, the fault is ours.
+            arrays = [_stand_in(value) for value in inputs]
+            if problem := find_problem(node, self.opset, arrays):
+                raise UnsupportedError(f"it is not a valid node: {problem}") from error
+            raise ImporterFaultError(node, inputs, error) from error
         self._check_unread(source)
-        results = [results] if isinstance(results, View) else list(results)
-        if not all(result.index.size for result in results):
+        values = [results] if isinstance(results, View | np.ndarray) else list(results)
+        if not all(math.prod(value.shape) for value in values):
             raise UnsupportedError("it has an empty tensor")
-        return results
+        return values
 
     def _check_unread(self, source: OnnxNode) -> None:
         """An attribute that the importer ignored could change the answer."""

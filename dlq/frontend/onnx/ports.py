@@ -44,8 +44,8 @@ def add_input(
 ) -> tuple[Port, View]:
     """Reads an input straight into the layout that its first layers want."""
     tensor_type = value.type.tensor_type
-    kind = helper.tensor_dtype_to_np_dtype(tensor_type.elem_type or onnx.TensorProto.STRING).kind
-    if kind not in "fiu":
+    dtype = helper.tensor_dtype_to_np_dtype(tensor_type.elem_type or onnx.TensorProto.STRING)
+    if dtype.kind not in "fiub":
         raise DlqError(f"input {value.name!r} is not a tensor of numbers")
     dims = tuple(d.dim_value for d in tensor_type.shape.dim)
     looks_planar = len(dims) == 4 and dims[1] in (1, 3) and dims[3] not in (1, 3)
@@ -57,8 +57,14 @@ def add_input(
     tensor = builder.add_tensor(f"{value.name} (caller's)", Tensor((1, 1, index.size)))
     builder.layer_name = value.name
     read = builder.add(Read(IndexMap.of(index, shape, 1).merged()), [tensor], shape)
-    port = Port(value.name, dims, tensor, channels_first, is_integer=kind != "f")
-    return port, replace(builder.view(read, dims, order), is_integer=port.is_integer)
+    port = Port(value.name, dims, tensor, channels_first, is_integer=dtype.kind != "f")
+    view = replace(builder.view(read, dims, order), is_integer=port.is_integer)
+    if dtype.itemsize == 1 and port.is_integer:
+        low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+        builder.set_span(view, (low, high))
+        if dtype.kind != "b":  # if it is a picture, it takes the pixels as they are
+            port = replace(port, pixel_mean=(-float(low),), pixel_std=(1.0,))
+    return port, view
 
 
 def add_output(builder: Builder, name: str, value: Value) -> Port:

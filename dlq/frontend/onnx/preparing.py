@@ -1,35 +1,47 @@
 """Rewrites an ONNX model into the float model that dlq imports and onnxruntime checks against."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
-import numpy as np
 import onnx
-from onnx import helper, inliner, numpy_helper
+from onnx import helper, inliner
 
 from dlq.core.errors import DlqError
-from dlq.core.fixed import Array
 from dlq.core.sizes import check_tensor_size
-from dlq.frontend.onnx.reading import to_array
+from dlq.frontend.onnx.classifiers import drop_classifier_tail
+from dlq.frontend.onnx.editing import names_read
+from dlq.frontend.onnx.hints import Hints
+from dlq.frontend.onnx.quantized import remove_rounding
+from dlq.frontend.onnx.ranges import settle_ranges
 
 Shapes = Mapping[str, Sequence[int]]  # the empty name stands for the first input
 
 
 def prepare(
-    model: onnx.ModelProto, shapes: Shapes, outputs: Sequence[str]
+    model: onnx.ModelProto,
+    shapes: Shapes,
+    outputs: Sequence[str],
+    hints: Hints | None = None,
+    keeps_rounding: bool = False,
 ) -> tuple[onnx.ModelProto, tuple[str, ...]]:
     """The model with fixed input shapes and only the wanted outputs, and its own class names."""
     if model.functions:
         model = inliner.inline_local_functions(model)
     graph = model.graph
-    labels = _drop_classifier_tail(graph)
+    labels = drop_classifier_tail(graph)
     if outputs:
         _select_outputs(graph, outputs)
-    _replace_quantize_pairs(graph)
     _prune(graph)
+    hints = hints or Hints()
+    if not keeps_rounding:
+        remove_rounding(model)
+        hints = replace(hints, spans=settle_ranges(graph))
+        _prune(graph)
     _fix_input_shapes(graph, shapes)
     _strip_notes(model)
+    hints.store(model)
     for output in graph.output:
         if output.type.HasField("tensor_type"):
             output.type.tensor_type.ClearField("shape")
@@ -48,51 +60,10 @@ def _strip_notes(model: onnx.ModelProto) -> None:
             part.ClearField("metadata_props")
 
 
-def names_read(node: onnx.NodeProto) -> list[str]:
-    """A node's inputs, and whatever its branches read."""
-    names = [name for name in node.input if name]
-    for branch in (attribute.g for attribute in node.attribute if attribute.HasField("g")):
-        names += [name for inner in branch.node for name in names_read(inner)]
-        names += [value.name for value in branch.output]
-    return names
-
-
 def true_inputs(graph: onnx.GraphProto) -> list[onnx.ValueInfoProto]:
     """Old exporters list the weights among the inputs."""
     weights = {tensor.name for tensor in graph.initializer}
     return [value for value in graph.input if value.name not in weights]
-
-
-def _constants(graph: onnx.GraphProto) -> dict[str, onnx.TensorProto]:
-    constants = {tensor.name: tensor for tensor in graph.initializer}
-    for node in graph.node:
-        if node.op_type == "Constant" and node.attribute and node.attribute[0].name == "value":
-            constants[node.output[0]] = node.attribute[0].t
-    return constants
-
-
-def _drop_classifier_tail(graph: onnx.GraphProto) -> tuple[str, ...]:
-    """Leaves skl2onnx's probabilities as the one output. Its label is their largest."""
-    constants, labels, of_label = _constants(graph), np.array([]), set()
-    for node in graph.node:
-        if node.op_type == "ArrayFeatureExtractor" and node.input[0] in constants:
-            labels = to_array(constants[node.input[0]])
-            of_label.update(node.output)
-        elif (
-            node.op_type in ("Reshape", "Cast", "Identity", "Concat") and node.input[0] in of_label
-        ):
-            of_label.update(node.output)
-        elif node.op_type == "ZipMap":
-            node.CopyFrom(helper.make_node("Identity", node.input, node.output, node.name))
-            for output in graph.output:
-                if output.name == node.output[0]:
-                    output.ClearField("type")
-    kept = [output for output in graph.output if output.name not in of_label]
-    if not kept or len(kept) == len(graph.output):
-        return ()
-    del graph.output[:]
-    graph.output.extend(kept)
-    return tuple(map(str, labels.ravel()))
 
 
 def _select_outputs(graph: onnx.GraphProto, names: Sequence[str]) -> None:
@@ -103,46 +74,6 @@ def _select_outputs(graph: onnx.GraphProto, names: Sequence[str]) -> None:
     chosen = [known.get(name) or onnx.ValueInfoProto(name=name) for name in dict.fromkeys(names)]
     del graph.output[:]
     graph.output.extend(chosen)
-
-
-def _replace_quantize_pairs(graph: onnx.GraphProto) -> None:
-    """Drops the rounding of a QuantizeLinear and DequantizeLinear pair on activations.
-
-    Its range stays, because exporters let it stand in for a Relu.
-    """
-    constants, producers = _constants(graph), {n: node for node in graph.node for n in node.output}
-    nodes = []
-    for node in graph.node:
-        source = producers.get(node.input[0]) if node.op_type == "DequantizeLinear" else None
-        if source is None or (limits := _pair_limits(source, node, constants)) is None:
-            nodes.append(node)
-            continue
-        result = node.output[0]
-        low, high, middle = (f"{result} ({part})" for part in ("lowest", "highest", "raised"))
-        graph.initializer.extend(map(numpy_helper.from_array, limits, (low, high)))
-        nodes.append(helper.make_node("Max", [source.input[0], low], [middle], source.name))
-        nodes.append(helper.make_node("Min", [middle, high], [result], node.name))
-    del graph.node[:]
-    graph.node.extend(nodes)
-
-
-def _pair_limits(
-    first: onnx.NodeProto, second: onnx.NodeProto, constants: dict[str, onnx.TensorProto]
-) -> tuple[Array, Array] | None:
-    if first.op_type != "QuantizeLinear" or first.input[0] in constants:
-        return None
-    if not all(name in constants for name in (*first.input[1:], *second.input[1:])):
-        return None
-    ours, theirs = ([to_array(constants[n]) for n in node.input[1:]] for node in (first, second))
-    if len(ours) != len(theirs) or not all(map(np.array_equal, ours, theirs)):
-        return None
-    scale, zero = [*ours, np.array(0, np.uint8)][:2]
-    has_own_type = any(attribute.name == "output_dtype" for attribute in first.attribute)
-    if scale.size != 1 or zero.dtype.kind not in "iu" or (has_own_type and len(ours) == 1):
-        return None
-    steps = np.iinfo(zero.dtype.name)
-    low, high = ((end - zero.item()) * scale.item() for end in (steps.min, steps.max))
-    return np.array(low, scale.dtype), np.array(high, scale.dtype)
 
 
 def _prune(graph: onnx.GraphProto) -> None:

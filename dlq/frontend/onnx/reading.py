@@ -22,15 +22,19 @@ _OTHER_FORMATS = (
 )
 
 
-def read_model(path: Path) -> onnx.ModelProto:
-    """The model with its external data, which must lie in its own folder."""
+def read_content(path: Path) -> bytes:
     if not path.is_file():
         raise DlqError(
             f"{path} is a folder, not a model" if path.is_dir() else f"{path}: no such file"
         )
     if path.stat().st_size > _MAX_FILE_BYTES:
         raise DlqError(f"{path} is larger than the limit of {_MAX_FILE_BYTES:,} bytes")
-    content = path.read_bytes()
+    return path.read_bytes()
+
+
+def read_model(path: Path) -> onnx.ModelProto:
+    """The model with its external data, which must lie in its own folder."""
+    content = read_content(path)
     for offset, signature, description in _OTHER_FORMATS:
         if content.startswith(signature, offset):
             raise DlqError(f"{path} is {description}")
@@ -90,3 +94,10 @@ def read_tensor(path: Path) -> Array:
     if not tensor.data_type or external_data_helper.uses_external_data(tensor):
         raise DlqError(f"{path} is not an ONNX tensor with its own data")
     return to_array(tensor)
+
+
+def uses_half_precision(content: bytes) -> bool:
+    """Whether the model computes in float16, and does not merely store its weights so."""
+    graph, half = onnx.load_model_from_string(content).graph, onnx.TensorProto.FLOAT16
+    casts = [a.i for node in graph.node if node.op_type == "Cast" for a in node.attribute]
+    return half in casts or any(value.type.tensor_type.elem_type == half for value in graph.input)

@@ -1,3 +1,5 @@
+#include <float.h>
+
 #include "dlq_q16.h"
 
 /* Adding 98304.5 moves every value that fits into 65536..131072. There all floats have one
@@ -38,17 +40,20 @@ static inline int quantize_run(const float *in, int32_t step, int32_t count, flo
     return !(seen >> MANTISSA_BITS);
 }
 
-static int quantize_saturating(const float *in, const dlq_axis *along, dlq_range channels,
-                               float scale, int16_t *out)
+/* Returns whether all values are accepted. */
+static int quantize_saturating(const float *in, const dlq_quantize_params *convert,
+                               dlq_range channels, int16_t *out)
 {
-    int all_fit = 1;
     for (int32_t c = channels.begin; c < channels.end; c++) {
-        float value = in[dlq_axis_at(along, c)];
-        uint32_t bits = lifted(value, scale);
+        float value = in[dlq_axis_at(&convert->map.c, c)];
+        uint32_t bits = lifted(value, convert->scale);
         out[c] = lowered(bits);
-        if (bits >> MANTISSA_BITS) out[c] = value > 0.0f ? INT16_MAX : INT16_MIN, all_fit = 0;
+        if (!(bits >> MANTISSA_BITS)) continue;
+        if (convert->refuses == DLQ_REFUSE_UNFIT) return 0;
+        if (convert->refuses == DLQ_REFUSE_NON_FINITE && !dlq_is_within(value, FLT_MAX)) return 0;
+        out[c] = value > 0.0f ? INT16_MAX : INT16_MIN;
     }
-    return all_fit;
+    return 1;
 }
 
 dlq_status DLQ_HOT(dlq_quantize)(const void *params, const dlq_job *job)
@@ -65,8 +70,7 @@ dlq_status DLQ_HOT(dlq_quantize)(const void *params, const dlq_job *job)
             if (!along->table && quantize_run(in + along->start + first * along->step, along->step,
                                               count, convert->scale, out + first))
                 continue;
-            if (!quantize_saturating(in, along, job->c, convert->scale, out) && convert->is_checked)
-                return DLQ_ERROR_INPUT_RANGE;
+            if (!quantize_saturating(in, convert, job->c, out)) return DLQ_ERROR_INPUT_RANGE;
         }
     }
     return DLQ_OK;
@@ -101,6 +105,48 @@ dlq_status DLQ_HOT(dlq_dequantize)(const void *params, const dlq_job *job)
             } else {
                 dequantize_run(in, count, scale, out + along.start + first * along.step,
                                along.step);
+            }
+        }
+    }
+    return DLQ_OK;
+}
+
+dlq_status DLQ_HOT(dlq_quantize_columns)(const void *params, const dlq_job *job)
+{
+    const dlq_quantize_columns_params *convert = params;
+    const dlq_map *map = &convert->map;
+    uint32_t seen = 0;
+    for (int32_t y = job->y.begin; y < job->y.end; y++) {
+        const float *row = dlq_row(&job->in[0], dlq_axis_at(&map->y, y));
+        for (int32_t x = job->x.begin; x < job->x.end; x++) {
+            const float *in = row + dlq_axis_at(&map->x, x);
+            int32_t first = x * map->channels + job->c.begin;
+            int16_t *out = (int16_t *)dlq_row(&job->out, y) + first;
+            const dlq_offset_scale *line = dlq_column_at(&convert->columns, y, first);
+            for (int32_t c = job->c.begin; c < job->c.end; c++) {
+                uint32_t bits = lifted(in[dlq_axis_at(&map->c, c)] - line->offset, line->scale);
+                *out++ = lowered(bits), seen |= bits;
+                line = dlq_next_column(&convert->columns, line);
+            }
+        }
+    }
+    return seen >> MANTISSA_BITS ? DLQ_ERROR_INPUT_RANGE : DLQ_OK;
+}
+
+dlq_status DLQ_HOT(dlq_dequantize_columns)(const void *params, const dlq_job *job)
+{
+    const dlq_dequantize_columns_params *convert = params;
+    const dlq_map *map = &convert->map;
+    for (int32_t y = job->y.begin; y < job->y.end; y++) {
+        float *row = dlq_row(&job->out, dlq_axis_at(&map->y, y));
+        for (int32_t x = job->x.begin; x < job->x.end; x++) {
+            float *out = row + dlq_axis_at(&map->x, x);
+            int32_t first = x * map->channels + job->c.begin;
+            const int16_t *in = (const int16_t *)dlq_row(&job->in[0], y) + first;
+            const dlq_offset_scale *line = dlq_column_at(&convert->columns, y, first);
+            for (int32_t c = job->c.begin; c < job->c.end; c++) {
+                out[dlq_axis_at(&map->c, c)] = (float)*in++ * line->scale + line->offset;
+                line = dlq_next_column(&convert->columns, line);
             }
         }
     }

@@ -1,0 +1,27 @@
+"""From a model's file, of any format that dlq reads, to a prepared float ONNX model."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import onnx
+
+from dlq.frontend.onnx.preparing import Shapes, prepare
+from dlq.frontend.onnx.quantized import rounds_activations
+from dlq.frontend.onnx.reading import read_model
+
+
+@dataclass(frozen=True)
+class Loaded:
+    model: onnx.ModelProto
+    labels: tuple[str, ...]
+    original: bytes  # the user's model, where `model` does not compute quite the same
+
+
+def load_model(path: Path, shapes: Shapes, outputs: Sequence[str]) -> Loaded:
+    model, original = read_model(path), b""
+    if rounds_activations(model.graph):
+        as_it_is, _ = prepare(copy.deepcopy(model), shapes, outputs, keeps_rounding=True)
+        original = as_it_is.SerializeToString(deterministic=True)
+    return Loaded(*prepare(model, shapes, outputs), original)

@@ -1,0 +1,29 @@
+"""What a model's file says beyond its float arithmetic. It travels in the prepared model."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+
+import onnx
+
+from dlq.core.fixed import Interval
+
+_KEY = "dlq"
+
+
+@dataclass(frozen=True)
+class Hints:
+    spans: dict[str, Interval] = field(default_factory=dict)  # by tensor
+    # By input: the mean and std that scale its pixels, if it is a picture.
+    pixels: dict[str, tuple[Sequence[float], Sequence[float]]] = field(default_factory=dict)
+    # By node: the operator's name in the file that it was translated from.
+    origins: dict[str, str] = field(default_factory=dict)
+
+    def store(self, model: onnx.ModelProto) -> None:
+        if self != Hints():
+            model.metadata_props.add(key=_KEY, value=json.dumps(asdict(self)))
+
+    @staticmethod
+    def stored_in(model: onnx.ModelProto) -> "Hints":
+        texts = (entry.value for entry in model.metadata_props if entry.key == _KEY)
+        return Hints(**json.loads(next(texts, "{}")))

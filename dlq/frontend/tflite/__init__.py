@@ -1,0 +1,1 @@
+"""Reads .tflite files, and translates them to float ONNX models."""

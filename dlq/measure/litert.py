@@ -1,0 +1,77 @@
+"""LiteRT, as the independent answer for a .tflite file."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from dlq.core.errors import DlqError
+from dlq.core.fixed import Array
+from dlq.core.graph import Graph
+from dlq.frontend.tflite.reading import read_tflite
+
+
+def _scaling(details: dict[str, Any]) -> tuple[float, int]:
+    scale, zero = details["quantization"]
+    return (scale, zero) if scale and np.dtype(details["dtype"]).kind in "iu" else (0.0, 0)
+
+
+class LiteRt:
+    """Takes and gives real units. It keeps the file's state from one sample to the next."""
+
+    def __init__(self, content: bytes, graph: Graph) -> None:
+        try:
+            from ai_edge_litert.interpreter import Interpreter, OpResolverType
+        except ImportError:
+            raise DlqError("LiteRT is not installed; pip install 'dlq[litert]'") from None
+        main = read_tflite(content).subgraphs[0]
+        self.graph, self.rounds = graph, any(t.scale is not None for t in main.tensors)
+        self._inputs = {main.tensors[i].name: i for i in main.inputs}
+        computed = {main.tensors[i].name: i for op in main.operators for i in op.outputs}
+        self._outputs = {p.name: computed[p.name] for p in graph.outputs if p.name in computed}
+        if not self._outputs:
+            raise DlqError("LiteRT does not show the tensors that the model ends in")
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                self._interpreter = interpreter = Interpreter(
+                    model_content=content,
+                    num_threads=1,
+                    experimental_op_resolver_type=OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
+                    experimental_preserve_all_tensors=not set(self._outputs.values())
+                    <= set(main.outputs),
+                )
+            for port in graph.inputs:
+                if (index := self._inputs.get(port.name)) is not None and (
+                    port.shape != main.tensors[index].shape
+                ):
+                    interpreter.resize_tensor_input(index, port.shape)
+            interpreter.allocate_tensors()
+            self._details = {each["index"]: each for each in interpreter.get_tensor_details()}
+        except (ValueError, RuntimeError) as error:
+            raise DlqError(f"LiteRT cannot load it: {' '.join(str(error).split())}") from None
+
+    def _give(self, index: int, values: Array) -> None:
+        details = self._details[index]
+        scale, zero = _scaling(details)
+        if scale:
+            steps = np.iinfo(details["dtype"])
+            values = np.clip(np.rint(values / scale) + zero, steps.min, steps.max)
+        self._interpreter.set_tensor(index, values.astype(details["dtype"]))
+
+    def _take(self, index: int) -> Array:
+        scale, zero = _scaling(self._details[index])
+        return (self._interpreter.get_tensor(index).astype(np.float64) - zero) * (scale or 1)
+
+    def named_outputs(self, inputs: Sequence[Array]) -> dict[str, Array]:
+        results = []
+        for sample in zip(*inputs, strict=True):
+            try:
+                for port, values in zip(self.graph.inputs, sample, strict=True):
+                    if port.name in self._inputs:
+                        self._give(self._inputs[port.name], values.reshape(port.shape))
+                self._interpreter.invoke()
+                results.append([self._take(index) for index in self._outputs.values()])
+            except (ValueError, RuntimeError) as error:
+                raise DlqError(f"LiteRT cannot run it: {' '.join(str(error).split())}") from None
+        return dict(zip(self._outputs, map(np.stack, zip(*results, strict=True)), strict=True))

@@ -1,0 +1,63 @@
+"""Legal inputs that calibration data rarely holds, and whose values must still fit."""
+
+from itertools import product
+
+import numpy as np
+
+from dlq.core.fixed import Array
+from dlq.core.graph import Graph
+from dlq.core.image import ImageInput
+from dlq.core.samples import Samples
+from dlq.ops.boundary import Read
+from dlq.quantizer.states import long_run_samples
+
+_PICTURES = 4
+
+
+def _frames(image: ImageInput, pictures: Array) -> Array:
+    """Pixels as [frame][height][width][channel], made from a few pictures of that form."""
+    shape, random = pictures.shape[1:], np.random.default_rng(0)
+    colours = list(product((0, 255), repeat=image.channels))
+    flat = [np.broadcast_to(colour, shape) for colour in colours]
+    middle = np.median(pictures, axis=(1, 2), keepdims=True)
+    grey = pictures.mean(3, keepdims=True)
+    is_light = grey > np.median(grey, axis=(1, 2), keepdims=True)
+    harsh = [
+        *(255 * (pictures > middle)[::2]),
+        *np.broadcast_to(255 * is_light, pictures.shape)[1::2],
+        *((pictures - 128) * 4 + 128)[:2],
+    ]
+    noise = [
+        random.integers(0, 256, shape),
+        255 * random.integers(0, 2, shape),
+        np.broadcast_to(255 * random.integers(0, 2, (*shape[:2], 1)), shape),
+    ]
+    frames = [*flat, *harsh, *(255 - pictures[-2:]), *(4 * pictures[-2:]), *noise]
+    return np.clip(np.rint(frames), 0, 255).astype(np.uint8)
+
+
+def _frame_samples(image: ImageInput, samples: Samples) -> Samples:
+    """A camera may deliver any frame: flat, harsh, inverted, overexposed or noisy."""
+    few = samples.spread(_PICTURES)
+    values = few.read(few.indices)
+    own = values[image.port]
+    planes = own.reshape(len(own), image.channels, -1).swapaxes(1, 2)
+    scaled = (planes if image.channels_first else own).reshape(
+        len(own), image.height, image.width, image.channels
+    )
+    frames = _frames(image, np.nan_to_num(scaled * np.array(image.std) + image.mean))
+
+    def read(at: list[int]) -> list[Array]:
+        inputs = [x[[i % len(x) for i in at]] for x in values]
+        levels = image.levels()[np.arange(image.channels), frames[at]]
+        levels = levels.transpose(0, 3, 1, 2) if image.channels_first else levels
+        inputs[image.port] = levels.reshape(len(at), *own.shape[1:])
+        return inputs
+
+    return Samples(lambda at: read(list(at)), range(len(frames)))
+
+
+def stress_samples(graph: Graph, samples: Samples) -> list[Samples]:
+    images = [node.op.image for node in graph.nodes if isinstance(node.op, Read)]
+    found = [_frame_samples(image, samples) for image in images if image]
+    return [*found, *filter(None, [long_run_samples(graph, samples)])]
