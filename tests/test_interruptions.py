@@ -106,7 +106,7 @@ def test_the_advice_for_a_damaged_record_works(digits, tmp_path):
     cli_json("profile", out)
 
 
-@pytest.mark.parametrize("name", ["sensor"])
+@pytest.mark.parametrize("name", ["harness", "host", "sensor"])
 def test_ordinary_names_build(emulator, tmp_path, name):
     net = Net()
     model = dlq.quantize(net.save(tmp_path, net.Relu(net.input(1, 4)), file=f"{name}.onnx"))

@@ -12,6 +12,7 @@ from dlq.core.errors import DlqError
 from dlq.core.fixed import Array, Interval
 from dlq.core.graph import Graph
 from dlq.core.image import ImageInput
+from dlq.core.table import TableInput
 from dlq.data.sources import Data
 from dlq.engines.engine import EngineMissingError, Runner
 from dlq.measure.evaluating import Evaluation
@@ -86,6 +87,10 @@ class GeneratedModel(BaseModel):
             return FloatReference(self.graph)
         _require_host(on)
         return self.host(lang)
+
+    @property
+    def table(self) -> TableInput | None:
+        return self.settings.table
 
     @property
     def _input_type(self) -> type:

@@ -2,13 +2,14 @@
 
 import textwrap
 from pathlib import Path
+from typing import Any
 
 import click
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 import dlq
-from dlq.cli.common import PATH, Outcome, load_model, reporting, say, table
+from dlq.cli.common import PATH, Outcome, load_model, reporting, say, table, table_options
 from dlq.cli.run import runner_option
 from dlq.measure.class_tally import ClassEvaluation
 from dlq.measure.error_tally import RegressionEvaluation
@@ -90,6 +91,7 @@ def _show(result: Evaluation, kind: str) -> None:
 @click.argument("dataset", type=PATH)
 @click.option("--csv", type=PATH, metavar="FILE.csv", help="Write each sample's result.")
 @click.option("--labels", type=PATH, metavar="FILE", help="Class names, one on each line.")
+@table_options
 @runner_option
 @reporting
 def command(
@@ -99,6 +101,7 @@ def command(
     labels: Path | None,
     on: str | None,
     port: str | None,
+    **options: Any,
 ) -> Outcome:
     """Measure accuracy or error on labelled pictures, a table, or an .npz with x and y."""
     model = load_model(folder, None, port)
@@ -110,8 +113,8 @@ def command(
             bar.update(task, description="evaluating", completed=done, total=total, visible=True)
 
         if isinstance(model, dlq.Model):
-            result = model.evaluate(dataset, on or "python", labels, csv, advance, port)
+            result = model.evaluate(dataset, on or "python", labels, csv, advance, port, **options)
         else:
-            result = model.evaluate(dataset, on or "host", labels, csv, advance)
+            result = model.evaluate(dataset, on or "host", labels, csv, advance, **options)
     kind = "int16" if isinstance(model, dlq.Model) else "generated"
     return Outcome(result, lambda: _show(result, kind))

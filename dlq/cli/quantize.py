@@ -18,6 +18,7 @@ from dlq.cli.common import (
     progress,
     reporting,
     say,
+    table_options,
 )
 from dlq.core import partitions
 from dlq.core.bundle import Bundle
@@ -151,6 +152,7 @@ _INPUT_OPTIONS = (
 
 def input_options(function: Callable[..., None]) -> Callable[..., None]:
     """What a model's inputs and classes mean."""
+    function = table_options(function)
     for option in reversed(_INPUT_OPTIONS):
         function = option(function)
     return function

@@ -16,6 +16,7 @@ from dlq.cli.common import (
     load_model,
     reporting,
     say,
+    table_options,
 )
 from dlq.core.files import check_destination, replacing
 from dlq.core.fixed import Array
@@ -89,6 +90,8 @@ def outcome(graph: Graph, outputs: dict[str, Array], on: str, names: tuple[str, 
 @click.argument("data", type=PATH, metavar="INPUT")
 @click.option("--save", type=PATH, metavar="FILE.npz", help="Write the outputs, by ONNX name.")
 @click.option("--labels", type=PATH, metavar="FILE", help="Class names, one on each line.")
+@click.option("--csv", type=PATH, metavar="FILE.csv", help="Write the predictions beside the rows.")
+@table_options
 @runner_option
 @lang_option
 @reporting
@@ -100,6 +103,7 @@ def command(
     on: str | None,
     port: str | None,
     lang: str | None,
+    **options: Any,
 ) -> Outcome:
     """Run a model on a picture, a folder, a table, or an .npy, .npz or .pb file."""
     if save:
@@ -110,7 +114,9 @@ def command(
     else:
         graph, names, on = model.graph, model.settings.labels, on or "host"
     names = class_names(graph, labels) if labels else names
-    outputs = model.run(data, on, port if isinstance(model, dlq.Model) else lang)
+    outputs = model.run(
+        data, on, port if isinstance(model, dlq.Model) else lang, labels=labels, **options
+    )
     if save:
         save_arrays(save, outputs)
     return outcome(graph, outputs, on, names)

@@ -25,6 +25,8 @@ _GROUPED = {
     ".": re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?"),
     ",": re.compile(r"[-+]?[1-9]\d{0,2}((\.\d{3})+,\d+|(\.\d{3}){2,})"),
 }
+_SPACE_IN_NUMBER = re.compile(r"(?<=\d)[\xa0\u202f'\u2019](?=\d{3}(?!\d))")  # 1'013.25
+_FORMULA = re.compile(r"\s*([=@]|[-+](?![\d.,]+([eE][-+]?\d+)?\s*\Z))")
 _WORDS = {"true": 1.0, "false": 0.0}
 
 
@@ -35,7 +37,7 @@ def plain(name: str) -> str:
 
 def is_number(cell: str) -> bool:
     """In any country's spelling."""
-    return bool(_NUMBER.fullmatch(cell)) and not is_stamp(cell)
+    return bool(_NUMBER.fullmatch(_SPACE_IN_NUMBER.sub("", cell))) and not is_stamp(cell)
 
 
 def stands_for_number(cell: str) -> bool:
@@ -74,7 +76,7 @@ def decimal_mark(cells: Iterable[str], delimiter: str) -> str | None:
 
 def read_number(cell: str, mark: str | None) -> float:
     """NaN unless it has one meaning."""
-    text = cell.strip().replace("\u2212", "-")
+    text = _SPACE_IN_NUMBER.sub("", cell.strip()).replace("\u2212", "-")
     if text.lower() in _WORDS:
         return _WORDS[text.lower()]
     other = "." if mark == "," else ","
@@ -99,5 +101,4 @@ def read_numbers(cells: Sequence[str], mark: str | None) -> Array:
 
 def as_text(cell: str) -> str:
     """A spreadsheet would run a cell that begins like a formula."""
-    is_formula = cell.lstrip().startswith(("=", "+", "-", "@")) and not is_number(cell.strip())
-    return "'" + cell if is_formula else cell
+    return "'" + cell if _FORMULA.match(cell) else cell

@@ -184,6 +184,16 @@ def _only_reading(
     )
 
 
+def _left_over_targets(needs: Needs, numeric: list[Column]) -> list[Column]:
+    """Of the numbers that are no features, those that the model could be predicting."""
+    others = [c for c in numeric if not (c.number == 1 and c.rises)]
+    has_single_value = any(port.size == 1 for port in needs.outputs)
+    if len(others) == 1 and has_single_value:
+        return others
+    classes = list(filter(needs.could_be_classes, others))
+    return classes if len(others) == 1 or needs.class_count > 2 or needs.class_names else []
+
+
 def choose_columns(
     table: Table,
     needs: Needs,
@@ -191,6 +201,7 @@ def choose_columns(
     target: ColumnChoice | None,
     window: int | None,
     known: TableInput | None,
+    has_file_label: bool,
 ) -> tuple[Choice, Sequence[Column]]:
     """Also returns every column that may be the label, where the target stays open."""
     names = table.outline.names
@@ -217,9 +228,8 @@ def choose_columns(
     if not features:
         reading = _only_reading(table, needs, window, numeric, has_target=bool(labels))
         features, labels = reading.features, labels or list(reading.targets)
-    elif not labels:
-        labels = [c for c in numeric if not (c.number == 1 and c.rises and len(numeric) > 1)]
-        labels = [c for c in labels if window == 1 or needs.could_be_classes(c)] or labels
+    elif not (labels or has_file_label):
+        labels = _left_over_targets(needs, numeric)
 
     for column in features:
         if not column.is_numeric:

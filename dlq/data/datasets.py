@@ -142,10 +142,9 @@ def bind(
     source: Source,
     ports: Sequence[Port],
     image: ImageInput | None,
-    stirs_state: bool = False,
     dtype: type = np.float32,
 ) -> Samples:
-    """A recurrent state that the data lacks is zero. With `stirs_state` half of them are random."""
+    """A recurrent state that the data lacks is zero."""
     feeds = [_feed(source, ports, number, image, dtype) for number in range(len(ports))]
     counts = {feed.count for feed in feeds if feed}
     if len(counts) != 1 or 0 in counts:
@@ -154,14 +153,10 @@ def bind(
         )
         raise DlqError(f"{source.name} has {problem}")
 
-    def state(port: Port, index: int) -> Array:
-        reach = stirs_state * (index % 2)
-        return np.random.default_rng(index).uniform(-reach, reach, port.size).astype(dtype)
-
     def read(at: Sequence[int]) -> list[Array]:
         _ = source.holder  # the unpacked files live as long as these samples
         return [
-            (feed.read(at) if feed else np.stack([state(port, i) for i in at])).reshape(
+            (feed.read(at) if feed else np.zeros((len(at), port.size), dtype)).reshape(
                 len(at), *port.sample_shape
             )
             for port, feed in zip(ports, feeds, strict=True)

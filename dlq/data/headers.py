@@ -1,6 +1,7 @@
 """Finds where a table's readings begin, below any title and header."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 
 from dlq.core.errors import DlqError
@@ -48,14 +49,25 @@ def find_outline(sheet: Sheet) -> Outline:
     usual = [i for i, found in enumerate(columns) if 2 * len(found) >= len(body)]
     numeric = [i for i in usual if is_numeric[i]]
     if not numeric:
-        raise DlqError(f"{sheet.path} has no column of numbers, and names no picture")
+        raise DlqError(f"{sheet.path} has no rows of numbers, and names no picture")
     words = {i: set(columns[i]) for i in usual if not is_numeric[i]}
 
     def count_numbers(row: list[str]) -> int:
         return sum(cells.stands_for_number(_cell(row, i)) for i in numeric)
 
+    distinct_rows = {tuple(row) for _, row in sheet.head}
+    uses = Counter(place for row in distinct_rows for place in enumerate(row))
+
     def has_heading(row: list[str]) -> bool:
-        return any(cells.is_heading(c) and c not in words.get(i, ()) for i, c in enumerate(row))
+        """Beside numbers, a word such as `no` or `step` is more likely a label."""
+        has_numbers = count_numbers(row) > 0
+        return any(
+            cells.plain(cell) in cells.LABEL_NAMES
+            if i in words and has_numbers
+            else cells.is_heading(cell)
+            for i, cell in enumerate(row)
+            if uses[i, cell] == 1
+        )
 
     def may_be_header(row: list[str]) -> bool:
         is_complete = all(_cell(row, i) for i in numeric if i or len(usual) == 1)

@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from dlq.core.errors import DlqError
@@ -54,10 +55,14 @@ def class_numbers(found: Sequence[str], names: Sequence[str], count: int) -> dic
     if names:
         unknown = [label for label in found if plain(label) not in known]
         raise DlqError(f"the label {unknown[0]!r} is not among the model's class names")
-    if len(found) != count:
-        raise DlqError(
-            f"the data has {len(found)} labels such as {found[0]!r}, "
-            f"and the model {count} classes; "
-            "say which is which with --labels FILE, one name on each line"
-        )
-    return {label: number for number, label in enumerate(sorted(found))}
+    # Two spellings of one word are one class, unless the model has a class for each.
+    for spell in (partial(unicodedata.normalize, "NFC"), plain):
+        words = sorted(set(map(spell, found)))
+        if len(words) == count:
+            order = {word: number for number, word in enumerate(words)}
+            return {label: order[spell(label)] for label in found}
+    raise DlqError(
+        f"the data has {len(found)} labels ({', '.join(map(repr, sorted(found)[:12]))}"
+        f"{', ...' * (len(found) > 12)}), and the model {count} classes; "
+        "say which is which with --labels FILE, one name on each line"
+    )

@@ -86,7 +86,7 @@ class Recordings:
         for number, (path, label) in enumerate(zip(paths, file_labels, strict=True)):
             table = Table(Sheet(path), self._file(str(number)))
             chosen = choose_columns(
-                table, needs, options.columns, options.target, options.window, known
+                table, needs, options.columns, options.target, options.window, known, bool(label)
             )
             self._parts.append(_Part(table, *chosen, label))
             if number == 0:

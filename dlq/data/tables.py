@@ -17,6 +17,7 @@ from dlq.data.sheets import Row, Sheet, body_of, column_title
 _CHUNK_CELLS, _LEAST_CHUNK_ROWS = 1 << 17, 64
 _MOST_WORDS = 10_000  # a column with more holds no classes
 _LEAST_CLOCK_ROWS, _CLOCK_SHARE = 6, 0.9  # a clock may start again with each recording
+_LARGEST = float(np.finfo(np.float32).max)
 _TOTALS = ("total", "totals", "sum", "average", "mean")
 
 
@@ -124,7 +125,7 @@ class Table:
         else:
             words, stripped = column.words, map(str.strip, texts)
             values = np.array([words.setdefault(w, len(words)) if w else np.nan for w in stripped])
-        values = values.astype(float)
+        values = np.where(np.abs(values) <= _LARGEST, values, np.nan)
         if not column.problem and len(bad := np.flatnonzero(~np.isfinite(values))):
             problem = self._explain(column, texts[bad[0]].strip())
             column.problem = self.sheet.error(lines[bad[0]], problem, str(column))

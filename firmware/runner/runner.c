@@ -14,6 +14,7 @@ enum { CYCLES_BETWEEN_RESTS = 1 << 28 };                              /* about a
 
 #if DLQ_ABI < 2 /* a folder from dlq 0.1 */
 #define DLQ_ERROR_SATURATED DLQ_OK
+#define dlq_kernels() ""
 #endif
 
 extern const dlq_model RUNNER_MODEL;
@@ -148,6 +149,7 @@ void runner_serve(void)
             const uint32_t facts[] = {model->id, tested};
             link_put(facts, sizeof facts);
             link_put(model->name, strlen(model->name) + 1);
+            link_put(dlq_kernels(), strlen(dlq_kernels()));
         }
         link_end_reply();
     }

@@ -47,6 +47,7 @@ def test_one_model_replaces_another(offline, digits, tmp_path, framework):
                 "flash", model.folder, "--port", board.port, "--framework", framework
             )
             assert flashed["port"] == board.port
+            assert flashed["kernels"] == ("mac16" if framework == "espidf" else "portable")
             assert model.verify(cases=2, on="board", port=board.port).failures == []
 
         pixels = np.random.default_rng(1).integers(0, 256, (40, 25, 3), np.uint8)
@@ -152,7 +153,8 @@ def test_what_esp_idf_cannot_do_is_refused_before_any_download(digits, tmp_path,
 
 def test_a_chip_answers_on_its_own_usb_port_and_on_uart0(offline, digits, tmp_path):
     with Board(tmp_path) as board:
-        digits.flash(board.port, "esp32c3")
+        summary = cli("flash", digits.folder, "--port", board.port, "--board", "esp32c3").stdout
+    assert "on the mac16 kernels" in summary  # the local platform builds for the emulator's core
     (usb := tmp_path / "other socket").mkdir()
     (usb / "usb").touch()
     with Board(usb, tmp_path / "port.elf") as board:

@@ -12,15 +12,9 @@ import pytest
 from dlq.engines import qemu, serial_link
 from tests.board.bench import Board
 from tests.support import cli_json
+from tests.support.docs import blocks_in, compile_snippets, lines_in
 from tests.support.offline_pio import pio
 from tests.support.public_models import ROOT
-
-TUTORIAL = (ROOT / "docs" / "tutorial.md").read_text()
-
-
-def lines_in(language):
-    blocks = re.findall(rf"^```{language}\n(.*?)^```", TUTORIAL, re.M | re.S)
-    return "".join(blocks).splitlines()
 
 
 def python_with_torch():
@@ -38,7 +32,7 @@ def test_the_commands_lead_from_training_to_firmware(offline, tmp_path, monkeypa
     results = {}
     with Board(tmp_path) as board:
         monkeypatch.setattr(serial_link, "find_port", lambda _: board.port)
-        for program, *words in map(shlex.split, lines_in("sh")):
+        for program, *words in map(shlex.split, lines_in("tutorial.md", "sh")):
             if program == "python":
                 variables = os.environ | {"OMP_NUM_THREADS": "1"}
                 subprocess.run([python_with_torch(), *words], check=True, env=variables)
@@ -55,9 +49,10 @@ def test_the_commands_lead_from_training_to_firmware(offline, tmp_path, monkeypa
     scores = {name: int(percent) for name, percent in re.findall(r"(\w+) (\d+)%", output)}
     assert max(scores, key=scores.get) == "square"
 
+    compile_snippets("tutorial.md", work / "shapes", tmp_path)
+    exec(*blocks_in("commands.md", "python"), {})
 
-def test_its_excerpts_are_the_example_s():
-    app = ROOT / "examples" / "tutorial" / "app"
-    for language, file in (("c", "src/main.c"), ("ini", "platformio.ini")):
-        source = {line.strip() for line in (app / file).read_text().splitlines()}
-        assert set() < set(lines_in(language)) <= source
+
+def test_its_setting_is_the_example_s():
+    settings = (ROOT / "examples" / "tutorial" / "app" / "platformio.ini").read_text()
+    assert set() < set(lines_in("tutorial.md", "ini")) <= set(settings.splitlines())

@@ -17,6 +17,7 @@ from dlq.face.detector import camera_frame
 from dlq.face.library import APP
 from tests.face.support import KEY, check_report, credentials, feed, host_app, pixels_of
 from tests.support import cli_json
+from tests.support.docs import compile_snippets
 from tests.support.faces import CROWDED
 from tests.support.offline_pio import pio_run
 from tests.support.public_models import DATA, ROOT
@@ -111,6 +112,10 @@ def test_the_app_reports_saturation_and_goes_on(library, tmp_path):
 def test_the_app_command_says_what_would_stop_the_build(library, tmp_path):
     facts = cli_json("face", "app", tmp_path / "my app", "--library", library.folder)
     assert any("no space in its path" in obstacle for obstacle in facts["obstacles"])
+
+
+def test_the_page_s_snippet_compiles(library, tmp_path):
+    compile_snippets("face.md", library.folder, tmp_path)
 
 
 def test_a_crowd_gives_its_best_sixteen_faces(library, detector, tmp_path):

@@ -1,0 +1,24 @@
+"""The pages' snippets and tables agree with the code."""
+
+import dlq
+from dlq.chips.boards import BOARDS
+from dlq.demo import MODEL
+from tests.support.docs import compile_snippets
+from tests.support.public_models import ROOT
+
+
+def test_the_c_api_s_snippets_compile(tmp_path):
+    dlq.quantize(MODEL, name="net", std=255).save(tmp_path / "net")
+    compile_snippets("c-api.md", tmp_path / "net", tmp_path)
+
+
+def test_the_table_of_boards_has_their_budgets():
+    lines = (ROOT / "docs" / "boards.md").read_text().splitlines()
+    for board in BOARDS.values():
+        (line,) = (line for line in lines if line.startswith(f"| `{board.name}`"))
+        sizes = (board.largest_block, board.internal_ram, board.psram, board.flash)
+        expected = [
+            *(f"{size:,}" if size else "" for size in sizes),
+            f"{board.flash_size >> 20} MB",
+        ]
+        assert [cell.strip() for cell in line.split("|")[3:-1]] == expected
