@@ -76,6 +76,7 @@ VARIANTS = {
     "index with no header": with_first("", lambda i: i, header=False),
     "serial monitor": "".join(f"12:00:01.123 -> {line}\n" for line in CLEAN.splitlines()),
     "label first": text_of([row[-1], *row[:-1]] for row in [HEADER, *ROWS]),
+    "class numbers first": text_of([c, *row[:3]] for row, c in zip(ROWS, CLASSES, strict=True)),
     "numbers as labels": text_of([*row[:3], c] for row, c in zip(ROWS, CLASSES, strict=True)),
 }
 
@@ -311,6 +312,20 @@ def test_a_flat_input_asks_for_its_window(tmp_path):
         windowed(tmp_path, (10,))
     with pytest.raises(dlq.DlqError, match="do not suit"):
         windowed(tmp_path, (2, 5, 3), window=15)
+
+
+def test_inputs_are_matched_by_name_and_states_need_no_column(tmp_path):
+    net = Net()
+    total = net.Sub(net.Relu(net.input(1, 1, name="b")), net.input(1, 1, name="a"))
+    table = write(tmp_path, "a,z,b\n-1,0,2\n3,1,4\n")
+    (outputs,) = dlq.quantize(net.save(tmp_path, total), calibrate=table).run(table).values()
+    np.testing.assert_allclose(outputs, [[3], [1]], atol=0.01)
+
+    net = Net()
+    state = net.Tanh(net.Add(net.input(1, 2), net.input(1, 2, name="state")), name="state_out")
+    model = dlq.quantize(net.save(tmp_path, state), calibrate=write(tmp_path, text_of(SERIES)))
+    assert len(model.table.features) == 2
+    np.testing.assert_allclose(model.run(table)["state_out"][0], np.tanh(SERIES[0]), atol=0.01)
 
 
 def test_the_window_helper_needs_no_table(tmp_path):

@@ -97,7 +97,7 @@ def _recalled(table: Table, known: TableInput, wanted: Sequence[TableColumn]) ->
     return [table.columns[place] for place in places] if known.width and is_inside else []
 
 
-def _remembered_features(table: Table, known: TableInput) -> list[Column]:
+def _remembered_features(table: Table, needs: Needs, known: TableInput) -> list[Column]:
     names = [column.name for column in known.features]
     is_named = any(c.is_numeric and c.name and not c.name.isdecimal() for c in table.columns)
     is_named = is_named or all(_named(table, name) for name in names)
@@ -113,7 +113,9 @@ def _remembered_features(table: Table, known: TableInput) -> list[Column]:
     if not known.width and all(numbers):  # given as numbers, with no table
         return _find(table, numbers, "")
     found = _recalled(table, known, known.features)
-    if found and all(column.is_numeric for column in found):
+    labels = _recalled(table, known, known.targets) if len(known.targets) == 1 else []
+    has_moved = needs.is_classifier and not all(map(needs.could_be_classes, labels))
+    if found and not has_moved and all(column.is_numeric for column in found):
         return found
     if numbers != sorted(numbers):
         raise DlqError(f"{table.path} does not show where {known} are; give --columns")
@@ -158,7 +160,8 @@ def _only_reading(
         if choice.features and needs.window_for(len(choice.features), window)
     ]
     certain = [choice for choice in fitting if choice.is_certain]
-    if certain and len({tuple(choice.features) for choice in fitting}) == 1:
+    rivals = certain if needs.is_classifier else fitting
+    if certain and len({tuple(choice.features) for choice in rivals}) == 1:
         return certain[0]
     if fitting:
         ways = (
@@ -191,7 +194,7 @@ def _left_over_targets(needs: Needs, numeric: list[Column]) -> list[Column]:
     if len(others) == 1 and has_single_value:
         return others
     classes = list(filter(needs.could_be_classes, others))
-    return classes if len(others) == 1 or needs.class_count > 2 or needs.class_names else []
+    return classes if len(others) == 1 or needs.is_classifier else []
 
 
 def choose_columns(
@@ -211,7 +214,7 @@ def choose_columns(
     if columns is not None:
         features = _find(table, listed(columns, names), "")
     elif known:
-        features = _remembered_features(table, known)
+        features = _remembered_features(table, needs, known)
     elif len(ports) == needs.size > 1 and all(_named(table, name) for name in ports):
         features = _find(table, ports, "")
     if both := [column for column in targets if column in features]:

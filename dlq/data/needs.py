@@ -13,6 +13,7 @@ class Needs:
     outputs: tuple[Port, ...]
     class_count: int  # if its output can be read as classes, and otherwise 0
     class_names: tuple[str, ...]
+    is_classifier: bool  # surely, and so predicts nothing but classes
 
     @property
     def size(self) -> int:

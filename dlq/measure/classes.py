@@ -19,6 +19,11 @@ class Classifier:
     threshold: float | None = None  # one score decides between two classes
     is_probability: bool = False
 
+    @property
+    def gives_probabilities(self) -> bool:
+        """Of several classes. One value within -1..1 may as well be a regression's."""
+        return self.is_probability and self.threshold is None
+
     def rank(self, outputs: list[Array]) -> Array:
         """The best classes of each sample, best first."""
         values = outputs[self.output].reshape(len(outputs[self.output]), -1)

@@ -14,7 +14,7 @@ def prediction_rows(
 ) -> tuple[list[str], Iterator[list[Cell]]]:
     """Headings, and a row for each sample. It begins with the class if the model surely has any."""
     classifier = find_classifier(graph)
-    if classifier and not (class_names or classifier.is_probability or classifier.is_index):
+    if classifier and not (class_names or classifier.gives_probabilities or classifier.is_index):
         classifier = None
     best: list[int] = classifier.rank(outputs)[:, 0].tolist() if classifier else []
 

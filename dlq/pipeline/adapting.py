@@ -10,12 +10,17 @@ from dlq.data.needs import Needs
 from dlq.data.recordings import Recordings, stated_layout
 from dlq.data.sources import Data, Feed, Source, Targets, open_source
 from dlq.measure.classes import find_classifier
+from dlq.quantizer import states
 
 
-def _needs(graph: Graph, class_names: Sequence[str]) -> Needs:
+def _needs(graph: Graph, class_names: Sequence[str], known: TableInput | None = None) -> Needs:
+    inputs = tuple(port for port in states.mark_pairs(graph).inputs if not port.is_state)
+    if known and len(known.features) * known.window == port_offsets(graph.inputs)[-1]:
+        inputs = graph.inputs  # its table also gave what calibration then took for a state
     classifier = find_classifier(graph)
-    inputs = tuple(port for port in graph.inputs if not port.is_state)
-    return Needs(inputs, graph.outputs, classifier.count if classifier else 0, tuple(class_names))
+    is_classifier = bool(class_names or (classifier and classifier.gives_probabilities))
+    count = classifier.count if classifier else 0
+    return Needs(inputs, graph.outputs, count, tuple(class_names), is_classifier)
 
 
 def adapted(
@@ -24,7 +29,7 @@ def adapted(
     """The source with a feed for each input. One that needs no adapter stays as it is."""
     if not source.tables or source.feeds:
         return source
-    needs = _needs(graph, class_names)
+    needs = _needs(graph, class_names, known)
     recordings = Recordings(source.tables, source.file_labels, needs, source.options, known)
 
     def reader(start: int, size: int) -> Callable[[Sequence[int]], Array]:
