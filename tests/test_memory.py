@@ -212,7 +212,7 @@ int main(void)
 def test_two_cores_give_the_same_bits_without_a_race(tmp_path):
     path, splits = chain(tmp_path, (1, 3, 24, 40), 16, 64, 8), 0
     for options in ({"stream": False}, {"ram_limit": "40K"}):
-        model = dlq.quantize(path, **options)
+        model = dlq.quantize(path, std=255, **options)
         splits |= int(run_on_host(TWO_CORES, model.folder, tmp_path, ["-fsanitize=thread"]))
     assert splits & 0b1110 == 0b1110  # by rows, by columns and by channels
 

@@ -25,7 +25,7 @@ def test_the_core_decides_on_the_assembly(emulator, digits, tmp_path, mac16, loo
     objects = qemu.xtensa_toolchain(f"-I{tmp_path}").compile(sources, digits.folder / "src")
     symbols = run_tool([qemu.tool("nm"), *objects])
     assert ("mac16" in symbols) == bool(mac16 and loops)
-    assert ("dlq_dots_wide_c" in symbols) != bool(mac16 and loops)
+    assert ("U dlq_dots_wide_c" in symbols) != bool(mac16 and loops)
 
 
 def test_a_model_compiles_for_risc_v_with_clang(digits):
@@ -38,12 +38,12 @@ def test_a_model_compiles_for_risc_v_with_clang(digits):
 
 def test_the_portable_dot_products_vectorise(tmp_path):
     require("gcc")
-    source = COMPONENT / "src" / "arch" / "dlq_portable.c"
+    source = COMPONENT / "src" / "arch" / "dlq_dots_portable.c"
     command = ["gcc", "-O3", "-fopt-info-vec-optimized", f"-I{COMPONENT / 'include'}", "-c", source]
     report = subprocess.run(
         command, cwd=tmp_path, capture_output=True, text=True, check=True
     ).stderr
     lines = enumerate(source.read_text().splitlines(), 1)
-    loops = [number for number, line in lines if "a[i] * b[i]" in line or "input[i] * w" in line]
-    assert len(loops) == 2
+    loops = [number for number, line in lines if "a[i] * b[i]" in line]
+    assert len(loops) == 3
     assert all(f"{source}:{number}:" in report for number in loops)

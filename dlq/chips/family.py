@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 
-from dlq.chips import mac16
-from dlq.chips.kernels import KERNELS
+from dlq.chips import mac16, pie
+from dlq.chips.kernels import KERNELS, VECTOR_KERNELS
 from dlq.core.chip import Cache, Chip, Overheads
+from dlq.core.weights import Arithmetic
 
 ESP32 = Chip(
     name="esp32",
@@ -12,16 +13,49 @@ ESP32 = Chip(
     cores=2,
     # Two ways of 16 KB. A miss is quad SPI flash at 80 MHz, by bus arithmetic.
     cache=Cache(line_bytes=32, cycles_per_miss=250, resident_bytes=28 << 10, block_bytes=16 << 10),
-    overheads=Overheads(step=215, tile=45, hand_over=2_000),
+    overheads=Overheads(step=105, tile=45, hand_over=2_000),
     alignment=4,
     read_ahead=12,  # DLQ_READ_AHEAD
-    convolutions=mac16.VARIANTS,
+    convolutions=mac16.ASSEMBLY.variants(),
     kernels=KERNELS,
 )
-ESP32S3 = replace(ESP32, name="esp32s3")
-ESP32S2 = replace(ESP32, name="esp32s2", cores=1)
-ESP32C3 = replace(ESP32, name="esp32c3", cores=1, clock_hz=160_000_000)
-ESP32C6 = replace(ESP32C3, name="esp32c6")
-ESP32P4 = replace(ESP32, name="esp32p4", clock_hz=360_000_000)
+ESP32S3 = replace(
+    ESP32,
+    name="esp32s3",
+    overheads=Overheads(step=90, tile=40, hand_over=2_000),
+    alignment=16,
+    read_ahead=48 + 12,  # and the room to align a block that the caller aligned to 4
+    convolutions=pie.VARIANTS + ESP32.convolutions,
+    kernels=VECTOR_KERNELS,
+    arithmetic=pie.ARITHMETIC,
+    channel_multiple=pie.LANES,
+    c_cost=pie.C_COST,
+)
+ESP32S2 = replace(
+    ESP32,
+    name="esp32s2",
+    cores=1,
+    cache=Cache(line_bytes=32, cycles_per_miss=250, resident_bytes=7 << 10, block_bytes=4 << 10),
+    convolutions=mac16.XTENSA_IN_C.variants(),
+    arithmetic=Arithmetic(largest_weight=mac16.LARGEST_IN_QUADS),
+)
+# Code and constants share these chips' caches. Their slower clock makes a miss fewer cycles.
+ESP32C3 = replace(
+    ESP32S2,
+    name="esp32c3",
+    clock_hz=160_000_000,
+    cache=Cache(line_bytes=32, cycles_per_miss=167, resident_bytes=14 << 10, block_bytes=8 << 10),
+    convolutions=mac16.RISC_V.variants(),
+    c_cost=mac16.RISC_V.c_cost,
+    unit="instructions",
+)
+ESP32C6 = replace(ESP32C3, name="esp32c6", cache=replace(ESP32.cache, cycles_per_miss=167))
+ESP32P4 = replace(
+    ESP32C3,
+    name="esp32p4",
+    clock_hz=360_000_000,
+    cores=2,
+    cache=Cache(line_bytes=64, cycles_per_miss=660, resident_bytes=112 << 10, block_bytes=64 << 10),
+)
 
 CHIPS = {chip.name: chip for chip in (ESP32, ESP32S2, ESP32S3, ESP32C3, ESP32C6, ESP32P4)}

@@ -13,7 +13,7 @@ from dlq.core.chip import Code, Kernel
 from dlq.core.fixed import ceil_div
 from dlq.core.window import Axis
 
-RUNTIME_CODE = Code(1000, 1500)
+RUNTIME_CODE = Code(1200, 3500)
 CURVE_CODE = Code(flash=900)
 # One entry of dlq_step, dlq_layer and dlq_operand.
 STEP_BYTES, LAYER_BYTES, OPERAND_BYTES = 8, 44, 24
@@ -53,8 +53,8 @@ def _by_pixel(call: float, row: float, pixel: Callable[[Params], float]) -> Call
     return lambda lowered: box_cost(call, row, pixel(lowered.params), 0)
 
 
-def _affine(element: float) -> Callable[[Call], Cost]:
-    return lambda _: lambda y, x, c: 50 + y * (45 + c * (22 + x * element))
+def _affine_real(call: Call) -> Cost:
+    return lambda y, x, c: 50 + y * (45 + c * (22 + x * 16))
 
 
 def _curve(function: Params) -> int:
@@ -71,21 +71,78 @@ def _read_image(call: Call) -> Cost:
     return box_cost(150, 135, 16, 0) if call.box[2] == 3 else box_cost(150, 80, 9, 0)
 
 
+def _copy(call: Call, per_element: float) -> Cost:
+    if "table" in call.params["map"]["x"] or call.box[1] == 1:
+        return box_cost(70, 60, 75, per_element)
+    passes = ceil_div(call.box[2], 8 if per_element > 1 else 32) + 2 * (
+        call.params["copied"] < call.box[2]
+    )
+    return box_cost(70, 130 + 30 * passes, 0, per_element)
+
+
 def _gather(call: Call) -> Cost:
     along = call.params["map"]["c"]
     if "table" in along:
-        return box_cost(60, 50, 40, 12)
-    return box_cost(60, 50, 85, 1.2) if along["step"] == 1 else box_cost(60, 50, 45, 9)
+        return box_cost(70, 60, 65, 12 if call.params["has_gaps"] else 5)
+    if along["step"] != 1:
+        return box_cost(70, 60, 75, 3.4)
+    is_in_words = not (along["start"] | call.box[2] | call.params["map"]["x"].get("step", 0)) % 2
+    return _copy(call, 1.3 if is_in_words else 2.7)
 
 
 def _reduce(call: Call) -> Cost:
+    count, kind = call.params["count"], call.params["kind"].name
+    per_value = 2.2 if call.box[2] >= 8 else 3.3
+    cycles = {"DLQ_SUM": 100 + per_value * count, "DLQ_MAX": 30 + 3.3 * count}
+    return box_cost(60, 20, 50, cycles.get(kind, 25 + 11 * count))
+
+
+def _reduce_real(call: Call) -> Cost:
     count, is_sum = call.params["count"], call.params["kind"].name == "DLQ_SUM"
     return box_cost(60, 20, 50, 130 + 4 * count if is_sum else 25 + 11 * count)
 
 
-def _concat(call: Call) -> Cost:
-    count = call.params["input_count"]
-    return box_cost(40, 30 + 45 * count, 14 * count + 8 * call.params["channels"], 0)
+def _concat(call: Call, per_copied: float = 1.3) -> Cost:
+    row = pixel = 0.0
+    for width, shift in zip(call.params["widths"], call.params["shifts"], strict=True):
+        passes = ceil_div(width, 8 if per_copied > 1 else 32) * (call.box[1] > 1)
+        row += 50 if shift else 100 + 25 * passes
+        pixel += 20 + 5.5 * width if shift else width * (2.7 if width % 2 else per_copied)
+    return box_cost(40, 30 + row, pixel, 0)
+
+
+def _lines(call: Call) -> Cost:
+    element = 14 if call.kernel == "dlq_prelu_q16" else 12
+    return lambda y, x, c: 50 + y * (45 + c * (x * (element + 6) if x < 6 else 22 + x * element))
+
+
+def _pairs(element: float) -> Callable[[Call], Cost]:
+    def cost(call: Call) -> Cost:
+        is_paired, has_clamp = (
+            call.params["a"]["c"] and call.params["b"]["c"],
+            call.params["low"] > -32768,
+        )
+        return box_cost(70, 70, 70, element - has_clamp if is_paired else 17)
+
+    return cost
+
+
+def _lookup(call: Call) -> Cost:
+    return box_cost(40, 75, 20 if "stretches" in call.params else 14.5, 0)
+
+
+def _pool_runs(call: Call) -> float:
+    """The runs of pixels in a row whose windows have the same taps inside."""
+    x = _axes(call)[1]
+    return 1 + float(np.sum(x.taps_within(0, x.size) < x.kernel))
+
+
+def _axes(call: Call) -> list[Axis]:
+    window, fields = call.params["window"], ("kernel", "stride", "dilation", "pad")
+    return [
+        Axis(window[size], outputs, *(window[f"{field}_{axis}"] for field in fields))
+        for size, outputs, axis in zip(("height", "width"), call.box, "yx", strict=False)
+    ]
 
 
 def _pool_size(params: Params) -> tuple[int, int]:
@@ -100,22 +157,20 @@ def _real_pool(params: Params) -> float:
 
 def _average_pool(params: Params) -> float:
     channels, taps = _pool_size(params)
-    return 90 + ceil_div(channels, 32) * (130 + 25 * taps) + channels * (18 + 8 * taps)
+    if taps > 32:
+        return 90 + channels * (25 + 40 * params["window"]["kernel_y"] + 3.3 * taps)
+    return 130 + 12 * taps + channels * (14 + 3.3 * taps)
 
 
-def _max_pool(params: Params) -> float:
-    (channels, taps), window = _pool_size(params), params["window"]
-    if [window[key] for key in ("kernel_y", "kernel_x", "dilation_x", "pad_x")] == [2, 2, 1, 0]:
-        return 58 + 11 * channels
-    return 140 + 25 * taps + ceil_div(max(taps - 1, 1), 3) * (25 + 11 * channels)
+def _max_pool(call: Call) -> Cost:
+    channels, taps = _pool_size(call.params)
+    passes = ceil_div(max(taps - 1, 1), 4)
+    per_pixel = passes * (45 + channels * (11.5 if taps > 4 else 9.5))
+    return box_cost(60, _pool_runs(call) * (90 + 14 * taps + 50 * passes), per_pixel, 0)
 
 
 def _conv_real(call: Call) -> Cost:
-    window, fields = call.params["window"], ("kernel", "stride", "dilation", "pad")
-    y, x = (
-        Axis(window[size], outputs, *(window[f"{field}_{axis}"] for field in fields))
-        for size, outputs, axis in zip(("height", "width"), call.box, "yx", strict=False)
-    )
+    window, (y, x) = call.params["window"], _axes(call)
     tap_rows, tap_columns = (np.mean(axis.taps_within(0, axis.size)) for axis in (y, x))
     inputs, taps = window["channels"] // call.params["groups"], tap_rows * tap_columns
     if inputs == window["channels"] and x.dilation == 1:  # a row of taps is one dot product
@@ -144,27 +199,46 @@ def _unlisted(call: Call) -> Cost:
 KERNELS: Mapping[str, Kernel] = defaultdict(
     lambda: Kernel(_unlisted, _COLD),
     {
-        "dlq_add_q16": Kernel(_plain(60, 80, 55, 13), _HOT),
+        "dlq_add_plain_q16": Kernel(_pairs(9.5), Code(900)),
+        "dlq_add_q16": Kernel(_pairs(14.5), Code(900)),
         "dlq_add_wide_q16": Kernel(_plain(60, 80, 55, 130), _HOT),
-        "dlq_affine_q16": Kernel(_affine(13), _HOT),
-        "dlq_average_pool_q16": Kernel(_by_pixel(50, 110, _average_pool), Code(700)),
-        "dlq_concat_q16": Kernel(_concat, _HOT),
+        "dlq_affine_q16": Kernel(_lines, _HOT),
+        "dlq_affine_lanes_q16": Kernel(
+            lambda _: lambda y, x, c: 60 + y * (130 + c * (1.5 + x * 2.7)), _HOT
+        ),
+        "dlq_average_pool_q16": Kernel(_by_pixel(50, 110, _average_pool), Code(900)),
+        "dlq_concat_q16": Kernel(_concat, Code(900)),
+        "dlq_conv_bytes_q16": Kernel(_unlisted, Code(300)),
         "dlq_conv_q16": Kernel(_unlisted, Code(1600)),
-        "dlq_depthwise_q16": Kernel(_unlisted, Code(600)),
+        "dlq_conv_rows_q16": Kernel(_unlisted, Code(900)),
+        "dlq_dense_bytes_q16": Kernel(_unlisted, Code(700)),
+        "dlq_dense_q16": Kernel(_unlisted, Code(150)),
+        "dlq_depthwise_3x3_q16": Kernel(_unlisted, Code(600, 1500)),
+        "dlq_depthwise_lanes_q16": Kernel(_unlisted, Code(1800)),
+        "dlq_depthwise_q16": Kernel(_unlisted, Code(600, 1500)),
         "dlq_dequantize": Kernel(_plain(90, 50, 70, 5.3), _HOT),
         "dlq_dequantize_columns": Kernel(_plain(50, 40, 50, 22), _HOT),
-        "dlq_gather_q16": Kernel(_gather, _HOT),
+        "dlq_gather_q16": Kernel(_gather, Code(1200)),
         "dlq_interpolate_q16": Kernel(_by_pixel(40, 70, lambda p: 50 + 28 * p["channels"]), _HOT),
-        "dlq_lookup_q16": Kernel(_plain(40, 45, 32, 0), _HOT),
-        "dlq_max_pool_q16": Kernel(_by_pixel(50, 110, _max_pool), Code(1100)),
-        "dlq_multiply_q16": Kernel(_plain(60, 80, 55, 16), _HOT),
+        "dlq_lookup_q16": Kernel(_lookup, Code(600)),
+        "dlq_matmul_q16": Kernel(_unlisted, Code(700)),
+        "dlq_max_pool_q16": Kernel(_max_pool, Code(1200)),
+        "dlq_multiply_q16": Kernel(_pairs(12), Code(900)),
         "dlq_multiply_wide_q16": Kernel(_plain(60, 80, 55, 130), _HOT),
+        "dlq_planes_q16": Kernel(_unlisted, Code(1700)),
+        "dlq_prelu_q16": Kernel(_lines, _HOT),
         "dlq_quantize": Kernel(_plain(60, 90, 120, 13.3), Code(700, 150)),
         "dlq_quantize_columns": Kernel(_plain(50, 40, 50, 28), _HOT),
         "dlq_read_image": Kernel(_read_image, Code(2600)),
-        "dlq_reduce_q16": Kernel(_reduce, _HOT),
-        "dlq_softmax_q16": Kernel(_by_pixel(40, 50, lambda p: 80 + 85 * p["channels"]), _COLD),
-        "dlq_affine_real": Kernel(_affine(16), _COLD),
+        "dlq_reduce_q16": Kernel(_reduce, Code(900)),
+        "dlq_softmax_q16": Kernel(
+            _by_pixel(40, 50, lambda p: 150 + p["channels"] * (68 if p["channels"] > 128 else 44)),
+            _HOT,
+        ),
+        "dlq_standardize_q16": Kernel(
+            _by_pixel(40, 50, lambda p: 280 + 16 * p["channels"]), Code(700)
+        ),
+        "dlq_affine_real": Kernel(_affine_real, _COLD),
         "dlq_average_pool_real": Kernel(_by_pixel(50, 110, _real_pool), _COLD),
         "dlq_binary_real": Kernel(_binary_real, _COLD),
         "dlq_concat_real": Kernel(
@@ -181,7 +255,7 @@ KERNELS: Mapping[str, Kernel] = defaultdict(
         "dlq_max_pool_real": Kernel(_by_pixel(50, 110, _real_pool), _COLD),
         "dlq_read_real": Kernel(_plain(90, 50, 60, 30), _COLD),
         "dlq_write_real": Kernel(_plain(90, 50, 60, 22), _COLD),
-        "dlq_reduce_real": Kernel(_reduce, _COLD),
+        "dlq_reduce_real": Kernel(_reduce_real, _COLD),
         "dlq_scatter_real": Kernel(_plain(60, 50, 25, 12), _COLD),
         "dlq_softmax_real": Kernel(_by_pixel(40, 50, lambda p: 120 + 275 * p["channels"]), _COLD),
         "dlq_standardize_real": Kernel(
@@ -191,12 +265,67 @@ KERNELS: Mapping[str, Kernel] = defaultdict(
     },
 )
 
-# The inner loops that parameters name.
+
+def _on_vectors(
+    name: str, is_aligned: Callable[[Call], bool], cost: Callable[[Call], Cost]
+) -> Kernel:
+    plain = KERNELS[name]
+    code = Code(plain.code.iram + 350, plain.code.flash)
+    return Kernel(lambda call: (cost if is_aligned(call) else plain.cost)(call), code)
+
+
+def _pairs_are_aligned(call: Call) -> bool:
+    return call.box[2] % 8 == 0 and bool(call.params["a"]["c"] and call.params["b"]["c"])
+
+
+def _vector_max_pool(call: Call) -> Cost:
+    channels, taps = _pool_size(call.params)
+    passes = ceil_div(max(taps - 1, 1), 4)
+    return box_cost(
+        60, _pool_runs(call) * (90 + 14 * taps + 90 * passes), passes * (13 + 1.2 * channels), 0
+    )
+
+
+def _copies_vectors(call: Call) -> bool:
+    along = call.params["map"]["c"]
+    return along.get("step") == 1 and not (along["start"] | call.box[2] | call.params["copied"]) % 8
+
+
+# Like the others, these are in cycles that Chip.c_cost then scales.
+VECTOR_KERNELS: Mapping[str, Kernel] = defaultdict(
+    lambda: Kernel(_unlisted, _COLD),
+    {
+        **KERNELS,
+        **{
+            name: _on_vectors(name, _pairs_are_aligned, _plain(70, 200, 8, 1.75))
+            for name in ("dlq_add_plain_q16", "dlq_add_q16", "dlq_multiply_q16")
+        },
+        "dlq_max_pool_q16": _on_vectors(
+            "dlq_max_pool_q16", lambda call: _pool_size(call.params)[0] % 8 == 0, _vector_max_pool
+        ),
+        "dlq_reduce_q16": _on_vectors(
+            "dlq_reduce_q16",
+            lambda call: call.params["kind"].name == "DLQ_SUM" and call.box[2] % 8 == 0,
+            lambda call: box_cost(60, 20, 50, 105 + 0.3 * call.params["count"]),
+        ),
+        "dlq_gather_q16": _on_vectors(
+            "dlq_gather_q16", _copies_vectors, lambda call: _copy(call, 0.32)
+        ),
+        "dlq_concat_q16": _on_vectors(
+            "dlq_concat_q16",
+            lambda call: not any(width % 8 for width in call.params["widths"]),
+            lambda call: _concat(call, 0.32),
+        ),
+    },
+)
+
+# The inner loops that parameters name, by a part of their names.
 LOOP_CODE = {
-    "DLQ_DOTS_PACKED": Code(400),
-    "DLQ_DOTS_NARROW": Code(400),
-    "DLQ_DOTS_WIDE": Code(1100),
-    "DLQ_DOTS_LONG": Code(200),
-    "DLQ_TAPS_NARROW": Code(450),
-    "DLQ_TAPS_WIDE": Code(500),
+    "dlq_dots_wide": Code(1100),
+    "dlq_dots_long": Code(200),
+    "dlq_dots_": Code(400),
+    "dlq_taps_": Code(480),
+    "dlq_blocks_": Code(420),
+    "dlq_windows_": Code(550),
+    "dlq_widen_": Code(200),
 }

@@ -1,183 +1,262 @@
-"""Convolutions in the layouts of the MAC16 loops, with their cycles on the ESP32."""
+"""Convolutions in the layouts of dlq_arch.h, for the MAC16 loops and their portable twins."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dlq.core.call import Cost, Params, Symbol, Table
-from dlq.core.chip import Convolution, Variant
-from dlq.core.fixed import Array, ceil_div, round_up
+from dlq.chips.eight_bit import with_widening
+from dlq.chips.strips import LoopCost, Strip, copy_cycles
+from dlq.core.call import Symbol, Table
+from dlq.core.chip import Convolution, Packed, Variant
+from dlq.core.fixed import INT16_MAX, Array, ceil_div, round_up
 from dlq.core.weights import NARROW_BITS, FixedWeights
-from dlq.core.window import Axis
 
 # From dlq_arch.h.
 WEIGHTS_BEFORE, WEIGHTS_AFTER = 1, 3
-SHORTEST_LENGTH, NARROW_LENGTH, WIDE_LENGTH = 8, 64, 288
+SHORTEST_LENGTH, NARROW_LENGTH, WIDE_LENGTH, MOST_TAPS = 8, 64, 288, 9
 CHANNEL = np.dtype([("bias_low", "<u4"), ("bias_high", "<i2"), ("shift", "<i2")])
 FILTER_GROUP = np.dtype(
     [("weights", "<i2", (4, 9)), ("bias_low", "<u4", 4), ("bias_high", "i1", 4), ("shift", "u1", 4)]
 )
+LARGEST_IN_QUADS = INT16_MAX // 2  # four products of such weights fit 32 bits
 
 # A longer strip saves little time, and each core needs one.
 _STRIP_BYTES, _FEWEST_STRIP_PIXELS = 1280, 8
+_FEW_PIXELS = 3
 
 
 @dataclass(frozen=True)
-class _Loop:
-    """An inner loop of dlq_arch.h, with the cycles that it spends beside its products."""
+class Loop:
+    """The cycles of an inner loop."""
 
-    name: str
     per_output: float
-    per_channel: float
+    per_channel: float = 0
     per_pixel: float = 0
+    per_product: float = 1
 
-    def cycles(self, length: int, pixels: float, channels: int) -> float:
-        outputs = pixels * channels
-        overhead = 50 + channels * self.per_channel + pixels * self.per_pixel
-        return overhead + outputs * (length + self.per_output)
+    def cost(self, length: int) -> LoopCost:
+        each = length * self.per_product + self.per_output
+        return lambda pixels, channels: (
+            55 + channels * (self.per_channel + pixels * each) + pixels * self.per_pixel
+        )
 
 
-_PACKED = _Loop("DLQ_DOTS_PACKED", 8, 27)
-_NARROW = _Loop("DLQ_DOTS_NARROW", 9, 27)
-_WIDE = _Loop("DLQ_DOTS_WIDE", 11, 29)
-_LONG = _Loop("DLQ_DOTS_LONG", 18.5, 0, 24)
-_LOOPS = {loop.name: loop for loop in (_PACKED, _NARROW, _WIDE, _LONG)}
+@dataclass(frozen=True)
+class Core:
+    """What a chip's loops cost. They are keyed by the assembly's names, or else by the C's."""
+
+    has_mac16: bool
+    dots: dict[str, Loop]
+    taps: dict[str, float]  # for each output
+    byte_product: float
+    c_cost: float = 1.0
+
+    def dots_loop(self, name: str, twin: str, form: str, length: int) -> tuple[Symbol, LoopCost]:
+        symbol = Symbol(f"DLQ_MAC16_OR(dlq_dots_{name}_{form}_mac16, dlq_dots_{twin}_c)")
+        return symbol, self.dots[name if self.has_mac16 else twin].cost(length)
+
+    def _loop_for(self, strip: Strip, has_planes: bool = False) -> tuple[Symbol, LoopCost]:
+        integers = strip.conv.integers
+        is_narrow = integers.bits == NARROW_BITS
+        if strip.length > WIDE_LENGTH or (strip.loop_pixels <= _FEW_PIXELS and not has_planes):
+            name = "long"
+        elif is_narrow and strip.length <= NARROW_LENGTH:
+            name = "packed" if strip.step == strip.length and not has_planes else "narrow"
+        else:
+            name = "wide"
+        fits_quads = np.abs(integers.values).max() <= LARGEST_IN_QUADS and strip.length < 1 << 16
+        twin = "narrow" if is_narrow else "quads" if fits_quads else "wide"
+        return self.dots_loop(name, twin, strip.conv.form, strip.length)
+
+    def _pack_strip(self, strip: Strip, has_planes: bool = False) -> Packed:
+        conv, (loop, cycles) = strip.conv, self._loop_for(strip, has_planes)
+        filters = np.pad(
+            strip.arranged(conv.integers.values).ravel(), (WEIGHTS_BEFORE, WEIGHTS_AFTER)
+        )
+        note = f"a spare halfword, then {conv.outputs} filters of {strip.length}: [kx][ky][input]"
+        params = strip.params() | {
+            "loop": loop,
+            "weights": Table(filters, note=note, start=WEIGHTS_BEFORE),
+            "channels": Table(channel_stages(conv.integers), "dlq_channel"),
+            "filter_step": strip.length,
+        }
+        per_copy = copy_cycles(conv.inputs) * (1 if self.has_mac16 else 1.5)
+        return Packed(params, strip.cost(cycles, per_copy, self.c_cost), 2 * strip.elements)
+
+    def pack_dots(self, conv: Convolution) -> Packed:
+        return self._pack_strip(_strip_of(conv))
+
+    def pack_dense(self, conv: Convolution) -> Packed:
+        strip = _strip_of(conv)
+        cycles = self._loop_for(strip)[1]
+        return replace(self._pack_strip(strip), cost=lambda y, x, c: 20 + cycles(1, c))
+
+    def pack_planes(self, conv: Convolution) -> Packed:
+        strip = _strip_of(conv, _STRIP_BYTES // 2)
+        packed, cycles = (
+            self._pack_strip(strip, has_planes=True),
+            self._loop_for(strip, has_planes=True)[1],
+        )
+        step, kernel_y = round_up(strip.elements, 2), conv.window.y.kernel
+        count = min(max(_STRIP_BYTES // (4 * step), 1) * 2, round_up(conv.outputs, 2))
+
+        def cost(rows: int, columns: int, channels: int) -> float:
+            (passes, copied), calls = strip.passes(columns), ceil_div(channels, count)
+            strips = ceil_div(columns, strip.pixels)
+            fill = calls * passes * (190 + 25 * kernel_y) + channels * (
+                12 * passes + copied * (1 + 2.6 * kernel_y)
+            )
+            products = strips * (55 * (calls - 1) + cycles(columns / strips, channels))
+            return 150 + count * step + rows * (60 + fill * self.c_cost + products)
+
+        params = {"conv": packed.params, "plane_count": count, "plane_step": step}
+        return Packed(params, cost, 2 * count * step)
+
+    def pack_taps(self, conv: Convolution) -> Packed:
+        is_narrow, (y, x) = conv.integers.bits == NARROW_BITS, (conv.window.y, conv.window.x)
+        name = "wide" if not is_narrow else "three" if conv.window.taps <= 3 else "narrow"
+        params = {
+            "window": conv.window.params(conv.outputs),
+            "loop": Symbol(f"DLQ_MAC16_OR(dlq_taps_{name}_{conv.form}_mac16, dlq_taps_{name}_c)"),
+            "filters": Table(filter_groups(conv.integers), "dlq_filter_group"),
+            "low": conv.low,
+            "high": conv.high,
+        }
+        inner_rows, inner_columns = (np.mean(a.taps_within(0, a.size) == a.kernel) for a in (y, x))
+        per_run = (190 if _is_3x3(conv) else 230 + 12 * conv.window.taps) * self.c_cost
+
+        def cost(rows: int, columns: int, channels: int) -> float:
+            runs = columns * (1 - inner_rows * inner_columns) + inner_rows
+            per_pixel = 12 if x.stride == 1 and channels == conv.outputs else 30
+            row = 110 + per_run * runs + columns * (per_pixel + channels * self.taps[name])
+            return 90 + channels + rows * row
+
+        # The assembly loads one word beyond the pixel of zeros.
+        return Packed(params, cost, 2 * conv.outputs + 4)
+
+    def pack_bytes(self, conv: Convolution) -> Packed:
+        assert conv.codes
+        strip, zeros = _strip_of(conv), conv.codes.zeros
+        codes = strip.arranged(conv.codes.codes, zeros)
+        scales = np.stack([np.asarray(conv.integers.multipliers), zeros], axis=1).astype(np.int16)
+        return with_widening(
+            self._pack_strip(strip),
+            {"widen": Symbol("dlq_widen_filters"), "bytes": Table(codes), "scales": Table(scales)},
+            per_channel=25 + 5.6 * strip.length,
+        )
+
+    def pack_dense_bytes(self, conv: Convolution) -> Packed:
+        assert conv.codes
+        length, signed = round_up(conv.inputs, 8), conv.codes.codes[:, 0, 0].astype(np.int16) - 128
+        filters = np.pad(np.pad(signed, ((0, 0), (0, length - conv.inputs))).ravel(), (0, 4))
+        scales = np.stack([np.asarray(conv.integers.multipliers), conv.codes.zeros - 128], axis=1)
+        params = {
+            "window": conv.window.params(conv.outputs),
+            "bytes": Table(filters.astype(np.int8)),
+            "scales": Table(scales.astype(np.int16)),
+            "channels": Table(channel_stages(conv.integers)[:-1], "dlq_channel"),
+            "length": length,
+            "low": conv.low,
+            "high": conv.high,
+        }
+        per_output = 60 + self.byte_product * length
+        return Packed(
+            params,
+            lambda y, x, c: 60 + y * x * (120 + 4.5 * length + c * per_output),
+            2 * length + 8,
+        )
+
+    def variants(self) -> tuple[Variant, ...]:
+        taps, dots = "dlq_depthwise_q16_params", "dlq_conv_q16_params"
+        return (
+            Variant("dlq_dense_bytes_q16", _scales_sums, self.pack_dense_bytes),
+            Variant("dlq_conv_bytes_q16", lambda conv: conv.codes is not None, self.pack_bytes),
+            Variant("dlq_depthwise_3x3_q16", _is_3x3, self.pack_taps, 4, taps),
+            Variant("dlq_depthwise_q16", _has_few_taps, self.pack_taps, 4),
+            Variant("dlq_planes_q16", _has_planes, self.pack_planes),
+            Variant("dlq_dense_q16", is_one_pixel, self.pack_dense, params_type=dots),
+            Variant("dlq_conv_q16", lambda conv: True, self.pack_dots),
+        )
+
+
+def is_one_pixel(conv: Convolution) -> bool:
+    return conv.window.is_pointwise and conv.groups == conv.pixels == 1
+
+
+def _scales_sums(conv: Convolution) -> bool:
+    return conv.codes is not None and conv.codes.scales_sums
+
+
+def _has_few_taps(conv: Convolution) -> bool:
+    return conv.is_depthwise and conv.window.taps <= MOST_TAPS and conv.outputs % 4 == 0
+
+
+def _is_3x3(conv: Convolution) -> bool:
+    return _has_few_taps(conv) and conv.window.y.kernel == conv.window.x.kernel == 3
+
+
+def _has_planes(conv: Convolution) -> bool:
+    return conv.is_depthwise and conv.outputs > 1 and _strip_of(conv).length <= WIDE_LENGTH
+
+
+def _strip_of(conv: Convolution, size: int = 0) -> Strip:
+    """Pixels that begin on a word are read in place, even if a sum runs on into the next one."""
+    length = round_up(conv.inputs, 4)
+    is_aligned = conv.inputs % 2 == 0 and length >= SHORTEST_LENGTH
+    if is_one_pixel(conv) or (conv.window.is_pointwise and conv.groups == 1 and is_aligned):
+        return Strip.in_place(conv, length)
+    return Strip.of(
+        conv, 4, pads_steps=True, size=size or _STRIP_BYTES, fewest=_FEWEST_STRIP_PIXELS
+    )
+
+
+def channel_stages(integers: FixedWeights) -> Array:
+    channels = np.zeros(len(integers.bias) + 1, CHANNEL)
+    channels["bias_low"][:-1] = integers.bias & 0xFFFFFFFF
+    channels["bias_high"][:-1] = integers.bias >> 32
+    channels["shift"][:-1] = integers.shift
+    return channels
 
 
 def filter_groups(integers: FixedWeights) -> Array:
     groups = np.zeros(len(integers.values) // 4, FILTER_GROUP)
-    groups["weights"] = integers.values.reshape(-1, 4, 9)[:, [0, 2, 1, 3]]
+    taps = integers.values.reshape(len(groups), 4, -1)
+    groups["weights"][..., : taps.shape[2]] = taps[:, [0, 2, 1, 3]]
     groups["bias_low"] = (integers.bias & 0xFFFFFFFF).reshape(-1, 4)
     groups["bias_high"] = (integers.bias >> 32).reshape(-1, 4)
     groups["shift"] = integers.shift.reshape(-1, 4)
     return groups
 
 
-def _is_depthwise_3x3(conv: Convolution) -> bool:
-    return conv.integers.values.shape == (conv.window.channels, 3, 3, 1) and conv.outputs % 4 == 0
-
-
-def _pack_taps(conv: Convolution) -> Params:
-    is_narrow = conv.integers.bits == NARROW_BITS
-    return {
-        "loop": Symbol("DLQ_TAPS_NARROW" if is_narrow else "DLQ_TAPS_WIDE"),
-        "filters": Table(filter_groups(conv.integers), "dlq_filter_group"),
-    }
-
-
-def _taps_cost(conv: Convolution, params: Params) -> Cost:
-    y, x = conv.window.y, conv.window.x
-    inner_rows = np.mean(y.taps_within(0, y.size) == 3)
-    inner_columns = np.mean(x.taps_within(0, x.size) == 3)
-    per_output = 22.25 if conv.integers.bits == NARROW_BITS else 30.5
-
-    def cost(rows: int, columns: int, channels: int) -> float:
-        runs = columns * (1 - inner_rows * inner_columns) + inner_rows
-        per_pixel = 12 if x.stride == 1 and channels == conv.outputs else 30
-        row = 110 + 190 * runs + columns * (per_pixel + channels * per_output)
-        return 90 + channels + rows * row
-
-    return cost
-
-
-def _is_direct(conv: Convolution) -> bool:
-    is_whole_words = conv.inputs % 4 == 0 and conv.inputs >= SHORTEST_LENGTH
-    return conv.window.is_pointwise and conv.groups == 1 and is_whole_words
-
-
-def _shares_columns(x: Axis) -> bool:
-    return x.dilation == 1 and x.stride <= x.kernel
-
-
-def _pack_dots(conv: Convolution) -> Params:
-    window, integers, is_direct = conv.window, conv.integers, _is_direct(conv)
-    (outputs, kernel_y, kernel_x, inputs), x = integers.values.shape, window.x
-    advance = x.stride if _shares_columns(x) else kernel_x
-    column = kernel_y * inputs + advance * kernel_y * inputs % 2  # keeps windows word aligned
-    length = max(round_up(kernel_x * column, 4), SHORTEST_LENGTH)
-
-    fitting = (_STRIP_BYTES // 2 - length) // (advance * column) + 1
-    fewest = _FEWEST_STRIP_PIXELS if length <= WIDE_LENGTH else _FEWEST_STRIP_PIXELS // 2
-    strip_pixels = ceil_div(x.outputs, ceil_div(x.outputs, max(fitting, fewest)))
-    pixels = window.y.outputs * x.outputs if is_direct else strip_pixels
-    if length > WIDE_LENGTH or pixels <= 3:
-        loop = _LONG
-    elif integers.bits == NARROW_BITS and length <= NARROW_LENGTH:
-        loop = _PACKED if is_direct or advance * column == length else _NARROW
-    else:
-        loop = _WIDE
-
-    columns = np.zeros((outputs, kernel_x, column), np.int16)
-    columns[..., : kernel_y * inputs] = integers.values.swapaxes(1, 2).reshape(
-        outputs, kernel_x, -1
-    )
-    rows = np.pad(columns.reshape(outputs, -1), ((0, 0), (0, length - kernel_x * column)))
-    channels = np.zeros(outputs + 1, CHANNEL)
-    channels["bias_low"][:-1] = integers.bias & 0xFFFFFFFF
-    channels["bias_high"][:-1] = integers.bias >> 32
-    channels["shift"][:-1] = integers.shift
-    return {
-        "groups": conv.groups,
-        "loop": Symbol(loop.name),
-        "weights": Table(
-            np.pad(rows.ravel(), (WEIGHTS_BEFORE, WEIGHTS_AFTER)),
-            note=f"a spare halfword, then {outputs} filters of {length}: [kx][ky][input]",
-        ),
-        "channels": Table(channels, "dlq_channel"),
-        "length": length,
-        "column": 0 if is_direct else column,
-        "advance": advance,
-        "strip_pixels": strip_pixels,
-    }
-
-
-def _direct_cost(conv: Convolution, params: Params) -> Cost:
-    loop, length = _LOOPS[params["loop"].name], params["length"]
-
-    def cost(rows: int, columns: int, channels: int) -> float:
-        runs = 1 if columns == conv.window.x.outputs else rows
-        return 70 + runs * (40 + loop.cycles(length, rows * columns / runs, channels))
-
-    return cost
-
-
-def _strip_bytes(p: Params) -> int:
-    return 2 * ((p["strip_pixels"] - 1) * p["advance"] * p["column"] + p["length"])
-
-
-def _strip_cost(conv: Convolution, params: Params) -> Cost:
-    loop, length, advance = _LOOPS[params["loop"].name], params["length"], params["advance"]
-    y, x = conv.window.y, conv.window.x
-
-    def cost(rows: int, columns: int, channels: int) -> float:
-        strips = ceil_div(columns, params["strip_pixels"])
-        parts = ceil_div(channels * conv.groups, conv.outputs)
-        copied = columns * advance + strips * (x.kernel - advance)
-        passes = strips * y.kernel * (1 if _shares_columns(x) else x.kernel)
-        gather = 110 * strips + 150 * passes + copied * y.kernel * _copy_cycles(conv.inputs)
-        products = strips * loop.cycles(length, columns / strips, channels // parts)
-        return 70 + parts * (50 + rows * (30 + gather + products))
-
-    return cost
-
-
-def _copy_cycles(length: int) -> float:
-    """What dlq_copy_runs spends on one run."""
-    if length % 2:
-        return length // 3 * 8 + length % 3 * 4
-    return length // 8 * 11 + length % 8 // 2 * 4
-
-
-VARIANTS = (
-    Variant(
-        "dlq_depthwise_q16",
-        _is_depthwise_3x3,
-        _pack_taps,
-        # The assembly loads one word beyond the pixel of zeros.
-        lambda params: 8 * len(params["filters"].values) + 4,
-        _taps_cost,
-        channel_step=4,
-    ),
-    Variant("dlq_conv_q16", _is_direct, _pack_dots, lambda params: 0, _direct_cost),
-    Variant("dlq_conv_q16", lambda conv: True, _pack_dots, _strip_bytes, _strip_cost),
+ASSEMBLY = Core(
+    has_mac16=True,
+    dots={
+        "packed": Loop(8, 27),
+        "narrow": Loop(9, 30),
+        "wide": Loop(11, 32),
+        "long": Loop(18.5, per_pixel=24),
+    },
+    taps={"three": 15, "narrow": 22.25, "wide": 30.5},
+    byte_product=2.125,
+)
+RISC_V = Core(
+    has_mac16=False,
+    dots={
+        "narrow": Loop(12, per_product=3.1),
+        "quads": Loop(24, per_product=3.6),
+        "wide": Loop(24, per_product=4.5),
+    },
+    taps={"three": 24, "narrow": 50, "wide": 75},
+    byte_product=4.4,
+    c_cost=0.95,
+)
+XTENSA_IN_C = Core(
+    has_mac16=False,
+    dots={
+        "narrow": Loop(18, per_product=4.2),
+        "quads": Loop(32, per_product=4.7),
+        "wide": Loop(32, per_product=5.6),
+    },
+    taps={"three": 27, "narrow": 58, "wide": 85},
+    byte_product=5.5,
 )

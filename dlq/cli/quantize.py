@@ -187,6 +187,14 @@ def input_options(function: Callable[..., None]) -> Callable[..., None]:
     help="Run layer by layer, whatever RAM that takes.",
 )
 @click.option(
+    "--no-prune",
+    "prune",
+    is_flag=True,
+    flag_value=False,
+    default=True,
+    help="Keep channels that no output depends on.",
+)
+@click.option(
     "--board",
     type=click.Choice(list(BOARDS)),
     default=DEFAULT_BOARD,

@@ -37,6 +37,8 @@ class Table:
     values: Array
     struct: str = ""
     note: str = ""
+    alignment: int = 4
+    start: int = 0  # the element that a parameter points at
 
     @property
     def bytes(self) -> int:

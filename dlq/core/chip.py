@@ -6,7 +6,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from dlq.core.call import Call, Cost, Params
-from dlq.core.weights import FixedWeights
+from dlq.core.fixed import INT16_MAX, INT16_MIN, Watch
+from dlq.core.weights import ANY_ARITHMETIC, Arithmetic, Codes, FixedWeights
 from dlq.core.window import Window
 
 
@@ -24,6 +25,13 @@ class Kernel:
     code: Code
 
 
+def loop_form(low: int, high: int, watch: Watch) -> str:
+    """The form of an assembly loop, as dlq_arch.h describes them."""
+    if watch == Watch.LOW | Watch.HIGH and (low, high) == (INT16_MIN, INT16_MAX):
+        return "open"
+    return "relu" if watch == Watch.HIGH and high == INT16_MAX else "clamp"
+
+
 @dataclass(frozen=True, eq=False)
 class Convolution:
     """An int16 convolution, as a variant sees it."""
@@ -32,6 +40,8 @@ class Convolution:
     integers: FixedWeights
     low: int
     high: int
+    watch: Watch
+    codes: Codes | None = None
 
     @property
     def outputs(self) -> int:
@@ -46,6 +56,25 @@ class Convolution:
     def groups(self) -> int:
         return self.window.channels // self.inputs
 
+    @property
+    def is_depthwise(self) -> bool:
+        return self.groups == self.window.channels == self.outputs
+
+    @property
+    def pixels(self) -> int:
+        return self.window.y.outputs * self.window.x.outputs
+
+    @property
+    def form(self) -> str:
+        return loop_form(self.low, self.high, self.watch)
+
+
+@dataclass(frozen=True)
+class Packed:
+    params: Params  # all that the kernel takes
+    cost: Cost
+    scratch_bytes: int = 0  # for each core
+
 
 @dataclass(frozen=True)
 class Variant:
@@ -53,10 +82,9 @@ class Variant:
 
     symbol: str
     accepts: Callable[[Convolution], bool]
-    pack: Callable[[Convolution], Params]
-    scratch: Callable[[Params], int]  # bytes, for each core
-    cost: Callable[[Convolution, Params], Cost]
+    pack: Callable[[Convolution], Packed]  # its constants, scratch and cost follow from one layout
     channel_step: int = 1
+    params_type: str = ""  # where it is not the symbol plus _params
 
 
 @dataclass(frozen=True)
@@ -89,7 +117,14 @@ class Chip:
     read_ahead: int  # bytes that kernels may load, and never use, after a buffer
     convolutions: tuple[Variant, ...] = field(repr=False)  # the first that accepts a layer runs it
     kernels: Mapping[str, Kernel] = field(repr=False)
+    arithmetic: Arithmetic = ANY_ARITHMETIC
+    channel_multiple: int = 4  # tensors whose channels are a multiple of this are the fastest
+    c_cost: float = 1.0  # of the component's C, over its cycles on the ESP32
     unit: str = "modelled cycles"  # of every cost
+
+    def price(self, call: Call) -> Cost:
+        cost = self.kernels[call.kernel].cost(call)
+        return lambda rows, columns, channels: self.c_cost * cost(rows, columns, channels)
 
     def milliseconds(self, cycles: float) -> float:
         return 1000 * cycles / self.clock_hz

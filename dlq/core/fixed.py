@@ -69,6 +69,13 @@ def to_real(values: Array, exponent: int | None) -> Array:
     return values if exponent is None else values.astype(np.float32) * np.float32(2.0**exponent)
 
 
+def taken(values: Array, take: Array, axis: int = 0) -> Array:
+    """The slices that `take` lists, with zeros for -1."""
+    chosen = values.take(take, axis)
+    chosen.swapaxes(0, axis)[take < 0] = 0
+    return chosen
+
+
 def within(inner: Interval, outer: Interval) -> Interval:
     """The one clamp that does as `inner` and then `outer`."""
     low, high = (min(max(limit, outer[0]), outer[1]) for limit in inner)

@@ -149,6 +149,37 @@ class Op:
         """One operator that also applies this line and clamp to its output, if there is one."""
         return None
 
+    def for_chip(self, chip: Chip) -> Op:
+        """The operator with what that chip's fastest kernels ask of its integers."""
+        return self
+
+    def is_channelwise(self, channels: int) -> bool:
+        """Whether each of that many channels gives the same output channel, and no other."""
+        return False
+
+    def with_channels(self, take: Array) -> Op:
+        """A channelwise operator for those channels only. -1 is a new one that nothing uses."""
+        return self
+
+    def at_rest(self, *levels: Array) -> Array:
+        """A channelwise operator's output for inputs that are level throughout each channel."""
+        return levels[0]
+
+    @property
+    def gain(self) -> Array | float:
+        """How far a channelwise operator's output follows a small change of an input, at most."""
+        return 1.0
+
+    @property
+    def sees_padding(self) -> bool:
+        """Whether a level input gives other outputs at the edges."""
+        return False
+
+    @property
+    def parts_in_float(self) -> Sequence[Node]:
+        """The layers that take its place in float, if it has no float kernel."""
+        return ()
+
     def made_precise(self) -> Op:
         """A slower form that rounds less."""
         return self

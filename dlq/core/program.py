@@ -56,6 +56,7 @@ class Plan:
     block_bytes: tuple[int, ...]
     peak_bytes: int  # the most that is live at once
     peak_layer: int
+    layers_in_ram: tuple[int, ...] = ()  # whose constants lie in internal RAM
 
     @property
     def is_streamed(self) -> bool:
@@ -95,6 +96,6 @@ def lower(graph: Graph, chip: Chip) -> list[Call]:
     for node in graph.nodes:
         watch = watched[node.output]
         call = node.op.lower(replace(graph.site(node), watch=watch), chip)
-        cost = chip.kernels[call.kernel].cost(call) if call.cost is unpriced else call.cost
+        cost = chip.price(call) if call.cost is unpriced else call.cost
         calls.append(replace(call, watch=watch, cost=cost))
     return calls

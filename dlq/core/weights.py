@@ -13,6 +13,38 @@ from dlq.core.stored import stored
 
 NARROW_BITS, WIDE_BITS = 32, 40
 _LARGEST_INPUT = -INT16_MIN
+_MULTIPLIER_UNIT = 128
+
+
+@stored("Arithmetic")
+@dataclass(frozen=True)
+class Arithmetic:
+    """What a chip's fastest loops ask of integer weights."""
+
+    lanes: int = 1  # this many neighbouring channels share a shift
+    bias_bits: int = WIDE_BITS
+    largest_weight: int = INT16_MAX
+    has_narrow_sums: bool = True  # sums of 32 bits are faster than those of 40
+
+
+ANY_ARITHMETIC = Arithmetic()
+
+
+@stored("Codes")
+@dataclass(frozen=True, eq=False)
+class Codes:
+    """Weights in 8 bits. Each is (code - zero) * step, by its output channel's zero and step."""
+
+    codes: Array  # uint8, in the shape of the weights
+    zeros: Array
+    steps: Array
+    is_exact: bool  # the weights had no more bits than these
+    scales_sums: bool = False  # each sum is multiplied, not each weight, so none is rounded
+
+    @property
+    def levels(self) -> Array:
+        """[channel][weight]"""
+        return self.codes.reshape(len(self.codes), -1).astype(np.int16) - self.zeros[:, None]
 
 
 @stored("FixedWeights")
@@ -20,17 +52,31 @@ _LARGEST_INPUT = -INT16_MIN
 class FixedWeights:
     """An output is (inputs . values + bias) >> shift. The bias includes the rounding half."""
 
-    values: Array
+    values: Array  # int16; or float32, in 128ths, from codes that scale sums
     bias: Array
     shift: Array
     bits: int
+    multipliers: Array | None = None  # a value is a code's level times this, over 128
 
     def finish(self, sums: Array) -> Array:
-        return (sums.astype(np.int64) + self.bias) >> self.shift
+        whole = np.floor(sums) if self.values.dtype.kind == "f" else sums
+        return (whole.astype(np.int64) + self.bias) >> self.shift
+
+
+def _shared(steps: Array, lanes: int) -> Array:
+    """The coarsest step of each group of channels."""
+    return np.maximum.reduceat(steps, range(0, len(steps), lanes)).repeat(lanes)[: len(steps)]
 
 
 def _ceil_log2(values: Array) -> Array:
     return np.ceil(np.log2(np.maximum(values, 2.0**-400))).astype(np.int64)
+
+
+def _from_codes(codes: Codes, scale: Array) -> tuple[Array, Array]:
+    """The values and multipliers, for weights that are `scale` times the real ones."""
+    multipliers = np.rint(codes.steps * scale * _MULTIPLIER_UNIT)
+    values = codes.levels * multipliers[:, None] / _MULTIPLIER_UNIT
+    return values if codes.scales_sums else np.floor(values), multipliers.astype(np.int16)
 
 
 def quantize_weights(
@@ -40,36 +86,48 @@ def quantize_weights(
     wanted: int,
     bits: int,
     mean_input: Array | None = None,
+    arithmetic: Arithmetic = ANY_ARITHMETIC,
+    codes: Codes | None = None,
 ) -> tuple[FixedWeights, int]:
-    """Quantizes [channel][...] weights. Also returns the output exponent.
+    """Quantizes [channel][...] weights, or their `codes`. Also returns the output exponent.
 
     That is `wanted`, unless one step of the input outweighs the whole output range. With the
     mean of what each weight multiplies, the bias makes up for the weights' rounding on average.
     """
-    flat = weights.reshape(len(weights), -1).astype(np.float64) * 2.0**input_exponent
-    reach = np.abs(flat).sum(1) * _LARGEST_INPUT
+    unit = 2.0**input_exponent
+    flat = weights.reshape(len(weights), -1).astype(np.float64) * unit
+    reach, largest = np.abs(flat).sum(1) * _LARGEST_INPUT, np.abs(flat).max(1)
+    if codes:  # a multiplier must fit int16 too, and its rounding must not lift a value past it
+        levels = np.maximum(np.abs(codes.levels).max(1), _MULTIPLIER_UNIT)
+        largest = levels * np.abs(codes.steps) * unit * 1.001
     # A larger bias saturates the output whatever the input, so it need not be held.
     useful = reach + 2.0 ** (wanted + 16)
     bias = np.clip(bias, -useful, useful)
     worst = reach + np.abs(bias)
 
     # A step is the value of one unit of the sum. An eighth of the range is left for rounding.
-    room = 2.0 ** (bits - 1) * 0.875
-    step = np.maximum(_ceil_log2(np.abs(flat).max(1) / INT16_MAX), _ceil_log2(worst / room))
+    room, bias_bits = 2.0 ** (bits - 1) * 0.875, min(bits, arithmetic.bias_bits)
+    step = np.maximum(_ceil_log2(largest / arithmetic.largest_weight), _ceil_log2(worst / room))
+    step = np.maximum(step, _ceil_log2(np.abs(bias) / (2.0 ** (bias_bits - 1) * 0.875)))
     exponent = max(wanted, int(_ceil_log2(worst / (2.0**31 * 0.875)).max()), int(step.max()))
     while True:
-        step = np.maximum(step, exponent - min(bits - 4, 31))
+        step = _shared(np.maximum(step, exponent - min(bias_bits - 4, 31)), arithmetic.lanes)
         shift = exponent - step
-        scaled = np.ldexp(flat, -step[:, None])
-        values, exact_bias = np.rint(scaled), np.ldexp(bias, -step)
+        scaled, exact_bias = np.ldexp(flat, -step[:, None]), np.ldexp(bias, -step)
+        values, multipliers = (
+            _from_codes(codes, np.ldexp(unit, -step)) if codes else (np.rint(scaled), None)
+        )
         if mean_input is not None:
             lost = (scaled - values).reshape(weights.shape) * mean_input
-            exact_bias += lost.reshape(len(flat), -1).sum(1) * 2.0**-input_exponent
+            exact_bias += lost.reshape(len(flat), -1).sum(1) / unit
         offset = np.rint(exact_bias).astype(np.int64) + ((1 << shift) >> 1)
-        proven = np.abs(values).sum(1).astype(np.int64) * _LARGEST_INPUT + np.abs(offset)
-        overflows = proven >> (bits - 1) > 0
+        proven = np.ceil(np.abs(values).sum(1)).astype(np.int64) * _LARGEST_INPUT + np.abs(offset)
+        overflows = (proven >> (bits - 1) > 0) | (
+            (np.abs(offset) + _LARGEST_INPUT) >> (arithmetic.bias_bits - 1) > 0
+        )
         if not overflows.any() and not (proven >> shift >> 31).any():
-            packed = values.astype(np.int16).reshape(weights.shape)
-            return FixedWeights(packed, offset, shift, bits), exponent
+            kind = np.float32 if codes and codes.scales_sums else np.int16
+            packed = values.astype(kind).reshape(weights.shape)
+            return FixedWeights(packed, offset, shift, bits, multipliers), exponent
         step = step + overflows
         exponent = max(exponent + (not overflows.any()), int(step.max()))

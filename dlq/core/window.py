@@ -63,6 +63,10 @@ class Window:
     def is_pointwise(self) -> bool:
         return self == Window.pointwise(*self.input_shape)
 
+    @property
+    def has_padding(self) -> bool:
+        return any(axis.pad or axis.pad_after for axis in (self.y, self.x))
+
     def patches(self, values: Array, fill: float = 0) -> Array:
         """A view of [sample][y][x][ky][kx][channel]."""
         y, x = self.y, self.x

@@ -41,14 +41,17 @@ def _layer(program: Program, number: int) -> _Layer:
     tables: list[str] = []
 
     def name_table(field: str, table: Table) -> str:
-        tables.append(array_definition(f"{identifier}_{field}", table))
+        tables.append(
+            array_definition(f"{identifier}_{field}", table, number in program.plan.layers_in_ram)
+        )
         return f"{identifier}_{field}"
 
     def operand(position: int, name: str, row_size: int) -> str:
         tensor = graph.tensors[name]
         rows = ceil_div(tensor.size, row_size)
         if tensor.data is not None:
-            place = f"DLQ_CONSTANT({name_table(f'operand{position}', Table(tensor.data))}"
+            table = Table(tensor.data, alignment=program.chip.alignment)
+            place = f"DLQ_CONSTANT({name_table(f'operand{position}', table)}"
         elif buffer := program.homes.get(name):
             rows = buffer.ring_rows or rows
             place = f"DLQ_ARENA({buffer.offset}, {buffer.block}, {buffer.block_offset}"
@@ -71,7 +74,7 @@ def _layer(program: Program, number: int) -> _Layer:
     watches = (call.watch * call.watches_itself, call.watch * (not call.watches_itself))
     name = c_string(node.name[-_LONGEST_NAME:]) if call.watch else "NULL"
     counts: tuple[object, ...] = (name, len(node.inputs), int(bool(scratch)), *map(int, watches))
-    counts += (call.channel_step, *call.box[1:])
+    counts += (int(program.plan.tiles[number] == call.box), call.channel_step, *call.box[1:])
     return _Layer(
         identifier,
         f"{comment(node.name)}: {node.op.kind}, {shapes}",

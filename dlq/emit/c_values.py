@@ -10,7 +10,15 @@ import numpy as np
 from dlq.core.call import Params, Symbol, Table
 from dlq.core.fixed import Array
 
-_TYPES = {"i2": "int16_t", "i4": "int32_t", "u4": "uint32_t", "f4": "float", "f8": "float"}
+_TYPES = {
+    "i1": "int8_t",
+    "u1": "uint8_t",
+    "i2": "int16_t",
+    "i4": "int32_t",
+    "u4": "uint32_t",
+    "f4": "float",
+    "f8": "float",
+}
 _WIDTH = 100
 
 
@@ -30,10 +38,13 @@ def literal(value: Any) -> str:
     return f"{int(value)}{'u' * (2**31 <= value < 2**32)}"
 
 
-def array_definition(name: str, table: Table) -> str:
+def array_definition(name: str, table: Table, in_ram: bool = False) -> str:
     values = table.values.ravel()
     element = table.struct or _TYPES[values.dtype.str[1:]]
-    aligned = " DLQ_WORD_ALIGNED" * (element == "int16_t")
+    aligned = {4: " DLQ_WORD_ALIGNED" * (values.itemsize < 4), 16: " DLQ_VECTOR_ALIGNED"}[
+        table.alignment
+    ]
+    aligned += " DLQ_IN_RAM" * in_ram
     note = f"/* {table.note} */\n" if table.note else ""
     return f"{note}static const {element} {name}[{len(values)}]{aligned} = {{\n{_rows(values)}}};\n"
 
@@ -42,8 +53,10 @@ def _rows(values: Array) -> str:
     if values.dtype.names:
         count = 1 if values.dtype.itemsize > 16 else 3
     else:
-        count = 12 if values.dtype.itemsize == 2 else 6
-    spell: Callable[[Any], str] = str if values.dtype.kind == "i" else literal
+        count = {1: 16, 2: 12}.get(values.dtype.itemsize, 6)
+    spell: Callable[[Any], str] = (
+        str if values.dtype.kind == "i" or values.itemsize == 1 else literal
+    )
     lines = (values[at : at + count].tolist() for at in range(0, len(values), count))
     return "".join(f"    {', '.join(map(spell, line))},\n" for line in lines)
 
@@ -57,7 +70,9 @@ def initializer(params: Params, name_table: Callable[[str, Table], str]) -> str:
     def value(item: Any, path: str) -> str:
         if isinstance(item, dict):
             return "{" + fields(item, path + "_") + "}"
-        return name_table(path, item) if isinstance(item, Table) else literal(item)
+        if isinstance(item, Table):
+            return name_table(path, item) + f"\0+\0{item.start}" * bool(item.start)
+        return literal(item).replace(" ", "\0") if isinstance(item, Symbol) else literal(item)
 
     lines = textwrap.wrap(
         fields(params, ""), _WIDTH - 4, break_long_words=False, break_on_hyphens=False

@@ -82,7 +82,7 @@ def _profile(bundle: Bundle, timing: Timing, cycles: int, misses: int) -> Profil
         flash_stall_cycles=chip.stall_cycles(misses),
         milliseconds=chip.milliseconds(cycles),
         milliseconds_with_stalls=chip.milliseconds(cycles + chip.stall_cycles(misses)),
-        ram_bytes=program.plan.arena_bytes,
+        ram_bytes=program.plan.arena_bytes + footprint.static_ram_bytes(program),
         flash_bytes=footprint.flash_bytes(program),
         constant_bytes=footprint.constant_bytes(program),
         iram_bytes=footprint.code_bytes(program).iram,

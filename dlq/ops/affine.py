@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from dlq.core.call import Call, Reads, Table
+from dlq.chips import pie
+from dlq.core.call import Call, Params, Reads, Table
 from dlq.core.chip import Chip
 from dlq.core.errors import UnsupportedError
 from dlq.core.fixed import (
@@ -18,11 +19,12 @@ from dlq.core.fixed import (
     is_scale_free,
     saturate,
     scaled_limits,
+    taken,
     within,
 )
 from dlq.core.graph import Op, Site, Tensor
 from dlq.core.stored import stored
-from dlq.core.weights import NARROW_BITS, FixedWeights, quantize_weights
+from dlq.core.weights import ANY_ARITHMETIC, NARROW_BITS, Arithmetic, FixedWeights, quantize_weights
 from dlq.ops.builder import Builder, View
 from dlq.ops.registry import OnnxNode, finite, imports
 
@@ -31,6 +33,14 @@ LINE = np.dtype([("bias", "<i4"), ("scale", "<i2"), ("negative_scale", "<i2"), (
 
 def is_identity(scale: Array, bias: Array) -> bool:
     return bool((scale == 1).all()) and not bias.any()
+
+
+def clamp_after(first: Interval, scale: Array, bias: Array, last: Interval) -> Interval | None:
+    """The clamp after a line that also does the work of one before it, if there is both."""
+    if first == NO_LIMITS or np.ptp(scale) or np.ptp(bias) or not scale[0]:
+        return None
+    low, high = sorted(float(limit * scale[0] + bias[0]) for limit in first)
+    return within((low, high), last)
 
 
 @stored("Affine")
@@ -43,6 +53,7 @@ class Affine(Op):
     bias: Array
     limits: Interval = NO_LIMITS
     integers: FixedWeights | None = None
+    arithmetic: Arithmetic = ANY_ARITHMETIC
 
     @staticmethod
     def of(
@@ -85,10 +96,30 @@ class Affine(Op):
     def then(self, scale: Array, bias: Array, limits: Interval) -> Op | None:
         if is_identity(scale, bias):
             return replace(self, limits=within(self.limits, limits))
+        if moved := clamp_after(self.limits, scale, bias, limits):
+            return replace(self, limits=NO_LIMITS).then(scale, bias, moved)
         if self.limits != NO_LIMITS or len({len(scale), len(self.bias)} - {1}) > 1:
             return None
         negative = self.negative_scale * scale
         return Affine.of(self.scale * scale, self.bias * scale + bias, negative, limits)
+
+    def is_channelwise(self, channels: int) -> bool:
+        return self.reads_channels(channels)
+
+    def with_channels(self, take: Array) -> Op:
+        if len(self.scale) == 1:
+            return self
+        scale, negative, bias = (
+            taken(x, take) for x in (self.scale, self.negative_scale, self.bias)
+        )
+        return replace(self, scale=scale, negative_scale=negative, bias=bias)
+
+    def at_rest(self, *levels: Array) -> Array:
+        return self.real(*levels).ravel()
+
+    @property
+    def gain(self) -> Array:
+        return np.maximum(np.abs(self.scale), np.abs(self.negative_scale))
 
     def reads_channels(self, channels: int) -> bool:
         return len(self.scale) in (1, channels)
@@ -98,7 +129,11 @@ class Affine(Op):
 
     def scaled(self, before: Array, after: Array, mean: Array) -> Op:
         gain, limits = after / before, scaled_limits(self.limits, after)
-        return Affine.of(self.scale * gain, self.bias * after, self.negative_scale * gain, limits)
+        line = Affine.of(self.scale * gain, self.bias * after, self.negative_scale * gain, limits)
+        return replace(line, arithmetic=self.arithmetic)
+
+    def for_chip(self, chip: Chip) -> Op:
+        return replace(self, arithmetic=chip.arithmetic)
 
     def real(self, *inputs: Array) -> Array:
         x = inputs[0].reshape(-1, len(self.scale))
@@ -111,7 +146,7 @@ class Affine(Op):
     def quantized(self, inputs: Sequence[Tensor], wanted: int) -> tuple[Op, int]:
         slopes = np.stack([self.scale, self.negative_scale], axis=1)
         integers, exponent = quantize_weights(
-            slopes, self.bias, inputs[0].fixed_exponent, wanted, NARROW_BITS
+            slopes, self.bias, inputs[0].fixed_exponent, wanted, NARROW_BITS, None, self.arithmetic
         )
         return replace(self, integers=integers), exponent
 
@@ -123,25 +158,49 @@ class Affine(Op):
 
     def lower(self, site: Site, chip: Chip) -> Call:
         rows, row_size, channels = site.output.shape[0], site.output.row_size, len(self.scale)
-        params: dict[str, Any] = {"channels": channels}
-        if self.integers:
-            lines = np.zeros(channels, LINE)
-            lines["scale"], lines["negative_scale"] = self.integers.values.T
-            lines["bias"], lines["shift"] = self.integers.bias, self.integers.shift
-            kernel, params["lines"] = "dlq_affine_q16", Table(lines, "dlq_line")
-            params["low"], params["high"] = fixed_limits(self.limits, site.output.fixed_exponent)
+        kernel, struct, step, integers = "dlq_affine_real", "", 1, self.integers
+        params: Params
+        if integers is None:
+            params = {
+                name: Table(getattr(self, name)) for name in ("scale", "negative_scale", "bias")
+            }
+            params["low"], params["high"] = self.limits
+        elif tiled := self._in_lanes(integers, row_size):
+            kernel, channels, step = "dlq_affine_lanes_q16", len(tiled.bias), pie.LANES
+            params = {"blocks": pie.blocks(tiled.values, tiled, "the two scales")}
         else:
-            kernel, (params["low"], params["high"]) = "dlq_affine_real", self.limits
-            for name in ("scale", "negative_scale", "bias"):
-                params[name] = Table(getattr(self, name))
+            lines = np.zeros(channels, LINE)
+            lines["scale"], lines["negative_scale"] = integers.values.T
+            lines["bias"], lines["shift"] = integers.bias, integers.shift
+            kernel, struct = (
+                "dlq_affine_q16" if self.is_linear else "dlq_prelu_q16",
+                "dlq_affine_q16_params",
+            )
+            params = {"lines": Table(lines, "dlq_line")}
+        if integers:
+            params["low"], params["high"] = fixed_limits(self.limits, site.output.fixed_exponent)
         return Call(
             kernel,
-            params,
+            {"channels": channels, **params},
             (rows, row_size // channels, channels),
             row_size,
             (Reads.row_by_row(rows, row_size),),
+            struct,
+            channel_step=step,
             in_place=(0,),
+            watches_itself=True,
         )
+
+    def _in_lanes(self, integers: FixedWeights, row_size: int) -> FixedWeights | None:
+        """The lines repeated to fill whole vectors, if the vector unit can take them."""
+        width = math.lcm(len(self.scale), pie.LANES)
+        if self.arithmetic != pie.ARITHMETIC or row_size % width:
+            return None
+        at = np.arange(width) % len(self.scale)
+        tiled = FixedWeights(
+            integers.values[at], integers.bias[at], integers.shift[at], integers.bits
+        )
+        return tiled if pie.fits_blocks(tiled) else None
 
 
 def _apply(builder: Builder, data: View, op: Affine) -> View:

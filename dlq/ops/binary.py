@@ -73,6 +73,20 @@ class Binary(Op):
             return [gates.index(False)] if sum(gates) == 1 else []
         return [0, 1] if self.operation in ("add", "sub") else []
 
+    def is_channelwise(self, channels: int) -> bool:
+        return self.format is Format.FIXED and self.reads_channels(channels)
+
+    def with_channels(self, take: Array) -> Op:
+        a, b = ((height, width, len(take)) for height, width, _ in self.shapes)
+        return replace(self, shapes=(a, b))
+
+    def at_rest(self, *levels: Array) -> Array:
+        return np.clip(_REAL[self.operation](*levels), *self.limits)
+
+    @property
+    def gain(self) -> float:
+        return math.inf if self.operation == "mul" else 1.0
+
     def reads_channels(self, channels: int) -> bool:
         return all(shape[2] == channels for shape in self.shapes)
 
@@ -120,7 +134,15 @@ class Binary(Op):
             a_scale, b_scale, shift = self._scales(site)
             is_wide = max(a_scale, abs(b_scale)) > 1 << 14 or shift > 30
             name = "multiply" if self.operation == "mul" else "add"
-            kernel, struct = f"dlq_{name}{'_wide' * is_wide}_q16", "dlq_binary_q16_params"
+            is_plain = name == "add" and (a_scale, b_scale, shift) == (1, 1, 0)
+            kernel = (
+                f"dlq_{name}_wide_q16"
+                if is_wide
+                else "dlq_add_plain_q16"
+                if is_plain
+                else f"dlq_{name}_q16"
+            )
+            struct = "dlq_binary_q16_params"
             params |= {"a_scale": a_scale, "b_scale": b_scale, "shift": shift}
             params["low"], params["high"] = fixed_limits(self.limits, site.output.fixed_exponent)
         else:
@@ -132,7 +154,18 @@ class Binary(Op):
             for h, w, c in shapes
         )
         in_place = tuple(i for i, shape in enumerate(self.shapes) if shape == full)
-        return Call(kernel, params, box, box[1] * box[2], reads, struct, in_place=in_place)
+        step = chip.alignment // 2 if site.is_fixed else 1
+        return Call(
+            kernel,
+            params,
+            box,
+            box[1] * box[2],
+            reads,
+            struct,
+            channel_step=step,
+            in_place=in_place,
+            watches_itself=True,
+        )
 
 
 def _unit(a: int, b: int) -> int:

@@ -16,11 +16,20 @@ from dlq.core.fixed import (
     is_scale_free,
     saturate,
     scaled_limits,
+    taken,
     within,
 )
 from dlq.core.graph import Op, Site, Tensor
 from dlq.core.stored import stored
-from dlq.core.weights import NARROW_BITS, WIDE_BITS, FixedWeights, quantize_weights
+from dlq.core.weights import (
+    ANY_ARITHMETIC,
+    NARROW_BITS,
+    WIDE_BITS,
+    Arithmetic,
+    Codes,
+    FixedWeights,
+    quantize_weights,
+)
 from dlq.core.window import Window
 from dlq.ops.affine import is_identity
 from dlq.ops.builder import Builder, View
@@ -42,6 +51,8 @@ class Conv(Op):
     is_precise: bool = False  # sum in 40 bits however short the sum
     mean_input: Array | None = None  # of each channel, as calibrated
     integers: FixedWeights | None = None
+    arithmetic: Arithmetic = ANY_ARITHMETIC
+    codes: Codes | None = None  # what is stored in place of the weights
 
     @property
     def groups(self) -> int:
@@ -80,11 +91,43 @@ class Conv(Op):
         weights = self.weights * scale[:, None, None, None]
         return replace(self, weights=weights, bias=self.bias * scale + bias, limits=limits)
 
+    def is_channelwise(self, channels: int) -> bool:
+        return self.groups == self.window.channels == len(self.weights) == channels
+
+    def with_channels(self, take: Array) -> Op:
+        return replace(self.with_outputs(take), window=replace(self.window, channels=len(take)))
+
+    def with_outputs(self, take: Array) -> "Conv":
+        return replace(self, weights=taken(self.weights, take), bias=taken(self.bias, take))
+
+    def with_inputs(self, take: Array, levels: Array) -> "Conv":
+        """For one group. Inputs that go are held at their `levels`, which the bias takes over."""
+        gone = np.setdiff1d(np.arange(len(levels)), take)
+        bias = self.bias + self.weights[..., gone].sum((1, 2), dtype=np.float64) @ levels[gone]
+        window = replace(self.window, channels=len(take))
+        return replace(self, window=window, weights=taken(self.weights, take, 3), bias=bias)
+
+    def at_rest(self, *levels: Array) -> Array:
+        sums = (self.weights * self.spread_over_weights(levels[0])).sum((1, 2, 3))
+        return np.clip(sums + self.bias, *self.limits)
+
+    @property
+    def gain(self) -> Array:
+        return np.sqrt(np.square(self.weights, dtype=np.float64).sum((1, 2, 3)))
+
+    @property
+    def sees_padding(self) -> bool:
+        return self.window.has_padding
+
     def made_precise(self) -> Op:
-        return replace(self, is_precise=True)
+        exact = self.codes if self.codes and self.codes.is_exact else None
+        return replace(self, is_precise=True, codes=exact)
+
+    def for_chip(self, chip: Chip) -> Op:
+        return replace(self, arithmetic=chip.arithmetic)
 
     def reads_channels(self, channels: int) -> bool:
-        return self.window.channels == channels
+        return self.window.channels == channels and not self.codes  # one step serves all inputs
 
     def writes_channels(self, channels: int) -> bool:
         return is_scale_free(self.limits)
@@ -95,6 +138,7 @@ class Conv(Op):
             self,
             weights=self.weights * gain.astype(self.weights.dtype),
             bias=self.bias * after,
+            codes=self.codes and replace(self.codes, steps=self.codes.steps * after / before[0]),
             limits=scaled_limits(self.limits, after),
             mean_input=mean * before if len(mean) == self.window.channels else None,
         )
@@ -125,11 +169,18 @@ class Conv(Op):
 
     def quantized(self, inputs: Sequence[Tensor], wanted: int) -> tuple[Op, int]:
         longest = _LONGEST_NARROW_POINTWISE if self.window.taps == 1 else _LONGEST_NARROW_SPATIAL
-        is_narrow = self.weights[0].size <= longest and not self.is_precise
-        bits = NARROW_BITS if is_narrow else WIDE_BITS
+        may_be_narrow = self.arithmetic.has_narrow_sums and not (self.is_precise or self.codes)
+        bits = NARROW_BITS if may_be_narrow and self.weights[0].size <= longest else WIDE_BITS
         mean = None if self.mean_input is None else self.spread_over_weights(self.mean_input)
         integers, exponent = quantize_weights(
-            self.weights, self.bias, inputs[0].fixed_exponent, wanted, bits, mean
+            self.weights,
+            self.bias,
+            inputs[0].fixed_exponent,
+            wanted,
+            bits,
+            mean,
+            self.arithmetic,
+            self.codes,
         )
         return replace(self, integers=integers), exponent
 
@@ -148,16 +199,18 @@ class Conv(Op):
         if self.integers is None:
             return replace(call, params=params | self._real_params())
         low, high = fixed_limits(self.limits, site.output.fixed_exponent)
-        conv = Convolution(window, self.integers, low, high)
+        conv = Convolution(window, self.integers, low, high, site.watch, self.codes)
         variant = next(variant for variant in chip.convolutions if variant.accepts(conv))
         packed = variant.pack(conv)
         return replace(
             call,
             kernel=variant.symbol,
-            params=params | packed | {"low": low, "high": high},
-            scratch_bytes=variant.scratch(packed),
+            params=packed.params,
+            params_type=variant.params_type,
+            scratch_bytes=packed.scratch_bytes,
             channel_step=variant.channel_step,
-            cost=variant.cost(conv, packed),
+            watches_itself=conv.form != "clamp",
+            cost=packed.cost,
         )
 
     def _real_params(self) -> Params:

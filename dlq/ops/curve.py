@@ -9,7 +9,7 @@ import numpy as np
 from dlq.core.call import Call, Params, Reads, Symbol, Table
 from dlq.core.chip import Chip
 from dlq.core.errors import UnsupportedError
-from dlq.core.fixed import INT16_MAX, INT16_MIN, NO_LIMITS, Array, Interval, saturate
+from dlq.core.fixed import INT16_MAX, INT16_MIN, NO_LIMITS, Array, Interval, Watch, saturate, within
 from dlq.core.graph import Format, Op, Site, Tensor
 from dlq.core.stored import stored
 from dlq.ops.builder import Builder, View
@@ -18,6 +18,8 @@ from dlq.ops.registry import OnnxNode, imports
 _BLOCK_BITS = 9
 _BLOCK = 1 << _BLOCK_BITS
 _FLAT_SWISH = -14.0
+_LARGEST_EVEN = 4096
+_STRETCH = np.dtype([("step", "<u4"), ("origin", "<u4")])
 _erf = np.vectorize(math.erf, otypes=[float])
 
 
@@ -78,14 +80,26 @@ class Function:
 @stored("Lookup")
 @dataclass(frozen=True, eq=False)
 class Lookup:
-    """As dlq_lookup_q16_params."""
+    """For each 512 inputs, `blocks` has the first index into `values`, times 16, plus the log2 of
+    the spacing."""
 
     blocks: Array
     values: Array
 
     @staticmethod
-    def fitted(exact: Array) -> "Lookup":
-        """The smallest table within one step of `exact`, given for -32768 to 32768."""
+    def of(function: Callable[[Array], Array], source: Tensor, exponent: int) -> "Lookup":
+        x = np.arange(INT16_MIN, -INT16_MIN + 1) * 2.0**source.fixed_exponent
+        with np.errstate(all="ignore"):
+            exact = np.nan_to_num(function(x) * 2.0**-exponent, nan=INT16_MAX)
+        return Lookup.fitted(np.clip(exact, INT16_MIN, INT16_MAX), source.size)
+
+    @staticmethod
+    def fitted(exact: Array, uses: int = 0) -> "Lookup":
+        """A table within one step of `exact`, which is given for -32768 to 32768.
+
+        Even spacing is faster, and is taken where it is not much larger than the smallest table,
+        or is small beside its `uses` in one inference.
+        """
         knots = np.floor(exact + 0.5).astype(np.int64)
         starts = np.arange(0, len(exact) - 1, _BLOCK)
         shifts, within = np.zeros(len(starts), int), np.arange(len(exact) - 1)
@@ -93,10 +107,36 @@ class Lookup:
             left = within >> shift << shift
             line = _interpolate(knots[left], knots[left + (1 << shift)], within - left, shift)
             shifts[np.abs(line - exact[:-1]).reshape(-1, _BLOCK).max(1) <= 1] = shift
+        even, smallest = 1 << 16 >> shifts.min(), (_BLOCK >> shifts).sum() + 4 * len(shifts)
+        if even <= max(2 * smallest, min(uses // 4, _LARGEST_EVEN)):
+            shifts[:] = shifts.min()
         parts = [knots[at : at + _BLOCK : 1 << s] for at, s in zip(starts, shifts, strict=True)]
         firsts = np.cumsum([0, *map(len, parts[:-1])])
         values = np.concatenate([*parts, knots[-1:]])
         return Lookup((firsts * 16 + shifts).astype(np.uint32), values.astype(np.int16))
+
+    @property
+    def reach(self) -> Interval:
+        """Unbounded at each end of int16 that it reaches."""
+        return (
+            -math.inf if INT16_MIN in self.values else 0,
+            math.inf if INT16_MAX in self.values else 0,
+        )
+
+    def params(self) -> Params:
+        firsts, shifts = np.divmod(self.blocks.astype(np.int64), 16)
+        if not np.ptp(shifts):
+            return {
+                "values": Table(self.values, start=len(self.values) // 2),
+                "shift": int(shifts[0]),
+            }
+        stretches = np.zeros(len(firsts), _STRETCH)
+        stretches["step"] = steps = 1 << 15 - shifts
+        stretches["origin"] = (
+            (firsts << 15) - np.arange(INT16_MIN, INT16_MAX, _BLOCK) * steps
+        ) % 2**32
+        table = Table(stretches, "dlq_stretch", start=len(stretches) // 2)
+        return {"stretches": table, "values": Table(self.values)}
 
     def __call__(self, x: Array) -> Array:
         every = np.arange(1 << 16)
@@ -133,6 +173,10 @@ class Curve(Op):
     def kind(self) -> str:
         return self.function.name.title().replace("_", "")
 
+    @property
+    def reach(self) -> Interval:
+        return within(self.table.reach if self.table else NO_LIMITS, (-self.bound, self.bound))
+
     def senses(self, after: Interval) -> Interval:
         name, alpha, beta = self.function.name, self.function.alpha, self.function.beta
         if name == "hard_sigmoid" and alpha > 0:
@@ -143,32 +187,38 @@ class Curve(Op):
             return _FLAT_SWISH / alpha, math.inf
         return _DEFINITIONS[name].senses
 
+    def is_channelwise(self, channels: int) -> bool:
+        # A table is slow, so a few channels are not worth padding.
+        return self.format is Format.FIXED and self.function.name != "exp" and channels >= 8
+
+    def at_rest(self, *levels: Array) -> Array:
+        return self.real(*levels)
+
     def real(self, *inputs: Array) -> Array:
         return self.function(inputs[0])
 
     def quantized(self, inputs: Sequence[Tensor], wanted: int) -> tuple[Op, int]:
         # Calibration data may never excite a detector's score, so a probability keeps 0..1.
         exponent = -15 if "sigmoid" in self.function.name else wanted
-        x = np.arange(INT16_MIN, -INT16_MIN + 1) * 2.0 ** inputs[0].fixed_exponent
-        with np.errstate(all="ignore"):
-            exact = np.clip(self.function(x) * 2.0**-exponent, INT16_MIN, INT16_MAX)
-        return replace(self, table=Lookup.fitted(exact)), exponent
+        return replace(self, table=Lookup.of(self.function, inputs[0], exponent)), exponent
 
     def fixed(self, site: Site, *inputs: Array) -> Array:
         assert self.table
         return self.table(inputs[0])
 
     def lower(self, site: Site, chip: Chip) -> Call:
-        rows, row_size = site.output.shape[0], site.output.row_size
-        params: Params
         if self.table:
-            params = {"blocks": Table(self.table.blocks), "values": Table(self.table.values)}
-            kernel = "dlq_lookup_q16"
-        else:
-            params = {"function": self.function.params()}
-            kernel = "dlq_unary_real"
-        reads = (Reads.row_by_row(rows, row_size),)
-        return Call(kernel, params, (rows, row_size, 1), row_size, reads, in_place=(0,))
+            return value_call("dlq_lookup_q16", self.table.params(), site)
+        return value_call("dlq_unary_real", {"function": self.function.params()}, site)
+
+
+def value_call(kernel: str, params: Params, site: Site) -> Call:
+    """For a kernel that takes each value alone. A table watches only its high end."""
+    rows, row_size = site.output.shape[0], site.output.row_size
+    reads, watches = (Reads.row_by_row(rows, row_size),), site.watch == Watch.HIGH
+    return Call(
+        kernel, params, (rows, row_size, 1), row_size, reads, in_place=(0,), watches_itself=watches
+    )
 
 
 def _read_function(source: OnnxNode) -> Function:

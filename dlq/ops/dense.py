@@ -1,21 +1,25 @@
 """Matrix products. With constant weights they become 1x1 convolutions."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from dlq.chips.matmul import pack_matmul
 from dlq.core.call import Call, Reads
 from dlq.core.chip import Chip
 from dlq.core.errors import UnsupportedError
-from dlq.core.fixed import Array
-from dlq.core.graph import Format, Op, Site
+from dlq.core.fixed import Array, Watch, round_shift, saturate
+from dlq.core.graph import Format, Op, Site, Tensor
 from dlq.core.stored import stored
 from dlq.core.window import Window
 from dlq.ops.binary import combine
 from dlq.ops.builder import Builder, Value, View
 from dlq.ops.conv import add_conv
 from dlq.ops.registry import OnnxNode, finite, imports
+
+_LONGEST_SUM = 508  # any products fit 40 bits, with the rounding half
 
 
 @stored("MatMul")
@@ -30,21 +34,45 @@ class MatMul(Op):
 
     @property
     def format(self) -> Format:
-        return Format.REAL
+        return Format.FIXED if self.depth <= _LONGEST_SUM else Format.REAL
 
     def real(self, *inputs: Array) -> Array:
         a, b = (part.reshape(len(part), self.batch, -1, self.depth) for part in inputs)
         return a @ b.swapaxes(2, 3)
 
+    def quantized(self, inputs: Sequence[Tensor], wanted: int) -> tuple[Op, int]:
+        # Once shifted, any sum must fit 32 bits.
+        unit = sum(tensor.fixed_exponent for tensor in inputs)
+        return self, min(max(wanted, unit + self.depth.bit_length()), unit + 31)
+
+    @staticmethod
+    def _shift(site: Site) -> int:
+        return site.output.fixed_exponent - sum(tensor.fixed_exponent for tensor in site.inputs)
+
+    def fixed(self, site: Site, *inputs: Array) -> Array:
+        sums = self.real(*(values.astype(np.float64) for values in inputs))
+        return saturate(round_shift(sums, self._shift(site)))
+
     def lower(self, site: Site, chip: Chip) -> Call:
         box = (self.batch, self.rows, self.columns)
-        return Call(
+        call = Call(
             "dlq_matmul_real",
             {"depth": self.depth, "channels": self.columns},
             box,
             self.rows * self.columns,
             tuple(Reads.row_by_row(self.batch, count * self.depth) for count in box[1:]),
             macs=math.prod(box) * self.depth,
+        )
+        if not site.is_fixed:
+            return call
+        packed = pack_matmul(chip, box, self.depth, self._shift(site), site.watch)
+        return replace(
+            call,
+            kernel="dlq_matmul_q16",
+            params=call.params | packed.params,
+            scratch_bytes=packed.scratch_bytes,
+            watches_itself=site.watch != Watch.LOW,
+            cost=packed.cost,
         )
 
 
@@ -89,7 +117,9 @@ def multiply(builder: Builder, a: Value, b: Value, bias: Array | None = None) ->
     return builder.view(builder.add(op, tensors, (op.batch, op.rows, op.columns)), shape)
 
 
-@imports("MatMul", notes="Float where neither side is one constant matrix.")
+@imports(
+    "MatMul", notes="Float where neither side is one constant matrix, and a sum has over 508 terms."
+)
 def import_matmul(builder: Builder, source: OnnxNode) -> View:
     a, b = source.value(0), source.value(1)
     is_row, is_column = len(a.shape) == 1, len(b.shape) == 1
@@ -99,7 +129,7 @@ def import_matmul(builder: Builder, source: OnnxNode) -> View:
     return product.moved(product.index.squeeze((-2,) * is_row + (-1,) * is_column))
 
 
-@imports("Gemm", notes="Float where neither side is constant.")
+@imports("Gemm", notes="As MatMul.")
 def import_gemm(builder: Builder, source: OnnxNode) -> View:
     a, b, addend = source.value(0), source.value(1), source.optional(2)
     if len(a.shape) == 1:

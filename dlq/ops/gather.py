@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -61,7 +61,20 @@ class Gather(Op):
     def lower(self, site: Site, chip: Chip) -> Call:
         if not site.is_fixed:
             return gather_call("dlq_gather_real", self.map, fill=self.fill)
-        return gather_call("dlq_gather_q16", self.map, fill=self._fixed_fill(site))
+        # Padding after the last channel needs no table.
+        channels = self.map.channels
+        copied = channels[: max(len(np.trim_zeros(channels >= 0, "b")), 1)]
+        call = gather_call(
+            "dlq_gather_q16",
+            self.map,
+            fill=self._fixed_fill(site),
+            copied=len(copied),
+            has_gaps=bool((copied < 0).any()),
+        )
+        shortened = replace(self.map, channels=copied).params() | {"channels": len(channels)}
+        return replace(
+            call, params=call.params | {"map": shortened}, channel_step=chip.alignment // 2
+        )
 
 
 def gather_call(kernel: str, index_map: IndexMap, **params: float) -> Call:

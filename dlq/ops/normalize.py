@@ -8,7 +8,7 @@ import numpy as np
 
 from dlq.core.call import Call, Params, Reads, Table
 from dlq.core.chip import Chip
-from dlq.core.fixed import INT16_MAX, Array, Shape
+from dlq.core.fixed import INT16_MAX, Array, Shape, exponent_for
 from dlq.core.graph import Format, Op, Site, Tensor
 from dlq.core.stored import stored
 from dlq.ops.affine import Affine
@@ -68,12 +68,12 @@ class Softmax(Op):
     def _scaling(site: Site) -> dict[str, int]:
         shift = min(max(site.inputs[0].fixed_exponent + 1, -31), 8)
         cutoff = min(math.ceil((_SMALLEST_POWER << 16) / (_LOG2_E * 2.0**shift)), 1 << 16)
-        return {"log2_e": _LOG2_E, "down": max(-shift, 0), "up": max(shift, 0), "cutoff": cutoff}
+        return {"log2_e": _LOG2_E << max(shift, 0), "down": max(-shift, 0), "cutoff": cutoff}
 
     def fixed(self, site: Site, *inputs: Array) -> Array:
         x, p = inputs[0].reshape(-1, self.channels).astype(np.int64), self._scaling(site)
         distance = x.max(1, keepdims=True) - x
-        power = distance * p["log2_e"] >> p["down"] << p["up"]
+        power = distance * p["log2_e"] >> p["down"]
         high, low = (_POWERS[(power >> 10 & 63) + i].astype(np.int64) for i in (0, 1))
         weights = (high - ((high - low) * (power & 1023) >> 10)) >> np.minimum(power >> 16, 31)
         weights[distance >= p["cutoff"]] = 0
@@ -99,13 +99,42 @@ class Standardize(Op):
 
     @property
     def format(self) -> Format:
-        return Format.REAL
+        return Format.FIXED if self.channels <= INT16_MAX else Format.REAL
+
+    @property
+    def bound(self) -> float:
+        return math.sqrt(self.channels)
 
     def real(self, *inputs: Array) -> Array:
         x = inputs[0].reshape(-1, self.channels)
         return (x - x.mean(1, keepdims=True)) / np.sqrt(x.var(1, keepdims=True) + self.epsilon)
 
+    def quantized(self, inputs: Sequence[Tensor], wanted: int) -> tuple[Op, int]:
+        return self, exponent_for(self.bound * 1.001)  # so that nothing can saturate
+
+    def _scaling(self, site: Site) -> dict[str, int]:
+        mantissa, exponent = math.frexp(self.bound * 2.0**-site.output.fixed_exponent)
+        epsilon = self.epsilon * self.channels * 4.0 ** -site.inputs[0].fixed_exponent
+        return {
+            "gain": int(mantissa * 2**29),
+            "shift": 29 - exponent,
+            "epsilon": round(min(max(epsilon, 1), 2**60)),
+        }
+
+    def fixed(self, site: Site, *inputs: Array) -> Array:
+        x, p = inputs[0].reshape(-1, self.channels).astype(np.int64), self._scaling(site)
+        distances = x - (x.sum(1, keepdims=True) + self.channels // 2) // self.channels
+        squares = np.square(distances).sum(1, keepdims=True) + p["epsilon"]
+        # Fours are taken out, or put in, until 31 or 32 bits remain.
+        fours = np.searchsorted(4 ** np.arange(32), squares, "right") - 16
+        scaled = squares >> 2 * np.maximum(fours, 0) << 2 * np.maximum(-fours, 0)
+        multipliers, shift = p["gain"] // np.sqrt(scaled).astype(np.int64), p["shift"] + fours
+        exact, shift = distances * (multipliers << np.maximum(-shift, 0)), shift.clip(0, 30)
+        return ((exact + (1 << shift >> 1)) >> shift).astype(np.int16)
+
     def lower(self, site: Site, chip: Chip) -> Call:
+        if site.is_fixed:
+            return _pixel_call("dlq_standardize_q16", site, self._scaling(site))
         return _pixel_call("dlq_standardize_real", site, {"epsilon": self.epsilon})
 
 
@@ -127,7 +156,7 @@ def import_softmax(builder: Builder, source: OnnxNode) -> View:
     return over_axes(builder, data, axes if is_old else [axes[0]], lambda n: Softmax(n, is_log))
 
 
-@imports("LayerNormalization", runs_in="float", notes="The first output only.")
+@imports("LayerNormalization", notes="The first output only.")
 def import_layer_norm(builder: Builder, source: OnnxNode) -> View:
     data, epsilon = source.view(), source.attribute("epsilon", 1e-5)
     axes = range(len(data.shape))[source.attribute("axis", -1) :]

@@ -46,6 +46,16 @@ class Pool(Op):
     def shares_factor(self, gates: Sequence[bool]) -> Sequence[int]:
         return [0]
 
+    def is_channelwise(self, channels: int) -> bool:
+        return self.reads_channels(channels)
+
+    def with_channels(self, take: Array) -> Op:
+        return replace(self, window=replace(self.window, channels=len(take)))
+
+    @property
+    def sees_padding(self) -> bool:
+        return self.counts is not None and self.window.has_padding
+
     def reads_channels(self, channels: int) -> bool:
         return self.window.channels == channels
 

@@ -61,6 +61,19 @@ class Reduce(Op):
     def shares_factor(self, gates: Sequence[bool]) -> Sequence[int]:
         return [] if self.is_index else [0]
 
+    def is_channelwise(self, channels: int) -> bool:
+        return self.reads_channels(channels) and not self.is_index
+
+    def with_channels(self, take: Array) -> Op:
+        return replace(self, channels=len(take))
+
+    def at_rest(self, *levels: Array) -> Array:
+        return levels[0] * self.gain
+
+    @property
+    def gain(self) -> float:
+        return self.count if self.operation == "sum" else 1.0
+
     def reads_channels(self, channels: int) -> bool:
         return self.channels == channels
 
@@ -104,6 +117,7 @@ class Reduce(Op):
             (self.rows, self.columns, self.channels),
             row_size,
             (Reads.row_by_row(self.rows, row_size * self.count),),
+            channel_step=8 if site.is_fixed else 1,  # it sums eight channels at a time
         )
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -32,6 +32,12 @@ class Interpolate(Op):
 
     def shares_factor(self, gates: Sequence[bool]) -> Sequence[int]:
         return [0]
+
+    def is_channelwise(self, channels: int) -> bool:
+        return self.shape[2] == channels
+
+    def with_channels(self, take: Array) -> Op:
+        return replace(self, shape=(*self.shape[:2], len(take)))
 
     def _blends(self, axis: int, is_fixed: bool) -> Array:
         at = (self.rows, self.columns)[axis]

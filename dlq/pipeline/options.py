@@ -52,6 +52,7 @@ class QuantizeOptions(ModelOptions, TableOptions):
     min_snr: float = 40.0
     ram_limit: int | str | None = None
     stream: bool = True
+    prune: bool = True
     board: str = DEFAULT_BOARD
     psram: int | str | None = None
     flash: int | str | None = None

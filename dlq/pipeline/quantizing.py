@@ -19,6 +19,7 @@ from dlq.pipeline.adapting import calibration_source
 from dlq.pipeline.importing import import_model
 from dlq.pipeline.inputs import settle_inputs
 from dlq.pipeline.options import QuantizeOptions
+from dlq.pipeline.tuning import choose_weights, tune, weight_notes
 from dlq.quantizer.guard import Guard
 from dlq.schedule.cost import estimate
 from dlq.schedule.fitting import fit
@@ -61,10 +62,13 @@ def quantize_model(path: Path, options: QuantizeOptions, progress: Callable[[str
     source, table = calibration_source(options.calibrate, imported.graph, labels, options.table)
     inputs = settle_inputs(imported.graph, replace(options, calibrate=source))
 
-    quantized = Guard(
-        inputs.samples, options.calibrate is None, options.min_snr, board.chip, progress
-    ).run(inputs.graph)
-    accuracy, notes = quantized.accuracy, inputs.notes
+    graph, tuning_notes = tune(inputs.graph, board.chip, options)
+    guard = Guard(inputs.samples, options.calibrate is None, options.min_snr, board.chip, progress)
+    quantized = guard.run(choose_weights(graph, board, options.weights, guard))
+    accuracy, notes = (
+        quantized.accuracy,
+        inputs.notes + tuning_notes + weight_notes(quantized.graph),
+    )
     if accuracy.kept_in_float:
         after, before = (
             _unstreamed_cost(graph, board.chip)
@@ -79,7 +83,9 @@ def quantize_model(path: Path, options: QuantizeOptions, progress: Callable[[str
             "accuracy on real data is unchecked. Calibrate with more samples: 32 or more.",
         )
 
-    program, verdict = fit(quantized.graph, board, ram_limit, options.stream)
+    program, verdict = fit(
+        quantized.graph, board, ram_limit, options.stream, options.fast_weights_bytes or 0
+    )
     return Bundle(
         imported.name,
         imported.onnx,

@@ -73,5 +73,13 @@ def apply_formats(graph: Graph, limits: Mapping[str, float], forced: Set[str]) -
             wanted = exponent_for(limits[node.output])
             op, exponent = op.quantized([tensors[name] for name in inputs], wanted)
             tensors[node.output] = replace(tensors[node.output], exponent=exponent)
+        parts = op.parts_in_float if node.name in floats else ()
+        names = {parts[0].inputs[0]: inputs[0], parts[-1].output: node.output} if parts else {}
+        for part in parts[:-1]:
+            name = names[part.output] = unused_name(f"{part.name} in float", tensors)
+            tensors[name] = tensors[node.output]
+            nodes.append(Node(name, part.op, tuple(names[n] for n in part.inputs), name))
+        if parts:
+            op, inputs = parts[-1].op, tuple(names[name] for name in parts[-1].inputs)
         nodes.append(replace(node, op=op, inputs=inputs))
     return replace(graph, nodes=tuple(nodes), tensors=tensors)

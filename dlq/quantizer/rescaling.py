@@ -14,6 +14,7 @@ import numpy as np
 from dlq.core.fixed import INT16_MAX, Array
 from dlq.core.graph import Graph, Node
 from dlq.quantizer.calibration import Ranges, Seen
+from dlq.quantizer.levelling import level
 
 # Factors come in steps of 2^(1/8), so that the last bit of a calibration cannot change a weight.
 _STEPS = 8
@@ -95,4 +96,4 @@ def rescale(
         mean = seen[source].mean if source in graph.producers else np.zeros(0)
         return replace(node, op=node.op.scaled(factors[source], factors[node.output], mean))
 
-    return replace(graph, nodes=tuple(map(scaled, graph.nodes))), new_limits
+    return replace(graph, nodes=tuple(map(scaled, graph.nodes))), level(graph, new_limits)

@@ -97,15 +97,22 @@ class _Placer:
         return blocks if len(blocks) <= MAX_BLOCKS else self.in_blocks(2 * limit)
 
 
-def place(buffers: Sequence[Buffer], spare: int) -> tuple[list[Buffer], int, tuple[int, ...]]:
+def place(
+    buffers: Sequence[Buffer], spare: int, largest_block: int, in_all: int
+) -> tuple[list[Buffer], int, tuple[int, ...]]:
     """Places each buffer twice: in one piece, and in small blocks for a fragmented heap.
 
     Returns the buffers, the bytes of the one piece, and those of each block. Each of those ends
-    with `spare` bytes.
+    with `spare` bytes. Blocks grow to `largest_block` if small ones would pass `in_all` together.
     """
     placer = _Placer(buffers)
     offsets = placer.in_one_piece()
     blocks = placer.in_blocks(max([_SMALLEST_BLOCK_LIMIT, *placer.sizes]))
+    if (
+        sum(placer.top(block) + spare for block in blocks) > in_all >= placer.top(offsets)
+        and max(placer.sizes) + spare <= largest_block
+    ):
+        blocks = placer.in_blocks(largest_block - spare)
     blocks = sorted(blocks, key=placer.top, reverse=True) if len(blocks) > 1 else [offsets]
     placed = list(buffers)
     for number, block in enumerate(blocks):

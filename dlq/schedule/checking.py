@@ -54,4 +54,4 @@ def checked(program: Program) -> Program:
             f"this model was planned for an arena of {limit:,} bytes, and this version of dlq "
             f"needs {planner.smallest.arena_bytes:,}. Quantize it again. Nothing was changed"
         )
-    return planner.program(plan)
+    return planner.program(replace(plan, layers_in_ram=program.plan.layers_in_ram))

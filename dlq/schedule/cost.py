@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from dlq.core.call import Call
 from dlq.core.chip import Chip
-from dlq.core.fixed import ceil_div
+from dlq.core.fixed import ceil_div, round_up
 from dlq.core.program import Program, Split
 from dlq.schedule.footprint import code_bytes, table_bytes
 
@@ -20,14 +20,16 @@ def choose_tile(call: Call, chip: Chip) -> Box:
     step = call.channel_step
     if call.macs and call.constant_bytes > chip.cache.resident_bytes and rows * columns > 1:
         blocks = math.ceil(call.constant_bytes / chip.cache.block_bytes)
-        channels = math.ceil(channels / step / blocks) * step
-    while rows > 1 and call.cost(rows, columns, channels) > TILE_CYCLES:
-        rows = ceil_div(rows, 2)
-    while columns > 1 and call.cost(rows, columns, channels) > TILE_CYCLES:
-        columns = ceil_div(columns, 2)
-    while channels > step and call.cost(rows, columns, channels) > TILE_CYCLES:
-        channels = math.ceil(channels / step / 2) * step
-    return rows, columns, channels
+        channels = min(math.ceil(channels / step / blocks) * step, channels)
+    tile = (rows, columns, channels)
+    while call.cost(*tile) > TILE_CYCLES:
+        rows, columns, channels = tile
+        halves = [(ceil_div(rows, 2), columns, channels), (rows, ceil_div(columns, 2), channels)]
+        halves.append((rows, columns, round_up(ceil_div(channels, 2), step)))
+        if not (halves := [half for half in halves if half < tile]):
+            break
+        tile = min(halves, key=lambda half: box_cycles(call, chip, half, call.box))
+    return tile
 
 
 def box_cycles(call: Call, chip: Chip, tile: Box, box: Box) -> float:
@@ -36,8 +38,9 @@ def box_cycles(call: Call, chip: Chip, tile: Box, box: Box) -> float:
         [(size, count) for size, count in ((side, n // side), (n % side, 1)) if size and count]
         for n, side in zip(box, tile, strict=True)
     )
+    overhead = chip.overheads.tile * (tile != call.box)
     return sum(
-        ny * nx * nc * (chip.overheads.tile + call.cost(y, x, c))
+        ny * nx * nc * (overhead + call.cost(y, x, c))
         for y, ny in ys
         for x, nx in xs
         for c, nc in cs
@@ -98,5 +101,7 @@ def estimate(program: Program) -> Timing:
     for begin, end in plan.segments:
         part = calls[begin:end]
         misses += segment_misses([table_bytes(c) for c in part], [c.rows for c in part], chip)
+    for layer in plan.layers_in_ram:
+        misses[layer] *= 1 - calls[layer].constant_bytes / table_bytes(calls[layer])
     misses[0] += code_bytes(program).flash / chip.cache.line_bytes
     return Timing(*([round(value) for value in values] for values in (one, two, misses)))

@@ -1,25 +1,48 @@
 """Picks the plan for a board or a RAM limit."""
 
+from dataclasses import replace
+
 from dlq.core.board import Board
 from dlq.core.bundle import Verdict
 from dlq.core.errors import DlqError
 from dlq.core.graph import Graph
 from dlq.core.program import Plan, Program
+from dlq.schedule.cost import estimate
+from dlq.schedule.footprint import table_bytes
 from dlq.schedule.planner import Planner
 from dlq.schedule.verdict import fits_in_blocks, judge
 
 
+def _in_internal_ram(planner: Planner, board: Board) -> Plan | None:
+    """In one piece if it can be, and else in blocks."""
+    return planner.fastest(board.largest_block) or planner.fastest(
+        board.internal_ram, lambda plan: fits_in_blocks(plan, board)
+    )
+
+
+def _with_fast_weights(program: Program, room: int) -> Program:
+    """Keeps in RAM the constants that would be fetched most often for their size."""
+    sizes, misses = [call.constant_bytes for call in program.calls], estimate(program).flash_misses
+    layers = [layer for layer, size in enumerate(sizes) if size]
+    fetches = {
+        layer: round(misses[layer] / table_bytes(program.calls[layer]), 3) for layer in layers
+    }
+    chosen = []
+    for layer in sorted(layers, key=lambda layer: (-fetches[layer], -sizes[layer])):
+        if sizes[layer] <= room:
+            chosen.append(layer)
+            room -= sizes[layer]
+    return replace(program, plan=replace(program.plan, layers_in_ram=tuple(sorted(chosen))))
+
+
 def fit(
-    graph: Graph, board: Board, ram_limit: int | None, may_stream: bool
+    graph: Graph, board: Board, ram_limit: int | None, may_stream: bool, fast_weights: int = 0
 ) -> tuple[Program, Verdict]:
-    planner = Planner(graph, board.chip)
+    """`fast_weights` is the most bytes of constants for what internal RAM the arena leaves."""
+    planner = Planner(graph, board.chip, board.largest_block, board.internal_ram)
     plan: Plan | None = planner.unstreamed
-    if may_stream and ram_limit is not None:
-        plan = planner.fastest(ram_limit)
-    elif may_stream:
-        plan = planner.fastest(board.largest_block) or planner.fastest(
-            board.internal_ram, lambda plan: fits_in_blocks(plan, board)
-        )
+    if may_stream:
+        plan = _in_internal_ram(planner, board) if ram_limit is None else planner.fastest(ram_limit)
     if ram_limit is not None and (plan is None or plan.arena_bytes > ram_limit):
         least = plan or planner.smallest
         raise DlqError(
@@ -27,7 +50,15 @@ def fit(
             f"The least is --ram-limit {least.arena_bytes}, "
             f"set by layer {graph.nodes[least.peak_layer].name!r}"
         )
-    least = plan or planner.smallest
-    plan = plan or (planner.unstreamed if planner.unstreamed.arena_bytes <= board.psram else least)
+    plan = plan or (
+        planner.unstreamed if planner.unstreamed.arena_bytes <= board.psram else planner.smallest
+    )
     program = planner.program(plan)
-    return program, judge(program, board, least)
+    if fast_weights:
+        program = _with_fast_weights(
+            program, min(fast_weights, board.internal_ram - sum(plan.block_bytes))
+        )
+    is_internal = plan.arena_bytes <= board.largest_block or fits_in_blocks(plan, board)
+    return program, judge(
+        program, board, planner.smallest if may_stream and not is_internal else plan
+    )

@@ -17,7 +17,9 @@ def code_bytes(program: Program) -> Code:
     calls = program.calls
     symbols = {leaf.name for c in calls for leaf in leaves(c.params) if isinstance(leaf, Symbol)}
     parts = [RUNTIME_CODE, *(program.chip.kernels[name].code for name in {c.kernel for c in calls})]
-    parts += [LOOP_CODE[name] for name in symbols & LOOP_CODE.keys()]
+    parts += [
+        next((LOOP_CODE[part] for part in LOOP_CODE if part in name), Code()) for name in symbols
+    ]
     parts += [CURVE_CODE for name in symbols if name.startswith("dlq_curve_")]
     return Code(sum(part.iram for part in parts), sum(part.flash for part in parts))
 
@@ -42,3 +44,7 @@ def flash_bytes(program: Program) -> int:
     """Constants and code. IRAM code is stored in flash too."""
     code = code_bytes(program)
     return constant_bytes(program) + code.iram + code.flash
+
+
+def static_ram_bytes(program: Program) -> int:
+    return sum(program.calls[layer].constant_bytes for layer in program.plan.layers_in_ram)

@@ -26,7 +26,9 @@ _PLACEMENT_TRIES = 6
 
 
 class Planner:
-    def __init__(self, graph: Graph, chip: Chip) -> None:
+    def __init__(self, graph: Graph, chip: Chip, largest_block: int = 0, in_all: int = 0) -> None:
+        """Blocks may grow to `largest_block` if small ones would pass `in_all` together."""
+        self.largest_block, self.in_all = largest_block, in_all
         self.graph, self.chip, self.calls = graph, chip, lower(graph, chip)
         self.flows = trace_flows(graph, self.calls)
         self.tiles = tuple(cost.choose_tile(call, chip) for call in self.calls)
@@ -50,21 +52,32 @@ class Planner:
                 best, enough = cuts, max(map(self._peaks.__getitem__, cuts))
             else:
                 too_small = middle
-        return min(self.unstreamed, self.plan(best), key=lambda plan: plan.arena_bytes)
+        # The lowest peak does not always pack best.
+        least = min(self.unstreamed, self.plan(best), key=lambda plan: plan.arena_bytes)
+        while least.arena_bytes > enough * 1.01 and (
+            smaller := self._search(least.arena_bytes * 199 // 200)
+        ):
+            least = smaller
+        return least
 
     def fastest(self, limit: int, fits: Callable[[Plan], bool] | None = None) -> Plan | None:
         """The fastest plan within `limit` bytes in one piece, or that `fits` in another way."""
         fits = fits or (lambda plan: plan.arena_bytes <= limit)
         if fits(self.unstreamed):
             return self.unstreamed
+        return self._search(limit, fits) or (self.smallest if fits(self.smallest) else None)
+
+    def _search(self, limit: int, fits: Callable[[Plan], bool] | None = None) -> Plan | None:
+        """Lowers the peak that it allows until the buffers also pack."""
         target = limit - self.chip.read_ahead
         for attempt in range(_PLACEMENT_TRIES):
             if not (cuts := self._fastest_cuts(target)):
                 break
-            if fits(plan := self.plan(cuts)):
+            plan = self.plan(cuts)
+            if fits(plan) if fits else plan.arena_bytes <= limit:
                 return plan
             target = plan.peak_bytes - 1 - attempt * plan.peak_bytes // 20
-        return self.smallest if fits(self.smallest) else None
+        return None
 
     def _build(self, cuts: Cuts) -> Plan:
         segments = [run_segment(self.flows, *cut) for cut in cuts]
@@ -77,7 +90,9 @@ class Planner:
             for segment in segments
             for step in segment.steps
         )
-        placed, arena_bytes, blocks = arena.place(buffers, self.chip.read_ahead)
+        placed, arena_bytes, blocks = arena.place(
+            buffers, self.chip.read_ahead, self.largest_block, self.in_all
+        )
         peak, when = peak_of(buffers)
         live = [b for b in buffers if any(first <= when <= last for first, last in b.spans)]
         largest = max(live, key=lambda buffer: buffer.bytes).layer

@@ -17,6 +17,7 @@ from onnx import helper, numpy_helper
 from dlq.cli import main
 from dlq.engines import qemu
 from dlq.engines.building import WARNINGS, Toolchain, host_compiler
+from dlq.engines.machines import MACHINES
 from dlq.folder.quantized import compiled_sources
 from tests.support.public_models import ROOT, quantize_public
 
@@ -118,7 +119,8 @@ def run_on_host(source, folder, work, flags=ASAN):
     return done.stdout
 
 
-def run_on_emulator(source, folder, work):
+def run_on_emulator(source, folder, work, chip="esp32"):
     """The same on the emulator. Also returns the meter's readings."""
-    objects = _objects(qemu.xtensa_toolchain(f"-I{qemu.KIT}"), source, folder, work)
-    return qemu.run_program(qemu.link_program(objects), work, 600)
+    machine = MACHINES[chip]
+    objects = _objects(machine.toolchain(f"-I{qemu.KIT}"), source, folder, work)
+    return machine.run(machine.link(objects), work, 600)

@@ -49,7 +49,9 @@ def pointwise(draw, net, x, shape):
 
 
 def depthwise(draw, net, x, shape):
-    return _conv(net, x, shape, shape[1], shape[1], *window(draw, shape, kernel=3))
+    return _conv(
+        net, x, shape, shape[1], shape[1], *window(draw, shape, kernel=pick(draw, 3, 3, None))
+    )
 
 
 def transposed_conv(draw, net, x, shape):

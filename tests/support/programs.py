@@ -13,7 +13,8 @@ static uint8_t *arena, *before;
 
 static void allow(const dlq_operand *operand, uint32_t row)
 {
-    size_t at = operand->offset + (size_t)(row % operand->row_count) * operand->row_bytes;
+    size_t at = -(uintptr_t)arena & (net_model.alignment - 1);
+    at += operand->offset + (size_t)(row % operand->row_count) * operand->row_bytes;
     if (operand->home == DLQ_IN_ARENA) memcpy(before + at, arena + at, operand->row_bytes);
 }
 
@@ -32,9 +33,10 @@ static void check(void *user, const dlq_progress *done)
 
 int main(void)
 {
-    static const float *inputs[200];
-    static float *outputs[200];
-    arena = memset(malloc(NET_ARENA_BYTES), 0x5b, NET_ARENA_BYTES);
+    static const float *inputs[400];
+    static float *outputs[400];
+    /* Aligned to 4 bytes and no more. */
+    arena = memset((uint8_t *)malloc(NET_ARENA_BYTES + 4) + 4, 0x5b, NET_ARENA_BYTES);
     before = memset(malloc(NET_ARENA_BYTES), 0x5b, NET_ARENA_BYTES);
     for (uint32_t i = 0; i < net_model.input_count; i++) {
         const float *range = net_model.self_test.input_ranges + 2 * i;
@@ -55,7 +57,7 @@ int main(void)
     void *memory = malloc(NET_SELF_TEST_BYTES);
     if (net_self_test(memory, NET_SELF_TEST_BYTES - 1) != DLQ_ERROR_ARENA) return 4;
     if (net_self_test(memory, NET_SELF_TEST_BYTES) != DLQ_OK) return 5;
-    free(memory), free(arena), free(before);
+    free(memory), free(arena - 4), free(before);
     puts("clean");
     return 0;
 }

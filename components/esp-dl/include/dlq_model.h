@@ -15,16 +15,25 @@ extern "C" {
 
 #if defined(__GNUC__)
 #define DLQ_WORD_ALIGNED __attribute__((aligned(4)))
+#define DLQ_VECTOR_ALIGNED __attribute__((aligned(16)))
+#define DLQ_LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define DLQ_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #else
 #define DLQ_WORD_ALIGNED
+#define DLQ_VECTOR_ALIGNED
+#define DLQ_LIKELY(condition) (condition)
+#define DLQ_UNLIKELY(condition) (condition)
 #endif
 
 /* Puts a function in IRAM, where it does not compete with weights for the flash cache. Each has
  * a section of its own, so that the linker drops those that a model does not use. */
 #if defined(__XTENSA__) || (defined(ESP_PLATFORM) && defined(__riscv))
 #define DLQ_HOT(name) __attribute__((section(".iram1." #name), noinline)) name
+/* Keeps constants in internal RAM. */
+#define DLQ_IN_RAM __attribute__((section(".dram1.dlq")))
 #else
 #define DLQ_HOT(name) name
+#define DLQ_IN_RAM
 #endif
 
 /* A whole tensor, or a ring that holds its latest `count` rows. */
@@ -36,7 +45,7 @@ typedef struct dlq_rows {
 static inline void *dlq_row(const dlq_rows *rows, int32_t y)
 {
     uint32_t slot = (uint32_t)y;
-    if (slot >= rows->count) slot %= rows->count;
+    if (DLQ_UNLIKELY(slot >= rows->count)) slot %= rows->count;
     return rows->data + (size_t)slot * rows->row_bytes;
 }
 
@@ -154,7 +163,8 @@ typedef struct {
     const char *name;            /* where it can saturate */
     uint8_t input_count, has_scratch;
     uint8_t kernel_watch, runtime_watch; /* dlq_watch bits, by who looks for them */
-    uint16_t channel_step;               /* channel ranges begin at multiples of this */
+    uint16_t is_one_tile;
+    uint16_t channel_step; /* channel ranges begin at multiples of this */
     int32_t columns, channels;
     /* Tiles bound the time between yields, and keep a block of weights in the flash cache. */
     int32_t tile_rows, tile_columns, tile_channels;
@@ -193,6 +203,7 @@ struct dlq_model {
     const uint32_t *block_bytes, *input_sizes, *output_sizes; /* sizes count floats */
     uint32_t layer_count, step_count, block_count, input_count, output_count;
     uint32_t arena_bytes;
+    uint32_t alignment;  /* to which dlq_run rounds each block up; the sizes leave room for that */
     int32_t image_input; /* the input that may come as a frame, or -1 */
     int32_t image_width, image_height, image_channels;
     dlq_expectation self_test;

@@ -5,8 +5,8 @@
 
 #include <stdbool.h>
 
+#include "../q16/dlq_fixed.h"
 #include "dl_lib_matrix3dq.h"
-#include "dlq_arch.h"
 #include "dlq_model.h"
 
 /* Each value is the size of an item. */
@@ -65,20 +65,6 @@ static inline dlq_job dlq_flat_job(const dlq_view *out, const void *a, const voi
                    .out = {out->item, 0, 1},
                    .in = {{(uint8_t *)a, 0, 1}, {(uint8_t *)b, 0, 1}}};
     return job;
-}
-
-/* `count` runs of `length` items each; the steps lead from one run to the next. */
-typedef struct {
-    int32_t count, length, to_step, from_step;
-} dlq_runs;
-
-static inline void dlq_copy_runs(int16_t *to, const int16_t *from, const dlq_runs *runs)
-{
-    dlq_columns columns;
-    columns.to = to, columns.rows[0] = from, columns.row_count = 1;
-    columns.before = columns.after = 0, columns.inside = runs->count, columns.length = runs->length;
-    columns.to_step = runs->to_step, columns.from_step = runs->from_step;
-    DLQ_INTERLEAVE(&columns);
 }
 
 /* Copies `count` float or int16 items, at the given steps. */

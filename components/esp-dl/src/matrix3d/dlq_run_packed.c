@@ -7,7 +7,7 @@
 /* A longer strip saves little time. */
 enum { STRIP_ITEMS = 1024, FEWEST_STRIP_PIXELS = 4, SHORTEST_LENGTH = 8 };
 
-/* Lays the layer out as dlq/ops/conv_calls.py does. Gives the elements of a packed column. */
+/* Lays the layer out as dlq/chips/mac16.py does. Gives the elements of a packed column. */
 static int32_t lay_out(dlq_conv_q16_params *conv)
 {
     const dlq_window *w = &conv->window;
@@ -47,12 +47,19 @@ static uint32_t pack_filter(int16_t *to, const int16_t *from, const dlq_window *
 
 static dlq_dots_loop *pick_loop(const dlq_conv_q16_params *conv, dlq_fit_class fit, bool in_c)
 {
-    if (in_c) return fit == DLQ_FITS_NARROW ? dlq_dots_narrow_c : dlq_dots_wide_c;
-    if (conv->length > DLQ_WIDE_LENGTH || (conv->column && conv->strip_pixels <= 3))
-        return DLQ_DOTS_LONG;
-    if (conv->length > DLQ_NARROW_LENGTH || fit == DLQ_FITS_WIDE) return DLQ_DOTS_WIDE;
-    if (conv->column && conv->advance * conv->column != conv->length) return DLQ_DOTS_NARROW;
-    return DLQ_DOTS_PACKED;
+#ifdef DLQ_HAVE_MAC16
+    if (!in_c) {
+        if (conv->length > DLQ_WIDE_LENGTH || (conv->column && conv->strip_pixels <= 3))
+            return dlq_dots_long_clamp_mac16;
+        if (conv->length > DLQ_NARROW_LENGTH || fit == DLQ_FITS_WIDE)
+            return dlq_dots_wide_clamp_mac16;
+        if (conv->column && conv->advance * conv->column != conv->length)
+            return dlq_dots_narrow_clamp_mac16;
+        return dlq_dots_packed_clamp_mac16;
+    }
+#endif
+    (void)conv, (void)in_c;
+    return fit == DLQ_FITS_NARROW ? dlq_dots_narrow_c : dlq_dots_wide_c;
 }
 
 bool dlq_run_packed(const dlq_task *task, const dlq_output_stage *stage)
@@ -67,7 +74,8 @@ bool dlq_run_packed(const dlq_task *task, const dlq_output_stage *stage)
         dlq_scratch(1, (block + 1) * (int32_t)sizeof *channels + 2 * (weight_items + strip_items));
     if (!channels) return false;
     int16_t *weights = (int16_t *)(channels + block + 1);
-    conv.channels = channels, conv.weights = weights;
+    conv.channels = channels, conv.weights = weights + DLQ_WEIGHTS_BEFORE,
+    conv.filter_step = length;
 
     dlq_feed feed;
     dlq_job job = {.out = task->out, .scratch = weights + weight_items};

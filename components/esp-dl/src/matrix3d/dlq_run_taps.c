@@ -40,7 +40,7 @@ static void run_filled_up(const dlq_task *task, const dlq_depthwise_q16_params *
     for (int32_t y = 0; y < (int32_t)task->out.count; y++) {
         job->y = (dlq_range){y, y + 1};
         dlq_feed_row(feed, w, y);
-        dlq_depthwise_q16(layer, job);
+        dlq_depthwise_3x3_q16(layer, job);
         dlq_copy_runs(dlq_row(&task->out, y), row, &kept);
     }
 }
@@ -64,7 +64,9 @@ bool dlq_run_taps(const dlq_task *task, const dlq_output_stage *stage)
     if (task->flags & DLQ_IN_C)
         layer.loop = fit == DLQ_FITS_NARROW ? dlq_taps_narrow_c : dlq_taps_wide_c;
     else
-        layer.loop = fit == DLQ_FITS_NARROW ? DLQ_TAPS_NARROW : DLQ_TAPS_WIDE;
+        layer.loop = fit == DLQ_FITS_NARROW
+                         ? DLQ_MAC16_OR(dlq_taps_narrow_clamp_mac16, dlq_taps_narrow_c)
+                         : DLQ_MAC16_OR(dlq_taps_wide_clamp_mac16, dlq_taps_wide_c);
     int16_t *zeros = (int16_t *)(groups + group_count);
     dlq_job job = {.c = {0, channels}, .out = task->out, .scratch = zeros};
     dlq_feed feed;
@@ -72,7 +74,7 @@ bool dlq_run_taps(const dlq_task *task, const dlq_output_stage *stage)
     if (is_open && row_pixels)
         run_filled_up(task, &layer, &job, &feed, zeros + channels);
     else if (is_open)
-        dlq_run_fed(dlq_depthwise_q16, &layer, &job, &feed, &layer.window,
+        dlq_run_fed(dlq_depthwise_3x3_q16, &layer, &job, &feed, &layer.window,
                     (int32_t)task->out.count);
     dlq_close_feed(&feed);
     dl_lib_free(groups);

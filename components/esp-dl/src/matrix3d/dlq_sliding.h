@@ -2,7 +2,7 @@
 #ifndef DLQ_SLIDING_H
 #define DLQ_SLIDING_H
 
-#include "dlq_matrix.h"
+#include "dlq_matrix_memory.h"
 
 typedef struct {
     int x, y, padding;

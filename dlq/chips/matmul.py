@@ -1,0 +1,38 @@
+"""Products of two computed matrices, on the dot products of dlq_arch.h."""
+
+from dlq.chips import mac16
+from dlq.chips.strips import copy_cycles
+from dlq.core.chip import Chip, Packed, loop_form
+from dlq.core.fixed import INT16_MAX, INT16_MIN, Shape, Watch, ceil_div, round_up
+
+_BLOCK_BYTES, _COPIED_ROWS = 2048, 16
+_CORES = {"esp32": mac16.ASSEMBLY, "esp32s3": mac16.ASSEMBLY, "esp32s2": mac16.XTENSA_IN_C}
+
+
+def pack_matmul(chip: Chip, box: Shape, depth: int, shift: int, watch: Watch) -> Packed:
+    length = max(round_up(depth, 4), mac16.SHORTEST_LENGTH)
+    block = min(max(_BLOCK_BYTES // (2 * length), 4), box[2])
+    rows = 0 if depth % 2 == 0 and length - depth <= 2 else min(_COPIED_ROWS, box[1])
+    name = "wide" if length <= mac16.WIDE_LENGTH and box[1] > 3 else "long"
+    form = loop_form(INT16_MIN, INT16_MAX, watch)
+    loop, cycles = _CORES.get(chip.name, mac16.RISC_V).dots_loop(name, "wide", form, length)
+
+    def cost(matrices: int, pixels: int, channels: int) -> float:
+        blocks, calls = ceil_div(channels, block), ceil_div(pixels, rows or pixels)
+        copies = channels * 2.8 * depth + blocks * (
+            pixels * copy_cycles(depth) + 130 * calls
+        ) * bool(rows)
+        products = blocks * (
+            160 + 9 * depth + calls * cycles(pixels / calls, ceil_div(channels, blocks))
+        )
+        return 150 + 6 * block + matrices * (60 + copies + products)
+
+    params = {
+        "loop": loop,
+        "stage": (1 << shift >> 1, 0, shift),
+        "length": length,
+        "block": block,
+        "rows": rows,
+    }
+    halfwords = (rows + block) * length + mac16.WEIGHTS_BEFORE + mac16.WEIGHTS_AFTER
+    return Packed(params, cost, (block + 1) * mac16.CHANNEL.itemsize + 2 * halfwords)

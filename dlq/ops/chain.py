@@ -1,0 +1,90 @@
+"""Elementwise layers on one tensor, which in int16 are one table."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from dlq.core.call import Call
+from dlq.core.chip import Chip
+from dlq.core.fixed import NO_LIMITS, Array, Interval, within
+from dlq.core.graph import Node, Op, Site, Tensor
+from dlq.core.stored import stored
+from dlq.ops.binary import Binary
+from dlq.ops.curve import Lookup, value_call
+
+# From -64 to 64, and finest near 0.
+PROBES = np.sinh(np.linspace(-1, 1, 4097) * math.asinh(64))
+_FLAT = 2.0**-16
+
+
+@stored("Chain")
+@dataclass(frozen=True, eq=False)
+class Chain(Op):
+    """The first stage reads the chain's input, and the last one gives its output."""
+
+    stages: tuple[Node, ...]
+    table: Lookup | None = None
+
+    @property
+    def kind(self) -> str:
+        return "Table"
+
+    @property
+    def is_score(self) -> bool:
+        return self.stages[-1].op.is_score
+
+    @property
+    def parts_in_float(self) -> Sequence[Node]:
+        return self.stages
+
+    @cached_property
+    def _varies_within(self) -> Interval:
+        y = self.real(PROBES)
+        low, high = (np.flatnonzero(np.abs(y - end) > _FLAT) for end in (y[0], y[-1]))
+        if not len(low) or not len(high):
+            return NO_LIMITS
+        # A tail counts as flat only if it is so for most of the way, and far beyond the probes.
+        ends, far = PROBES[[low[0] - 1, high[-1] + 1]], self.real(np.array([-500.0, 500.0]))
+        is_flat = (ends * [-1, 1] < 32) & (np.abs(far - y[[0, -1]]) <= _FLAT)
+        first, last = np.where(is_flat, ends, NO_LIMITS).tolist()
+        return first, last
+
+    @property
+    def bound(self) -> float:
+        if self.is_score:
+            return 1.0
+        is_bounded = np.isfinite(self._varies_within).all()
+        return float(np.abs(self.real(PROBES)).max()) if is_bounded else math.inf
+
+    @property
+    def reach(self) -> Interval:
+        return within(self.table.reach if self.table else NO_LIMITS, (-self.bound, self.bound))
+
+    def senses(self, after: Interval) -> Interval:
+        return self._varies_within
+
+    def real(self, *inputs: Array) -> Array:
+        values = {self.stages[0].inputs[0]: inputs[0].reshape(-1, 1)}
+        with np.errstate(all="ignore"):
+            for stage in self.stages:
+                op = (
+                    replace(stage.op, shapes=((1, 1, 1),) * 2)
+                    if isinstance(stage.op, Binary)
+                    else stage.op
+                )
+                values[stage.output] = op.real(*(values[name] for name in stage.inputs))
+        return values[self.stages[-1].output].reshape(inputs[0].shape)
+
+    def quantized(self, inputs: Sequence[Tensor], wanted: int) -> tuple[Op, int]:
+        exponent = -15 if self.is_score else wanted  # as for a Sigmoid alone
+        return replace(self, table=Lookup.of(self.real, inputs[0], exponent)), exponent
+
+    def fixed(self, site: Site, *inputs: Array) -> Array:
+        assert self.table
+        return self.table(inputs[0])
+
+    def lower(self, site: Site, chip: Chip) -> Call:
+        return value_call("dlq_lookup_q16", self.table.params() if self.table else {}, site)

@@ -1,0 +1,28 @@
+"""Takes a large map's mean row by row, and then over the rows, so that the map can stream.
+
+It must not fire on small maps, where the second rounding would buy nothing.
+"""
+
+from dataclasses import replace
+
+from dlq.core.graph import Graph, Node, Tensor, unused_name
+from dlq.ops.reduce import Reduce
+
+_LARGE_MAP, _FEWEST_IN_A_ROW = 12_000, 8
+
+
+def split_means(graph: Graph) -> Graph:
+    tensors, nodes = dict(graph.tensors), []
+    for node in graph.nodes:
+        op, source = node.op, graph.tensors[node.inputs[0]]
+        rows = source.shape[0]
+        is_global = isinstance(op, Reduce) and op.rows == op.columns == 1 and not op.is_index
+        if isinstance(op, Reduce) and is_global and source.size >= _LARGE_MAP and rows > 1:
+            in_a_row, rest = divmod(op.count, rows)
+            if in_a_row >= _FEWEST_IN_A_ROW and not rest:
+                name = unused_name(f"{node.name} by rows", tensors)
+                tensors[name] = Tensor((rows, 1, op.channels))
+                nodes.append(Node(name, replace(op, rows=rows, count=in_a_row), node.inputs, name))
+                node = replace(node, op=replace(op, count=rows), inputs=(name,))
+        nodes.append(node)
+    return replace(graph, nodes=tuple(nodes), tensors=tensors)

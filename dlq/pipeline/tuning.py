@@ -1,0 +1,64 @@
+"""The rewrites that make a float graph fast in int16 on one chip."""
+
+from dataclasses import replace
+
+from dlq.core.board import Board
+from dlq.core.chip import Chip
+from dlq.core.graph import Graph
+from dlq.ops.conv import Conv
+from dlq.passes.fold_affine import fold_affine
+from dlq.passes.fuse_chains import fuse_chains
+from dlq.passes.pad_channels import pad_channels
+from dlq.passes.remove_dead_channels import remove_dead_channels
+from dlq.passes.split_means import split_means
+from dlq.passes.suit_chip import suit_chip
+from dlq.pipeline.options import QuantizeOptions
+from dlq.quantizer.eight_bit import store_in_bytes
+from dlq.quantizer.guard import Guard
+
+_TABLES_BESIDE_WEIGHTS = 1.1
+
+
+def tune(graph: Graph, chip: Chip, options: QuantizeOptions) -> tuple[Graph, tuple[str, ...]]:
+    """Also returns what the user should know."""
+    notes: tuple[str, ...] = ()
+    if options.fuse and options.prune:
+        graph, removed = remove_dead_channels(graph)
+        if removed.channels:
+            notes += (
+                f"Removed {removed.channels:,} channels that are constant or unread, with "
+                f"{removed.weights:,} of {removed.all_weights:,} weights.",
+            )
+    if options.fuse:
+        graph = fold_affine(fuse_chains(pad_channels(suit_chip(graph, chip), chip), chip))
+    graph = split_means(graph)
+    nodes = tuple(replace(node, op=node.op.for_chip(chip)) for node in graph.nodes)
+    return replace(graph, nodes=nodes), notes
+
+
+def choose_weights(graph: Graph, board: Board, bits: int | None, guard: Guard) -> Graph:
+    """By default weights get 8 bits where that loses nothing, or where 16 would not fit."""
+    if bits == 16:
+        return graph
+    exact = store_in_bytes(graph, board.chip, None)
+    size = sum(op.weights.size * (1 if op.codes else 2) for op in _convolutions(exact))
+    if bits is None and size * _TABLES_BESIDE_WEIGHTS <= board.flash:
+        return exact
+    # The guard's figure would flatter weights that were fitted to the samples that it checks.
+    return store_in_bytes(graph, board.chip, guard.samples.without(guard.held_out) or guard.samples)
+
+
+def _convolutions(graph: Graph) -> list[Conv]:
+    return [node.op for node in graph.nodes if isinstance(node.op, Conv)]
+
+
+def weight_notes(graph: Graph) -> tuple[str, ...]:
+    layers = _convolutions(graph)
+    if not (coded := [op.codes for op in layers if op.integers and op.codes]):
+        return ()
+    share = sum(codes.codes.size for codes in coded) / sum(op.weights.size for op in layers)
+    how = "as the model had them" if all(codes.is_exact for codes in coded) else "rounded"
+    return (
+        f"{len(coded)} of {len(layers)} layers, with {share:.0%} of the weights, "
+        f"store them in 8 bits, {how}.",
+    )
