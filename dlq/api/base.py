@@ -23,6 +23,7 @@ from dlq.core.table import TableInput, TableOptions
 from dlq.data.datasets import bind
 from dlq.data.results import write_predictions
 from dlq.data.sources import Data, Source, open_source
+from dlq.engines.board import BoardEngine
 from dlq.engines.engine import Runner
 from dlq.measure.evaluating import Evaluation, evaluate, quick_batch_size
 from dlq.measure.predictions import prediction_rows
@@ -115,6 +116,7 @@ class BaseModel(ABC):
         **table: Any,
     ) -> dict[str, Array]:
         with open_runner as runner:
+            _require_trust(runner)
             names = self.labels if labels is None else class_names(self.graph, labels)
             source = self._open(data, table)
             if csv is not None:
@@ -137,12 +139,19 @@ class BaseModel(ABC):
         **table: Any,
     ) -> Evaluation:
         with open_runner as runner:
+            _require_trust(runner)
             names = self.labels if labels is None else class_names(self.graph, labels)
             source, results_path = self._open(data, table), None if csv is None else Path(csv)
             if results_path:
                 check_destination(results_path, ".csv", data, labels, *source.files)
             samples = self._samples(source)
             return evaluate(self, runner, source, samples, names, results_path, advance)
+
+
+def _require_trust(runner: Runner) -> None:
+    """Only `verify` may use a board whose self-test has failed, to find out why."""
+    if isinstance(runner, BoardEngine):
+        runner.require_self_test()
 
 
 def _run_batch(runner: Runner, source: Source, samples: Samples, at: Sequence[int]) -> list[Array]:

@@ -113,8 +113,6 @@ class BoardEngine(CompiledEngine):
     ) -> tuple[Array, Array, Array]:
         if frame:
             raise DlqError("the runner takes the model's inputs, not camera frames")
-        if not traces:
-            self.require_self_test()
         statuses = np.zeros(len(inputs), int)
         outputs = np.zeros((len(inputs), self.output_floats), np.float32)
         traced = np.zeros((len(inputs), self.trace_bytes * traces), np.uint8)

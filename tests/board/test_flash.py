@@ -74,6 +74,8 @@ def test_wrong_weights_on_the_board_are_found(offline, digits, tmp_path):
         on_board = ("--on", "board", "--port", board.port)
         assert "self-test fails" in cli_json("flash", folder, *on_board[2:], status=1)["error"]
         assert "self-test fails" in cli_json("profile", folder, *on_board, status=1)["error"]
+        np.save(zeros := tmp_path / "zeros.npy", np.zeros((28, 28)))
+        assert "self-test fails" in cli_json("run", folder, zeros, *on_board, status=1)["error"]
         (check,) = cli_json("verify", folder, "--cases", 1, *on_board, status=1)["engines"]
         first = next(node for node in digits.bundle.graph.nodes if node.op.kind == "Conv")
         assert (check["first_difference"], check["self_test_passed"]) == (first.name, False)

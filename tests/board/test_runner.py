@@ -110,7 +110,7 @@ def test_an_input_out_of_range_is_explained(board, model):
 
 
 def test_a_wrong_model_is_named(board, model, pictures):
-    retrained = dlq.quantize(dlq.demo.MODEL, name="digits", calibrate=pictures)
+    retrained = dlq.quantize(dlq.demo.MODEL, name="digits", calibrate=pictures, std=255)
     with pytest.raises(dlq.DlqError, match="holds another version of digits; run `dlq flash`"):
         retrained.run(pictures, "board", board.port)
     with pytest.raises(dlq.DlqError, match="holds digits, not other"):
@@ -130,7 +130,7 @@ def after_frames(board, count, event):
 
 def test_a_restart_is_reported_with_what_the_board_printed(board, model, pictures):
     model.run(pictures, "board", board.port)
-    after_frames(board, 6, board.reset)
+    after_frames(board, 11, board.reset)  # within the first trace
     with pytest.raises(dlq.DlqError, match=r"(?s)restarted during a run.*POWERON_RESET"):
         model.verify(pictures, on="board", port=board.port)
 
