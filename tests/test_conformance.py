@@ -1,15 +1,23 @@
-from collections import Counter
+"""The ONNX standard's own node cases.
+
+After adding an operator: python -m tools.onnx_conformance --pin
+"""
 
 from dlq.ops.registry import IMPORTERS
-from tests.support.onnx_cases import run_cases
+from tests.support.onnx_cases import PINNED, run_cases
 
 # The standard's cases for these all use forms that dlq refuses; other tests cover them.
-WITHOUT_A_USABLE_CASE = {"Cast", "Max", "Min"}
+WITHOUT_A_USABLE_CASE = {"Cast", "IsNaN"}
 
 
-def test_no_standard_case_gives_a_wrong_answer():
+def test_no_standard_case_gives_a_wrong_answer_or_stops_passing():
     results = run_cases()
     assert [result for result in results if result.outcome == "wrong"] == []
-    passed = Counter(result.op_type for result in results if result.outcome == "passed")
-    assert {name for name in IMPORTERS if "." not in name} - passed.keys() <= WITHOUT_A_USABLE_CASE
-    assert passed.total() >= 350
+    pinned = set(PINNED.read_text().split())
+    assert [r for r in results if r.case in pinned and r.outcome != "passed"] == []
+    passed = [result for result in results if result.outcome == "passed"]
+    assert len(pinned & {result.case for result in passed}) >= 0.95 * len(
+        pinned
+    )  # onnx renames some
+    standard = {name for name in IMPORTERS if "." not in name}
+    assert standard - {result.op_type for result in passed} <= WITHOUT_A_USABLE_CASE

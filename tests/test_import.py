@@ -31,13 +31,13 @@ def refusal(path, *options):
 
 def test_everything_unsupported_is_named_at_once(tmp_path):
     net, y = small_net()
-    y = net.Relu(net.Cos(net.LRN(y, size=3, name="first"), name="second"))
+    y = net.Relu(net.Tan(net.LRN(y, size=3, name="first"), name="second"))
     cubic = net.Resize("features", "", [1.0, 1, 2, 2], mode="cubic", name="third")
     path = net.save(tmp_path, y, cubic)
     message = refusal(path)
     assert all(
         f"{op} at node '{node}'" in message
-        for op, node in [("LRN", "first"), ("Cos", "second"), ("Resize", "third")]
+        for op, node in [("LRN", "first"), ("Tan", "second"), ("Resize", "third")]
     )
     assert len(cli_json("info", path, status=1)["unsupported"]) == 3
 
@@ -149,7 +149,7 @@ def test_files_that_are_not_models(tmp_path):
         (whole[: len(whole) // 2], "truncated"),
         (b"", "empty"),
         (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS"),
-        (b"\x1c\0\0\0TFL3", "TensorFlow Lite"),
+        (b"\x1c\0\0\0TFL3", ".tflite file is truncated or damaged"),
         (b"PK\x03\x04", "PyTorch or Keras"),
     ]:
         (tmp_path / "bad.onnx").write_bytes(content)

@@ -161,6 +161,8 @@ def every_kernel(is_float, board="esp32dev"):
         steps = net.input(3, 2, 4)
         outputs += [
             net.LSTM(steps, net.weights(1, 8, 4), net.weights(1, 8, 2), hidden_size=2),
+            net.RNN(steps, net.weights(1, 2, 4), net.weights(1, 2, 2), hidden_size=2),
+            net.Gather(net.weights(4, 3), net.ArgMax(steps, axis=2)),
             net.GRU(steps, net.weights(1, 6, 4), net.weights(1, 6, 2), hidden_size=2),
         ]
     return build(net, outputs, board)

@@ -31,6 +31,7 @@ _CURVE_CYCLES = {
     "erf": 230,
     "softplus": 545,
     "exp": 280,
+    **dict.fromkeys(("above", "below"), 30),
     "abs": 30,
     "leaky_relu": 35,
     "log": 255,
@@ -187,7 +188,7 @@ def _recurrent(call: Call) -> Cost:
     hidden, units = p["hidden"], len(p["input_weights"].values)
     gate, *others = (_curve(p[role]) for role in ("gate", "candidate", "squash") if role in p)
     per_step = 200 + units * (175 + 3.6 * (p["inputs"] + hidden)) + (units - hidden) * gate
-    per_step += hidden * sum(others)
+    per_step += hidden * (sum(others) or gate)
     return lambda y, x, c: 60 + y * p["steps"] / call.rows * x * per_step
 
 
@@ -249,6 +250,8 @@ KERNELS: Mapping[str, Kernel] = defaultdict(
         "dlq_gru_real": Kernel(_recurrent, _COLD),
         "dlq_interpolate_real": Kernel(_by_pixel(40, 70, lambda p: 50 + 28 * p["channels"]), _COLD),
         "dlq_lstm_real": Kernel(_recurrent, _COLD),
+        "dlq_rnn_real": Kernel(_recurrent, _COLD),
+        "dlq_embed": Kernel(_by_pixel(40, 40, lambda p: 70 + p["row_bytes"] / 2), _COLD),
         "dlq_matmul_real": Kernel(
             lambda call: box_cost(40, 60, 20, 55 + 3.6 * call.params["depth"]), _COLD
         ),

@@ -110,6 +110,15 @@ class Op:
         return False
 
     @property
+    def tokens(self) -> int:
+        """If its input holds whole numbers that must stay floats: how many there are."""
+        return 0
+
+    @property
+    def writes_infinity(self) -> bool:
+        return False
+
+    @property
     def is_index(self) -> bool:
         """Whether its output is a position among its inputs."""
         return False

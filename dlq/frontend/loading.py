@@ -9,7 +9,9 @@ import onnx
 
 from dlq.frontend.onnx.preparing import Shapes, prepare
 from dlq.frontend.onnx.quantized import rounds_activations
-from dlq.frontend.onnx.reading import read_model
+from dlq.frontend.onnx.reading import read_content, read_model
+from dlq.frontend.tflite.reading import is_tflite
+from dlq.frontend.tflite.translating import PostProcessing, translate
 
 
 @dataclass(frozen=True)
@@ -17,9 +19,16 @@ class Loaded:
     model: onnx.ModelProto
     labels: tuple[str, ...]
     original: bytes  # the user's model, where `model` does not compute quite the same
+    post_processing: PostProcessing | None = None
 
 
 def load_model(path: Path, shapes: Shapes, outputs: Sequence[str]) -> Loaded:
+    if is_tflite(content := read_content(path)):
+        translated = translate(content)
+        model, _ = prepare(translated.model, shapes, outputs, translated.hints)
+        return Loaded(
+            model, translated.labels, content, None if outputs else translated.post_processing
+        )
     model, original = read_model(path), b""
     if rounds_activations(model.graph):
         as_it_is, _ = prepare(copy.deepcopy(model), shapes, outputs, keeps_rounding=True)

@@ -1,5 +1,6 @@
 """LiteRT, as the independent answer for a .tflite file."""
 
+import re
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -15,6 +16,10 @@ from dlq.frontend.tflite.reading import read_tflite
 def _scaling(details: dict[str, Any]) -> tuple[float, int]:
     scale, zero = details["quantization"]
     return (scale, zero) if scale and np.dtype(details["dtype"]).kind in "iu" else (0.0, 0)
+
+
+def _first_sentence(error: Exception) -> str:
+    return re.split(r"(?<=\.)(?=[A-Z])|\n", str(error).strip())[0]
 
 
 class LiteRt:
@@ -49,7 +54,7 @@ class LiteRt:
             interpreter.allocate_tensors()
             self._details = {each["index"]: each for each in interpreter.get_tensor_details()}
         except (ValueError, RuntimeError) as error:
-            raise DlqError(f"LiteRT cannot load it: {' '.join(str(error).split())}") from None
+            raise DlqError(f"LiteRT cannot load it: {_first_sentence(error)}") from None
 
     def _give(self, index: int, values: Array) -> None:
         details = self._details[index]
@@ -73,5 +78,5 @@ class LiteRt:
                 self._interpreter.invoke()
                 results.append([self._take(index) for index in self._outputs.values()])
             except (ValueError, RuntimeError) as error:
-                raise DlqError(f"LiteRT cannot run it: {' '.join(str(error).split())}") from None
+                raise DlqError(f"LiteRT cannot run it: {_first_sentence(error)}") from None
         return dict(zip(self._outputs, map(np.stack, zip(*results, strict=True)), strict=True))

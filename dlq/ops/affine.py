@@ -10,7 +10,6 @@ import numpy as np
 from dlq.chips import pie
 from dlq.core.call import Call, Params, Reads, Table
 from dlq.core.chip import Chip
-from dlq.core.errors import UnsupportedError
 from dlq.core.fixed import (
     NO_LIMITS,
     Array,
@@ -217,18 +216,6 @@ def import_clip(builder: Builder, source: OnnxNode) -> View:
     low = float(np.ravel(source.setting(1, "min", -math.inf))[0])
     high = float(np.ravel(source.setting(2, "max", math.inf))[0])
     return _apply(builder, source.view(), Affine.of(limits=(min(low, high), high)))
-
-
-@imports("Max", "Min", notes="Against one constant number.")
-def import_limit(builder: Builder, source: OnnxNode) -> View:
-    data = next(value for value in source.inputs if isinstance(value, View))
-    others = [value for value in source.inputs if value is not data]
-    other = others[0] if len(others) == 1 else None
-    if not isinstance(other, np.ndarray) or other.size != 1 or other.ndim > len(data.shape):
-        raise UnsupportedError("it compares with more than one constant number")
-    limit = float(other.item())
-    limits = (limit, math.inf) if source.op_type == "Max" else (-math.inf, limit)
-    return _apply(builder, data, Affine.of(limits=limits))
 
 
 @imports("LeakyRelu")

@@ -8,6 +8,7 @@ import numpy as np
 
 from dlq.core.call import Call, Params, Reads, Symbol
 from dlq.core.chip import Chip
+from dlq.core.errors import UnsupportedError
 from dlq.core.fixed import (
     NO_LIMITS,
     Array,
@@ -21,6 +22,7 @@ from dlq.core.fixed import (
     within,
 )
 from dlq.core.graph import Format, Op, Site, Tensor
+from dlq.core.index_map import PADDING
 from dlq.core.sizes import check_tensor_size
 from dlq.core.stored import stored
 from dlq.ops.affine import Affine, is_identity
@@ -35,7 +37,9 @@ _REAL: dict[str, Callable[[Array, Array], Array]] = {
     "div": np.divide,
     "pow": np.power,
     "prelu": lambda a, b: np.where(a < 0, a * b, a),
+    "gate": lambda a, b: np.where(a > 0.5, b, 0),
 }
+_MASK = -1e9  # in float32 a sum with this keeps nothing of an ordinary value
 _WIDEST_GAP = 44  # between exponents: what lies further down cannot reach a result
 
 
@@ -194,6 +198,21 @@ def _as_unary(operation: str, constant: Array, is_first: bool) -> Op | None:
     return None
 
 
+def masked(builder: Builder, data: View, is_hidden: Array, fill: float) -> View:
+    if data.fill != fill and (data.index < 0).any():
+        data = builder.one_to_one(data)
+    return replace(data, index=np.where(is_hidden, PADDING, data.index), fill=fill)
+
+
+def _added_mask(builder: Builder, data: View, addend: Array) -> View | None:
+    is_hidden = addend <= _MASK
+    if len(fills := np.unique(addend[is_hidden])) != 1:
+        return None
+    rest = np.where(is_hidden, 0, addend)
+    shown = combine(builder, "add", data, rest) if rest.any() else data
+    return masked(builder, shown, is_hidden, float(fills[0]))
+
+
 def combine(builder: Builder, operation: str, a: Value, b: Value) -> View:
     """Applies `operation` in the memory order of a computed operand."""
     if operation == "div" and not isinstance(b, View):
@@ -223,12 +242,23 @@ def combine(builder: Builder, operation: str, a: Value, b: Value) -> View:
     return View(builder.add(Binary(operation, shapes), tensors, full), main.index)
 
 
-@imports("Add", "Sub", "Mul", notes="With broadcasting.")
+@imports("Add", "Sub", "Mul", notes="With broadcasting.", takes_integers=True)
 @imports("Div", notes="With broadcasting. Float unless the divisor is constant.")
 @imports("PRelu", notes="Float unless the slopes are constant, and one for each channel.")
 @imports("Pow", runs_in="float", notes="With broadcasting.")
 def import_binary(builder: Builder, source: OnnxNode) -> View:
-    return combine(builder, source.op_type.lower(), source.value(0), source.value(1))
+    a, b = source.value(0), source.value(1)
+    data, other = (source.view(0), b) if isinstance(a, View) else (source.view(1), a)
+    if data.is_integer and isinstance(other, np.ndarray) and other.itemsize < 4:
+        raise UnsupportedError("it computes on narrow integers, which wrap")
+    is_offset = source.op_type == "Add" and not data.is_integer
+    if (
+        is_offset
+        and isinstance(other, np.ndarray)
+        and (result := _added_mask(builder, data, other))
+    ):
+        return result
+    return replace(combine(builder, source.op_type.lower(), a, b), is_integer=data.is_integer)
 
 
 @imports("Sum", notes="With broadcasting.")

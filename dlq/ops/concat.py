@@ -76,7 +76,7 @@ def concatenate(builder: Builder, parts: Sequence[Value], axis: int) -> View:
         return views[0].moved(np.concatenate([view.index for view in views], axis))
     if len(parts) > MAX_INPUTS:
         groups = [parts[i : i + MAX_INPUTS] for i in range(0, len(parts), MAX_INPUTS)]
-        return concatenate(builder, [_join_group(builder, group, axis) for group in groups], axis)
+        return concatenate(builder, [joined(builder, group, axis) for group in groups], axis)
 
     widest = max(views, key=lambda view: view.shape[axis])
     order, dims = builder.memory_order(widest), list(widest.shape)
@@ -88,11 +88,11 @@ def concatenate(builder: Builder, parts: Sequence[Value], axis: int) -> View:
     shape = (op.rows, op.columns, sum(widths))
     if shape[2] != dims[axis]:
         shape = natural_shape([dims[i] for i in order])
-    joined = builder.view(builder.add(op, tensors, shape), dims, order)
-    return replace(joined, is_integer=widest.is_integer)
+    result = builder.view(builder.add(op, tensors, shape), dims, order)
+    return replace(result, is_integer=widest.is_integer)
 
 
-def _join_group(builder: Builder, group: Sequence[Value], axis: int) -> Value:
+def joined(builder: Builder, group: Sequence[Value], axis: int) -> Value:
     constants = [part for part in group if not isinstance(part, View)]
     if len(constants) == len(group):
         return np.concatenate(constants, axis)

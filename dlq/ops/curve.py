@@ -56,6 +56,14 @@ _DEFINITIONS = {
     "exp": _Definition(lambda x, a, b: np.exp(x)),
     "abs": _Definition(lambda x, a, b: np.abs(x)),
     "leaky_relu": _Definition(lambda x, a, b: np.where(x < 0, a * x, x)),
+    "softsign": _Definition(lambda x, a, b: x / (1 + np.abs(x)), bound=1),
+    "sin": _Definition(lambda x, a, b: np.sin(x), bound=1, format=Format.REAL),
+    "cos": _Definition(lambda x, a, b: np.cos(x), bound=1, format=Format.REAL),
+    # These jump, which no table can follow. The first two compare x with a; b = 1 negates that.
+    "above": _Definition(lambda x, a, b: np.abs((x > a) - b), format=Format.REAL),
+    "below": _Definition(lambda x, a, b: np.abs((x < a) - b), format=Format.REAL),
+    "floor": _Definition(lambda x, a, b: a * np.floor(a * x), format=Format.REAL),
+    "trunc": _Definition(lambda x, a, b: np.trunc(x), format=Format.REAL),
     "log": _Definition(lambda x, a, b: np.log(x), format=Format.REAL),
     "sqrt": _Definition(lambda x, a, b: np.sqrt(x), format=Format.REAL),
     "square": _Definition(lambda x, a, b: x * x, format=Format.REAL),
@@ -242,9 +250,9 @@ def _read_function(source: OnnxNode) -> Function:
 
 @imports(
     *("Sigmoid", "Tanh", "HardSigmoid", "HardSwish", "Swish", "Elu", "Gelu", "Erf", "Softplus"),
-    *("Exp", "Abs"),
+    *("Exp", "Abs", "Softsign"),
     notes="A table, within one step of the exact value.",
 )
-@imports("Log", "Sqrt", "Reciprocal", runs_in="float")
+@imports("Log", "Sqrt", "Reciprocal", "Sin", "Cos", runs_in="float")
 def import_curve(builder: Builder, source: OnnxNode) -> View:
     return builder.elementwise(Curve(_read_function(source)), builder.one_to_one(source.view()))

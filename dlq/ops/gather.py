@@ -13,6 +13,9 @@ from dlq.core.graph import Format, Op, Site, Tensor
 from dlq.core.index_map import IndexMap
 from dlq.core.stored import stored
 
+# In int16 a mask is the lowest value, which must lie so far down that a Softmax gives it nothing.
+_MASK_DEPTH = 32.0
+
 
 def gathered(values: Array, index_map: IndexMap, fill: float = 0) -> Array:
     index = index_map.flat()
@@ -41,7 +44,11 @@ class Gather(Op):
 
     @property
     def must_hold(self) -> float:
-        return abs(self.fill) if math.isfinite(self.fill) else 0.0
+        return abs(self.fill) if math.isfinite(self.fill) else _MASK_DEPTH
+
+    @property
+    def writes_infinity(self) -> bool:
+        return math.isinf(self.fill)
 
     def shares_factor(self, gates: Sequence[bool]) -> Sequence[int]:
         return [0] if self.fill == 0 else []

@@ -9,15 +9,26 @@ from dlq.core.fixed import Array
 from dlq.core.index_map import PADDING
 from dlq.core.sizes import check_tensor_size
 from dlq.ops.builder import Builder, View
+from dlq.ops.embedding import embed
 from dlq.ops.registry import OnnxNode, imports
+from dlq.ops.selecting import curve, is_nonzero
 
 _FLOAT_TYPES = {1, 10, 11, 16}  # TensorProto: float, float16, double, bfloat16
+_BOOL = 9
 _WIDE_INTEGER_TYPES = {6, 7}  # int32, int64
 
 
 @imports(
     *("Identity", "Reshape", "Transpose", "Flatten", "Squeeze", "Unsqueeze", "Split", "Slice"),
-    *("Gather", "Expand", "Tile", "DepthToSpace", "SpaceToDepth"),
+    *(
+        "GatherND",
+        "GatherElements",
+        "ReverseSequence",
+        "Expand",
+        "Tile",
+        "DepthToSpace",
+        "SpaceToDepth",
+    ),
     runs_in="no layer, or a copy",
     notes="Shapes, axes and indices are constant.",
     takes_integers=True,
@@ -27,6 +38,18 @@ def import_movement(builder: Builder, source: OnnxNode) -> list[View]:
     data = source.view()
     source.read_attributes.update(source.attributes)
     return [data.moved(index) for index in source.evaluate([data.index, *rest])]
+
+
+@imports(
+    "Gather",
+    runs_in="no layer, or a copy",
+    notes="Constant indices; or an embedding, where an input picks rows of a constant table.",
+    takes_integers=True,
+)
+def import_gather(builder: Builder, source: OnnxNode) -> View:
+    if isinstance(table := source.value(0), np.ndarray):
+        return embed(builder, table, source.view(1), source.attribute("axis", 0))
+    return import_movement(builder, source)[0]
 
 
 @imports("Dropout", runs_in="no layer", notes="Not in training mode.")
@@ -40,7 +63,7 @@ def import_dropout(builder: Builder, source: OnnxNode) -> View:
 @imports(
     "Cast",
     runs_in="no layer",
-    notes="To a float type, or from an integer type to int32 or int64.",
+    notes="To a float type. To int32, int64 or bool it may take a float layer.",
     takes_integers=True,
 )
 def import_cast(builder: Builder, source: OnnxNode) -> View:
@@ -49,7 +72,11 @@ def import_cast(builder: Builder, source: OnnxNode) -> View:
         return replace(data, is_integer=False)
     if data.is_integer and target in _WIDE_INTEGER_TYPES:
         return data
-    raise UnsupportedError("it casts to a type that is not float")
+    if target in _WIDE_INTEGER_TYPES:
+        return replace(curve(builder, data, "trunc"), is_integer=True)
+    if target == _BOOL:
+        return is_nonzero(builder, data)
+    raise UnsupportedError("it casts to a narrow integer or another type that dlq lacks")
 
 
 @imports(

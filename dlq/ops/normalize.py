@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from dlq.core.call import Call, Params, Reads, Table
 from dlq.core.chip import Chip
+from dlq.core.errors import UnsupportedError
 from dlq.core.fixed import INT16_MAX, Array, Shape, exponent_for
 from dlq.core.graph import Format, Op, Site, Tensor
 from dlq.core.stored import stored
@@ -16,6 +17,7 @@ from dlq.ops.binary import combine
 from dlq.ops.builder import Builder, View
 from dlq.ops.registry import OnnxNode, imports
 
+_MASK = -1e4  # a value so far below the others gets no share
 _LOG2_E = round(math.log2(math.e) * 2**15)
 _POWERS = np.rint(2.0 ** (24 - np.arange(65) / 64)).astype(np.uint32)
 _SMALLEST_POWER = 25  # 2^-25 of the largest weight is zero
@@ -153,6 +155,11 @@ def import_softmax(builder: Builder, source: OnnxNode) -> View:
     data, is_old = source.view(), source.opset < 13
     axes = range(len(data.shape))[source.attribute("axis", 1 if is_old else -1) :]
     is_log = source.op_type == "LogSoftmax"
+    if data.fill <= _MASK and not is_log and (data.index < 0).any():
+        if (data.index >= 0).any(tuple(axes if is_old else axes[:1])).all():
+            data = replace(data, fill=-math.inf)
+        elif math.isinf(data.fill):
+            raise UnsupportedError("a mask hides all of one of its rows")
     return over_axes(builder, data, axes if is_old else [axes[0]], lambda n: Softmax(n, is_log))
 
 

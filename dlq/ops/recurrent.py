@@ -1,5 +1,6 @@
-"""LSTM and GRU, in float. The caller keeps the state, as model inputs and outputs."""
+"""LSTM, GRU and plain RNN, in float. The caller keeps the state, as model inputs and outputs."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +15,8 @@ from dlq.ops.builder import Builder, Value, View
 from dlq.ops.concat import concatenate
 from dlq.ops.curve import Function
 from dlq.ops.registry import OnnxNode, imports
+
+_KINDS = ("RNN", "GRU", "LSTM")  # by their number of activations
 
 # Each activation's function, and its defaults for the parameters that it takes.
 _ACTIVATIONS: dict[str, tuple[str, tuple[float, ...]]] = {
@@ -37,8 +40,9 @@ class Recurrent(Op):
     input_weights: Array
     state_weights: Array
     bias: Array
-    functions: tuple[Function, ...]  # gate, candidate, and for an LSTM the cell's
+    functions: tuple[Function, ...]  # the gates', the candidate's unless plain, an LSTM's cell's
     linear_before_reset: bool = False
+    cell_limit: float = math.inf
 
     @property
     def is_lstm(self) -> bool:
@@ -50,7 +54,7 @@ class Recurrent(Op):
 
     @property
     def kind(self) -> str:
-        return "LSTM" if self.is_lstm else "GRU"
+        return _KINDS[len(self.functions) - 1]
 
     def is_state(self, position: int) -> bool:
         return position > 0
@@ -61,14 +65,17 @@ class Recurrent(Op):
         input_bias, state_bias = np.split(self.bias.astype(x.dtype), 2)
         from_input = x.reshape(len(x), self.steps, self.sequences, -1) @ weights.T + input_bias
         state, cell = (part.reshape(len(x), -1, hidden) for part in (inputs[1], inputs[-1]))
-        gate, candidate, *squash = self.functions
+        gate, candidate, squash = (self.functions * 3)[:3]
         rows = []
         for step in from_input.swapaxes(0, 1):
             from_state = state @ recurrent.T + state_bias
             if self.is_lstm:
                 keep, show, forget, new = np.split(step + from_state, 4, axis=2)
                 cell = gate(forget) * cell + gate(keep) * candidate(new)
-                state = gate(show) * squash[0](cell)
+                cell = np.clip(cell, -self.cell_limit, self.cell_limit)
+                state = gate(show) * squash(cell)
+            elif self.kind == "RNN":
+                state = gate(step + from_state)
             else:
                 update, reset = np.split(gate((step + from_state)[..., : 2 * hidden]), 2, axis=2)
                 if self.linear_before_reset:
@@ -93,13 +100,13 @@ class Recurrent(Op):
             params
             | tables
             | {role: function.params() for role, function in roles}
-            | {"linear_before_reset": self.linear_before_reset},
+            | {"linear_before_reset": self.linear_before_reset, "cell_limit": self.cell_limit},
             (rows, self.sequences, 1),
             row_size,
             tuple(reads),
             "dlq_recurrent_real_params",
             macs=self.steps * self.sequences * units * (inputs + hidden),
-            scratch_bytes=0 if self.is_lstm else 4 * hidden,
+            scratch_bytes=4 * hidden if self.kind == "GRU" else 0,
             is_sequential=True,
         )
 
@@ -122,6 +129,7 @@ def _direction_of(value: Value, direction: int) -> Value:
 @imports(
     "LSTM",
     "GRU",
+    "RNN",
     runs_in="float",
     notes="Any direction and layout; Sigmoid, Tanh, HardSigmoid, Relu, LeakyRelu, Elu or Softplus. "
     "No peepholes, `clip` or shorter sequences.",
@@ -146,8 +154,9 @@ def import_recurrent(builder: Builder, source: OnnxNode) -> list[View]:
         np.zeros((directions, sequences, hidden)) if state is None else state.transpose(swap)
         for state in map(source.optional, range(5, 6 + is_lstm))
     ]
-    count = 2 + is_lstm
-    functions = _functions(source, ["Sigmoid", "Tanh", "Tanh"][:count] * directions)
+    count = _KINDS.index(source.op_type) + 1
+    defaults = ["Sigmoid", "Tanh", "Tanh"][:count] if count > 1 else ["Tanh"]
+    functions = _functions(source, defaults * directions)
     results: list[list[View]] = []
     for d in range(directions):
         step = -1 if d or source.attribute("direction") == "reverse" else 1
@@ -164,7 +173,7 @@ def import_recurrent(builder: Builder, source: OnnxNode) -> list[View]:
             rows.index[None, steps - 1],
             rows.index[None, -1],
         )
-        results.append([rows.moved(part) for part in parts[:count]])
+        results.append([rows.moved(part) for part in parts[: 2 + is_lstm]])
 
     sequence, *finals = (
         concatenate(builder, parts, axis)

@@ -15,6 +15,7 @@ from dlq.ops.boundary import Read
 from dlq.pipeline.importing import fuse
 from dlq.pipeline.options import Numbers, QuantizeOptions
 from dlq.quantizer import input_scaling, states
+from dlq.quantizer.formats import token_count
 from dlq.quantizer.guard import has_stated_ranges
 from dlq.quantizer.input_scaling import Scaling, guess_scaling, picture_shape
 from dlq.quantizer.synthetic import STATE_RANGE, synthetic_samples
@@ -125,6 +126,8 @@ def _known_range(
         return STATE_RANGE
     if image and graph.inputs[image.port] is port:
         return Scaling(image.mean, image.std).limits
+    if tokens := token_count(graph, graph.readers[port.tensor][0].output):
+        return 0.0, tokens - 1.0
     return options.input_range or _stated_range(graph, port)
 
 
@@ -170,7 +173,9 @@ def _lacking(graph: Graph, source: Source) -> set[str]:
     """The inputs that the data plainly leaves out."""
     if source.is_positional:
         return {port.name for port in graph.inputs[len(source.arrays) :]}
-    unnamed = [port.name for port in graph.inputs if port.name not in source.arrays]
+    unnamed = [
+        port.name for port in graph.inputs if port.name not in (*source.arrays, *source.feeds)
+    ]
     return set(unnamed[len(unnamed) == len(graph.inputs) :])
 
 

@@ -161,8 +161,8 @@ def choose_ranges(
             limit = max(limit, float(stress[name].peaks.max()) * _STRESS_HEADROOM)
             rare = stress[name].channel_peaks * _STRESS_HEADROOM * _CHANNEL_HEADROOM
             channels = np.maximum(channels, rare)
-        if isinstance(op, Read):
-            floors[name] = max(floors[name], op.must_hold * (not op.centring))
+        if not (isinstance(op, Read) and op.centring):
+            floors[name] = max(floors[name], op.must_hold)
         if node.inputs[0] in fed_by:  # a state takes whatever its output can give
             given = [n.inputs[0] for n in graph.nodes if n.output == fed_by[node.inputs[0]]]
             floors[name] = max(floors[name], *(limits.get(source, 0.0) for source in given))

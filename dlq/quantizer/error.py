@@ -60,6 +60,8 @@ class Comparison:
                 floats[name], fixed[name] = exact, actual
             if (sensed := self._sensed[name]) != NO_LIMITS:
                 exact, actual = np.clip(exact, *sensed), np.clip(actual, *sensed)
+            if node.op.writes_infinity:
+                exact, actual = (np.where(np.isinf(exact), 0, v) for v in (exact, actual))
             self.snr[name].add(exact, actual)
             if exponent is not None and node.inputs[0] in graph.port_tensors:
                 counts = count_saturated(values, Watch.LOW | Watch.HIGH)

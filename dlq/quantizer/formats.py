@@ -13,12 +13,23 @@ from dlq.ops.boundary import LARGEST_FLOAT, Read, Write
 _FLOAT_INPUT_ROOM = 2.0  # about what rounding a range up to a power of two gives an int16 input
 
 
+def token_count(graph: Graph, tensor: str) -> int:
+    """How many tokens the tensor may hold, or 0 if no table looks its values up."""
+    counts = [
+        token_count(graph, reader.output) if reader.op.only_copies else reader.op.tokens
+        for reader in graph.readers[tensor]
+    ]
+    return min(filter(None, counts), default=0)
+
+
 def float_layers(graph: Graph, forced: Set[str]) -> set[str]:
     """The nodes that run in float: those that must, and those that only lie between them."""
     wants_float: dict[str, bool] = {}
 
     def feeds_only_float(node: Node) -> bool:
-        return all(wants_float[reader.name] for reader in graph.readers[node.output])
+        return all(
+            wants_float[reader.name] or reader.op.tokens for reader in graph.readers[node.output]
+        )
 
     for node in reversed(graph.nodes):
         passes_on = node.op.only_copies and feeds_only_float(node)
@@ -35,7 +46,13 @@ def float_layers(graph: Graph, forced: Set[str]) -> set[str]:
         else:
             is_between = follows_float and not node.op.has_weights and feeds_only_float(node)
             is_float = wants_float[node.name] or is_between
-        if is_float:
+        is_masked = any(
+            n in graph.producers
+            and graph.producers[n].op.writes_infinity
+            and graph.producers[n].name in floats
+            for n in node.inputs
+        )
+        if is_float or is_masked:
             floats.add(node.name)
     return floats
 
@@ -64,10 +81,14 @@ def apply_formats(graph: Graph, limits: Mapping[str, float], forced: Set[str]) -
         return converted[name]
 
     for node in graph.nodes:
-        inputs = tuple(operand(name, node.name in floats) for name in node.inputs)
+        inputs = tuple(
+            operand(name, node.name in floats or node.op.tokens > 0) for name in node.inputs
+        )
         op = node.op
         if isinstance(op, Read) and node.name in floats:
             limit = _FLOAT_INPUT_ROOM * limits[node.output]
+            if tokens := token_count(graph, node.output):
+                limit = tokens - 1.0
             op = replace(op, float_limit=LARGEST_FLOAT if op.is_fed_back else limit)
         if node.name not in floats and node.output not in graph.port_tensors:
             wanted = exponent_for(limits[node.output])

@@ -4,7 +4,7 @@ import math
 import statistics
 from bisect import bisect_left
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import reduce
 
 from dlq.core import interpreter
@@ -35,6 +35,8 @@ _MARGIN_DB = 4.0
 _CHEAP_MACS = 100_000
 # What lies above 50 dB is spent on headroom. The rest allows for samples that were not measured.
 _ENOUGH_DB, _JUDGED_MARGIN_DB, _ENOUGH_LOGIT_ERROR = 53.0, 13.0, 0.006
+_WORTH_OF_STRESS_DB = 6.0  # what holding rare inputs may cost a model that lacks accuracy
+_MOST_WIDENINGS = 6
 _ENOUGH_LAYER_DB = 50.0
 _MOST_SPARE, _LEAST_SLACK_DB = 4.0, 2.0
 _SYNTHETIC_SPREAD = 0.25  # of a column's magnitude
@@ -53,10 +55,11 @@ class Quantized:
 class _Recipe:
     source: Graph
     seen: Mapping[str, Seen]
-    stress: Mapping[str, Seen]  # on rare but legal inputs; empty without any
+    stress: tuple[Mapping[str, Seen], ...]  # on each kind of rare but legal input that must fit
     mended: frozenset[str] = frozenset()
     floats: frozenset[str] = frozenset()
     spare: float = 1.0
+    widened: Mapping[str, float] = field(default_factory=dict)  # by tensor: a factor on its range
 
 
 @dataclass(frozen=True)
@@ -84,7 +87,8 @@ def _merged(first: Mapping[str, Seen], second: Mapping[str, Seen]) -> dict[str, 
 def has_stated_ranges(graph: Graph) -> bool:
     """Whether the file gives the range of each input, and of most layers with weights."""
     reads = [graph.readers[port.tensor][0] for port in graph.inputs if not port.is_state]
-    stated = [bool(graph.tensors[n.output].span) for n in graph.nodes if n.op.has_weights]
+    layers = [node for node in graph.nodes if node.op.has_weights]
+    stated = [bool(graph.tensors[n.output].span) or n.op.bound < math.inf for n in layers]
     return all(graph.tensors[n.output].span for n in reads) and 2 * sum(stated) >= len(stated)
 
 
@@ -105,7 +109,6 @@ class Guard:
         self.held_out = self.samples.spread(count)
         self.checked = self.held_out.loaded()
         self.rare: list[Samples] = []
-        self.gave_up_stress = False
         self._last_ranked: tuple[_Attempt | None, list[tuple[str, float]]] = None, []
 
     def run(self, source: Graph) -> Quantized:
@@ -115,22 +118,17 @@ class Guard:
             source, (seen, others) = centred, self._observe(centred)
         self.rare = stress_samples(source, self.samples)
         best = self._mended(_Recipe(source, seen, self._stress(source)))
-        if best.db < self.min_snr and self.rare:
-            # Ordinary inputs come first. The rare ones may then end in DLQ_ERROR_SATURATED.
-            plain = self._attempt(replace(best.recipe, stress={}))
-            self.gave_up_stress = plain.db >= self.min_snr
-            best = plain if self.gave_up_stress else best
         without_floats = best.graph
         if best.db < self.min_snr:
             best = self._keep_in_float(best)
-        elif not self.is_synthetic:
+        elif self.holds_out and not self.is_synthetic:
             best = self._with_headroom(best)
         unseen = None
         # The model that is written knows every sample's range, so the worse figure counts.
         if others:
             if best.recipe.seen is not seen:
                 others = observe(best.recipe.source, self.samples.without(self.held_out))
-            unseen = self._attempt(replace(best.recipe, seen=others), self._known(best.recipe))
+            unseen = self._measured(replace(best.recipe, seen=others), self._known(best.recipe))
         return Quantized(best.reference, best.graph, without_floats, self._accuracy(best, unseen))
 
     def _observe(self, source: Graph) -> tuple[dict[str, Seen], dict[str, Seen]]:
@@ -147,13 +145,27 @@ class Guard:
         known = {name: recipe.seen[name].moments for name in judged_tensors(recipe.source).values()}
         return {name: each and each.with_least_spread(share) for name, each in known.items()}
 
-    def _stress(self, source: Graph) -> dict[str, Seen]:
-        each = [observe(source, samples) for samples in self.rare]
-        return reduce(_merged, each) if each else {}
+    def _stress(self, source: Graph) -> tuple[Mapping[str, Seen], ...]:
+        return tuple(observe(source, samples) for samples in self.rare)
 
     def _mended(self, recipe: _Recipe) -> _Attempt:
-        first = self._attempt(recipe)
-        return self._mend(first) if first.db < self.min_snr else first
+        """Ordinary inputs come first. Rare ones that cost them too much may saturate instead."""
+        best = self._attempt(recipe)
+        if best.db >= self.min_snr:
+            return best
+        fewer = [replace(recipe, stress=recipe.stress[:n]) for n in range(len(recipe.stress))]
+        tried = [best, *map(self._attempt, reversed(fewer))]
+        most = max(attempt.db for attempt in tried)
+        best = self._mend(next(each for each in tried if each.db >= most - _WORTH_OF_STRESS_DB))
+        # What mending has won may pay for the rare inputs again.
+        for count in range(len(recipe.stress), len(best.recipe.stress), -1):
+            if best.db >= self.min_snr:
+                stress = self._stress(best.recipe.source)[:count]
+                wider = self._attempt(replace(best.recipe, stress=stress))
+                best = wider if wider.db >= self.min_snr else best
+                if best is wider:
+                    break
+        return best
 
     def _slack_db(self, attempt: _Attempt) -> float:
         """How much more noise the outputs can bear."""
@@ -187,9 +199,28 @@ class Guard:
                 ceiling = spare * 10 ** (max(left, -40) / 20) / 1.2
         return best
 
-    def _attempt(self, recipe: _Recipe, known: Known | None = None) -> _Attempt:
-        source = recipe.source
-        ranges = choose_ranges(source, recipe.seen, self.is_synthetic, recipe.stress, recipe.spare)
+    def _attempt(self, recipe: _Recipe) -> _Attempt:
+        """A tensor that cancels to almost nothing in float must still hold its inputs' noise."""
+        attempt = self._measured(recipe, self._known(recipe))
+        for _ in range(_MOST_WIDENINGS):
+            graph, counts = attempt.graph, attempt.comparison.saturated
+            cut = [
+                n
+                for n in counts
+                if counts[n] and graph.producers[n].inputs[0] not in graph.port_tensors
+            ]
+            if not cut or not math.isfinite(sum(e.signal for e in attempt.comparison.snr.values())):
+                break
+            widened = {name: recipe.widened.get(name, 2.0) ** 2 for name in cut}
+            recipe = replace(recipe, widened={**recipe.widened, **widened})
+            attempt = self._measured(recipe, self._known(recipe))
+        return attempt
+
+    def _measured(self, recipe: _Recipe, known: Known) -> _Attempt:
+        source, stress = recipe.source, reduce(_merged, recipe.stress) if recipe.stress else None
+        ranges = choose_ranges(source, recipe.seen, self.is_synthetic, stress, recipe.spare)
+        for name, factor in recipe.widened.items():
+            ranges.limits[name] *= factor
         knows_channels = not self.is_synthetic and len(self.samples) >= _FEWEST_FOR_CHANNELS
         boosts = dict.fromkeys(source.tensors, _USUAL_BOOST if knows_channels else 1.0)
         for node in source.nodes:
@@ -197,7 +228,7 @@ class Guard:
                 boosts |= dict.fromkeys((*node.inputs, node.output), _MENDING_BOOST)
         reference, limits = rescale(source, recipe.seen, ranges, boosts)
         graph = apply_formats(reference, limits, recipe.floats)
-        comparison, figures = compare(reference, graph, self.checked, known or self._known(recipe))
+        comparison, figures = compare(reference, graph, self.checked, known)
         if graph.float_nodes:
             figures = {name: _capped(each, _FLOAT32_DB) for name, each in figures.items()}
         return _Attempt(recipe, reference, graph, comparison, figures)
@@ -226,7 +257,9 @@ class Guard:
             recipe = replace(best.recipe, source=source, mended=mended | new)
             if source.tensors.keys() != best.recipe.source.tensors.keys():
                 seen = observe(source, self.samples)
-                recipe = replace(recipe, seen=seen, stress=self._stress(source))
+                recipe = replace(
+                    recipe, seen=seen, stress=self._stress(source)[: len(recipe.stress)]
+                )
             attempt = self._attempt(recipe)
             if attempt.db < best.db + 1:
                 break
@@ -300,10 +333,8 @@ class Guard:
             basis = basis if self.is_synthetic else "calibration"
         if any(isinstance(n.op, Read | Write) and n.op.centring for n in best.graph.nodes):
             mends.append("gave the columns of an input or output their own offsets and scales")
-        if self.gave_up_stress:
-            mends.append(
-                "narrowed ranges to the calibration data, so extreme frames or states may saturate"
-            )
+        if len(best.recipe.stress) < len(self.rare):
+            mends.append("narrowed ranges for accuracy, so extreme frames or states may saturate")
         if best.recipe.mended:
             count = len(best.recipe.mended)
             mends.append(f"gave {count} noisy layers wider sums or a scale for each channel")

@@ -135,6 +135,7 @@ class Judge:
 
         is_logit = (sizes >= _FEWEST_LOGITS) & (column.mean < -2)
         is_logit &= column.high < np.minimum(_HIGHEST_LOGIT, -column.low / 2)
+        is_logit &= is_logit.mean() >= 0.5  # a few such columns are only negative offsets
         as_scores = self._worst_in_column(self.deciding) / _SCORE_SCALES[1]
         shares = np.maximum(shares, np.where(is_logit, as_scores, 0))
         scale = np.clip(4 * column.high[is_score].max(initial=0), *_SCORE_SCALES)

@@ -33,7 +33,7 @@ def mend(graph: Graph, layers: Set[str]) -> Graph:
         elif node.name in layers and isinstance(op, Binary) and op.operation in ("add", "sub"):
             inputs = []
             for name in node.inputs:
-                if name in graph.producers and graph.producers[name].op.only_moves:
+                if name in graph.producers and not graph.producers[name].op.takes_factors:
                     line = unused_name(f"{name} rescaled", tensors)
                     tensors[line] = Tensor(tensors[name].shape)
                     yield Node(line, Affine.of(), (name,), line)

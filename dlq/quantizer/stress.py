@@ -1,5 +1,7 @@
 """Legal inputs that calibration data rarely holds, and whose values must still fit."""
 
+from collections.abc import Sequence
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -14,8 +16,8 @@ from dlq.quantizer.states import long_run_samples
 _PICTURES = 4
 
 
-def _frames(image: ImageInput, pictures: Array) -> Array:
-    """Pixels as [frame][height][width][channel], made from a few pictures of that form."""
+def _frames(image: ImageInput, pictures: Array) -> list[Array]:
+    """Pixels as [frame][height][width][channel], made from such pictures. Noise comes apart."""
     shape, random = pictures.shape[1:], np.random.default_rng(0)
     colours = list(product((0, 255), repeat=image.channels))
     flat = [np.broadcast_to(colour, shape) for colour in colours]
@@ -32,11 +34,11 @@ def _frames(image: ImageInput, pictures: Array) -> Array:
         255 * random.integers(0, 2, shape),
         np.broadcast_to(255 * random.integers(0, 2, (*shape[:2], 1)), shape),
     ]
-    frames = [*flat, *harsh, *(255 - pictures[-2:]), *(4 * pictures[-2:]), *noise]
-    return np.clip(np.rint(frames), 0, 255).astype(np.uint8)
+    frames = [*flat, *harsh, *(255 - pictures[-2:]), *(4 * pictures[-2:])]
+    return [np.clip(np.rint(each), 0, 255).astype(np.uint8) for each in (frames, noise)]
 
 
-def _frame_samples(image: ImageInput, samples: Samples) -> Samples:
+def _frame_samples(image: ImageInput, samples: Samples) -> list[Samples]:
     """A camera may deliver any frame: flat, harsh, inverted, overexposed or noisy."""
     few = samples.spread(_PICTURES)
     values = few.read(few.indices)
@@ -45,19 +47,20 @@ def _frame_samples(image: ImageInput, samples: Samples) -> Samples:
     scaled = (planes if image.channels_first else own).reshape(
         len(own), image.height, image.width, image.channels
     )
-    frames = _frames(image, np.nan_to_num(scaled * np.array(image.std) + image.mean))
+    kinds = _frames(image, np.nan_to_num(scaled * np.array(image.std) + image.mean))
 
-    def read(at: list[int]) -> list[Array]:
+    def read(frames: Array, at: Sequence[int]) -> list[Array]:
         inputs = [x[[i % len(x) for i in at]] for x in values]
-        levels = image.levels()[np.arange(image.channels), frames[at]]
+        levels = image.levels()[np.arange(image.channels), frames[list(at)]]
         levels = levels.transpose(0, 3, 1, 2) if image.channels_first else levels
         inputs[image.port] = levels.reshape(len(at), *own.shape[1:])
         return inputs
 
-    return Samples(lambda at: read(list(at)), range(len(frames)))
+    return [Samples(partial(read, frames), range(len(frames))) for frames in kinds]
 
 
 def stress_samples(graph: Graph, samples: Samples) -> list[Samples]:
+    """Each kind, from the one that matters most."""
     images = [node.op.image for node in graph.nodes if isinstance(node.op, Read)]
-    found = [_frame_samples(image, samples) for image in images if image]
-    return [*found, *filter(None, [long_run_samples(graph, samples)])]
+    frames = [kind for image in images if image for kind in _frame_samples(image, samples)]
+    return [*filter(None, [long_run_samples(graph, samples)]), *frames]

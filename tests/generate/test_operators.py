@@ -20,6 +20,7 @@ from tests.support.public_models import MODELS, PUBLIC
 from tests.test_random_graphs import ALL_LAYERS, networks, random_inputs
 
 CURVES = "Sigmoid Tanh HardSigmoid HardSwish Elu Gelu Erf Softplus Exp Abs Relu LeakyRelu Neg"
+CURVES += " Softsign Sin Cos Floor Ceil"
 
 
 def every_kernel(folder):
@@ -57,6 +58,9 @@ def every_kernel(folder):
         net.Relu(net.Concat(x, wide, weights(1, 2, 5, 7), axis=1)),
         *recurrent("LSTM", 4, state, net.Neg(state)),
         *recurrent("GRU", 3, state),
+        *recurrent("RNN", 1, state),
+        net.Where(net.Greater(x, 0.25), net.Sqrt(x), net.Cast(net.Cast(x, to=7), to=1)),
+        net.Gather(weights(9, 3), net.ArgMax(x, axis=2)),
         *recurrent("GRU", 3, state, linear_before_reset=1),
     ]
     return net.save(folder, *outputs)
@@ -75,7 +79,11 @@ def test_the_network_holds_every_kernel_and_curve(tmp_path):
     calls = lower(dlq.generate(every_kernel(tmp_path)).graph, ESP32)
     used = {call.kernel for call in calls}
     used |= {call.params["function"]["curve"].name for call in calls if "function" in call.params}
-    assert set(declared) - used == {"dlq_curve_leaky_relu"}  # only a recurrent layer's
+    assert set(declared) - used == {
+        "dlq_curve_leaky_relu",
+        "dlq_read_real",
+        "dlq_write_real",
+    }  # only a recurrent layer's
 
 
 @pytest.mark.parametrize("precision", ["single", "double"])

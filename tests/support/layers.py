@@ -209,6 +209,7 @@ def float_only(draw, net, x, shape):
         lambda: net.Sqrt(net.Exp(net.Tanh(x))),
         lambda: net.Gelu(x, approximate="tanh"),
         lambda: net.PRelu(x, net.weights(*shape[1:])),
+        lambda: net.Sin(net.Cos(net.Softsign(x))),
         lambda: net.LogSoftmax(x, axis=1),
         lambda: net.LayerNormalization(x, net.weights(*shape[1:]), axis=1, epsilon=0.1),
         lambda: net.MatMul(x, net.Tanh(net.MatMul(net.Transpose(x, perm=[0, 1, 3, 2]), x))),

@@ -5,6 +5,7 @@ dlq needs weights, shapes and indices at import, so each case runs with only its
 
 import warnings
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -16,12 +17,15 @@ from dlq import DlqError
 from dlq.core import interpreter
 from dlq.data.datasets import bind
 from dlq.data.sources import open_source
-from dlq.frontend.onnx.importing import import_graph
+from dlq.frontend.onnx.importing import ImporterFaultError, import_graph
 from dlq.frontend.onnx.preparing import prepare
 from dlq.ops.registry import IMPORTERS
 
+PINNED = Path(__file__).with_name("passing_node_cases.txt")
+
 _ALL_COMPUTED = {"Add", "Sub", "Mul", "Div", "Pow", "Sum", "Concat", "MatMul", "PRelu"}
-_ALSO_COMPUTED = {"ScatterND": {2}, "LSTM": {5, 6}, "GRU": {5}}
+_ALL_COMPUTED |= {"Max", "Min", "Mean", "Where", "Einsum", "Greater", "Less", "Equal", "And", "Or"}
+_ALSO_COMPUTED = {"ScatterND": {2}, "LSTM": {5, 6}, "GRU": {5}, "RNN": {5}}
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,8 @@ def _run(case: TestCase, all_computed: bool) -> Result:
         graph = import_graph(prepare(model, {}, wanted_outputs)[0])
         stacked = {name: _array(data)[None] for name, data in feeds.items()}
         inputs = bind(open_source(stacked), graph.inputs, None, dtype=np.float64).read([0])
+    except ImporterFaultError as error:
+        return Result(case.name, node.op_type, "wrong", str(error))
     except DlqError as error:
         return Result(case.name, node.op_type, "refused", str(error))
 

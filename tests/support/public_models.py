@@ -86,3 +86,50 @@ def quantize_public(name: str, folder: Path = MODELS, **options: Any) -> dlq.Mod
     model = (PUBLIC | TIMM)[name]
     settings = {"name": name, "calibrate": splits(name)[0], **model.options, **options}
     return dlq.quantize(folder / model.file, **settings)
+
+
+@dataclass(frozen=True)
+class PublicTflite:
+    data: str
+    least_db: float | None  # against LiteRT. A quantized file's own rounding sets it.
+    options: dict[str, Any] = field(default_factory=dict)
+    calibrates: bool = False  # on the first 32 samples of its data
+
+
+TFLITE = {
+    "hello_world_float": PublicTflite("angles", 40, {"input_range": (0, 6.3)}),
+    "hello_world_int8": PublicTflite("angles", 34),
+    "person_detect": PublicTflite("coco", None),  # which LiteRT cannot load
+    "micro_speech_quantized": PublicTflite("", 25),
+    "trained_lstm": PublicTflite("mnist.npz", 40, {"mean": 0, "std": 255}),
+    "trained_lstm_int8": PublicTflite("mnist.npz", 15),
+    "dtln_noise_suppression": PublicTflite("", 15),
+    "vww_96_int8": PublicTflite("coco", 36),
+    "kws_ref_model_float32": PublicTflite("kws.npz", 24, calibrates=True),
+    "mobilenet_v1_0.25_128_quant": PublicTflite("imagenet", 21),
+    "coco_ssd_mobilenet_v1_postprocess": PublicTflite("coco", 15),
+    "blazeface_front_f16": PublicTflite("coco", 40, {"mean": 127.5, "std": 127.5}, True),
+    "mww_okay_nabu_v2": PublicTflite("", 10),
+    "mww_vad_v2": PublicTflite("", 10),
+}
+
+
+def _tflite_items(name: str) -> Any:
+    data = TFLITE[name].data
+    if data == "angles":
+        return np.linspace(0, 6.2, 200)[:, None]
+    return np.load(DATA / data)["x"] if data.endswith(".npz") else list_pictures(DATA / data)
+
+
+def tflite_data(name: str) -> Any:
+    """None where only synthetic samples are at hand."""
+    file = TFLITE[name]
+    return _tflite_items(name)[32 * file.calibrates :] if file.data else None
+
+
+def quantize_tflite(name: str, **options: Any) -> dlq.Model:
+    file = TFLITE[name]
+    data = _tflite_items(name)[:32] if file.calibrates else None
+    return dlq.quantize(
+        MODELS / "tflite" / f"{name}.tflite", calibrate=data, **file.options | options
+    )

@@ -135,7 +135,7 @@ typedef struct {
     int32_t y, x, c;
 } dlq_steps;
 
-typedef enum { DLQ_ADD, DLQ_SUB, DLQ_MUL, DLQ_DIV, DLQ_POW, DLQ_PRELU } dlq_binary_kind;
+typedef enum { DLQ_ADD, DLQ_SUB, DLQ_MUL, DLQ_DIV, DLQ_POW, DLQ_PRELU, DLQ_GATE } dlq_binary_kind;
 typedef enum { DLQ_SUM, DLQ_MAX, DLQ_ARGMAX_FIRST, DLQ_ARGMAX_LAST } dlq_reduce_kind;
 
 typedef enum { DLQ_IN_ARENA, DLQ_IN_INPUT, DLQ_IN_OUTPUT, DLQ_IN_FLASH } dlq_home;

@@ -10,6 +10,8 @@ from onnx import helper, numpy_helper
 from dlq.core.fixed import Array
 from dlq.core.graph import unused_name
 
+_UNNAMED = ("Identity", "Transpose", "Reshape", "Squeeze", "Unsqueeze", "Cast")
+
 Operand = str | Array | float  # a tensor's name, or a new constant
 
 
@@ -43,13 +45,19 @@ class Writer:
         self.taken = set(taken)
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[onnx.TensorProto] = []
-        self.layer_name = ""
+        self.layer_name, self.named = "", set[str]()
         self.dtype: Any = np.float32  # of new float constants
 
     @staticmethod
     def within(graph: onnx.GraphProto) -> "Writer":
         names = [name for node in graph.node for name in (*node.input, *node.output)]
         return Writer([*names, *(each.name for each in (*graph.initializer, *graph.input))])
+
+    def inner(self) -> "Writer":
+        """For a loop's body."""
+        inner = Writer(())
+        inner.taken, inner.layer_name = self.taken, self.layer_name
+        return inner
 
     def fresh(self, name: str) -> str:
         if name in self.taken:
@@ -75,7 +83,11 @@ class Writer:
         self, op_type: str, inputs: Iterable[Operand], outputs: list[str], **attributes: Any
     ) -> None:
         names = list(map(self.operand, inputs))
-        self.nodes.append(helper.make_node(op_type, names, outputs, self.layer_name, **attributes))
+        # Layers are named after nodes, so the name goes to the first that computes something.
+        is_named = op_type not in _UNNAMED and self.layer_name not in self.named
+        name = self.layer_name if is_named else ""
+        self.named.add(name)
+        self.nodes.append(helper.make_node(op_type, names, outputs, name, **attributes))
 
     def replace_nodes(self, graph: onnx.GraphProto) -> None:
         """onnxruntime wants every node to have a name of its own, or none."""

@@ -9,6 +9,8 @@ import onnx
 from dlq.core.fixed import Interval
 
 _KEY = "dlq"
+# A node of this domain stands for one that could not be translated. Its `reason` says why.
+REFUSED_DOMAIN = "dlq.refused"
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,7 @@ class Hints:
     pixels: dict[str, tuple[Sequence[float], Sequence[float]]] = field(default_factory=dict)
     # By node: the operator's name in the file that it was translated from.
     origins: dict[str, str] = field(default_factory=dict)
+    states: dict[str, str] = field(default_factory=dict)  # by input: the output with its next value
 
     def store(self, model: onnx.ModelProto) -> None:
         if self != Hints():

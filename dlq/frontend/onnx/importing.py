@@ -14,14 +14,16 @@ from onnx import helper
 from dlq.core.errors import DlqError, UnsupportedError
 from dlq.core.fixed import Array
 from dlq.core.graph import Graph
-from dlq.core.sizes import MAX_MODEL_ELEMENTS
+from dlq.core.sizes import MAX_MODEL_ELEMENTS, MAX_NODES
 from dlq.frontend.onnx import ports
 from dlq.frontend.onnx.editing import names_read
 from dlq.frontend.onnx.evaluating import evaluate, find_problem
-from dlq.frontend.onnx.hints import Hints
+from dlq.frontend.onnx.hints import REFUSED_DOMAIN, Hints
+from dlq.frontend.onnx.loops import as_recurrent_layer
 from dlq.frontend.onnx.preparing import true_inputs
 from dlq.frontend.onnx.reading import to_array
 from dlq.ops.builder import Builder, Value, View
+from dlq.ops.concat import joined
 from dlq.ops.registry import IMPORTERS, OnnxNode
 
 OLDEST_OPSET = 7
@@ -84,12 +86,14 @@ def _importer_name(node: onnx.NodeProto) -> str:
 
 
 def _reason_against(node: onnx.NodeProto) -> str:
+    if node.domain == REFUSED_DOMAIN:
+        return _plain(node.attribute[0])
     if node.op_type.startswith(("TreeEnsemble", "SVM")):
         return (
             "dlq runs neural networks and linear models. For trees, forests and kernel machines, "
             "use a tool that is made for them, such as emlearn"
         )
-    if node.op_type.startswith(("Random", "Bernoulli", "Multinomial")):
+    if "Random" in node.op_type or node.op_type in ("Bernoulli", "Multinomial"):
         return (
             "its result is random. If it belongs to an augmentation or noise layer, export the "
             "model without that layer, or with training=False"
@@ -115,11 +119,13 @@ class _Importer:
         self.uses.update(value.name for value in self.graph.output)
         self.refusals: list[Refusal] = []
         self.cut: list[str] = []
+        self.unrolled_nodes = 0
         # What follows a refused node has no value. Whether it would be constant is still known.
         self.unknown: dict[str, bool] = {}
 
     def run(self) -> Graph:
-        if not OLDEST_OPSET <= self.opset <= (newest := onnx.defs.onnx_opset_version()):
+        newest = onnx.defs.onnx_opset_version()
+        if not OLDEST_OPSET <= self.opset <= newest:
             raise DlqError(
                 f"the model has opset {self.opset}; dlq reads {OLDEST_OPSET} to {newest}"
             )
@@ -128,6 +134,8 @@ class _Importer:
             port, self.values[value.name] = ports.add_input(self.builder, self.graph, value)
             if pixels := self.hints.pixels.get(value.name):
                 port = replace(port, pixel_mean=tuple(pixels[0]), pixel_std=tuple(pixels[1]))
+            if fed_by := self.hints.states.get(value.name):
+                port = replace(port, is_state=True, fed_by=fed_by)
             inputs.append(port)
         for node in self.graph.node:
             self._visit(node)
@@ -173,6 +181,50 @@ class _Importer:
         for value, name in zip(branch.output, node.output, strict=True):
             self._visit(helper.make_node("Identity", [value.name], [name], node.name))
 
+    def _import_loop(self, node: onnx.NodeProto) -> None:
+        """As a recurrent layer if it is one, and else step by step."""
+        body = next(attribute.g for attribute in node.attribute if attribute.name == "body")
+        count, condition, *carried = (self._value(name) if name else None for name in node.input)
+        values = [value for value in carried if value is not None]
+        if isinstance(count, View) or isinstance(condition, View):
+            raise UnsupportedError("its number of steps must be constant")
+        if not len(values) + 2 == len(body.input) <= len(body.output) + 1:
+            raise UnsupportedError("its body does not suit its inputs")
+        if condition is not None and not condition.all():
+            raise UnsupportedError("it never runs")
+        most = None if count is None else int(count.item())
+        outer = {name: self.values[name] for name in names_read(node) if name in self.values}
+        results = as_recurrent_layer(self.builder, body, self.opset, outer, values, most) or []
+        found = {name: v for name, v in zip(node.output, results, strict=False) if v is not None}
+        if not results or any(self.uses[name] for name in set(node.output) - found.keys()):
+            found = dict(zip(node.output, self._unrolled(node, body, values, most), strict=False))
+        self.values |= found
+
+    def _unrolled(
+        self, node: onnx.NodeProto, body: onnx.GraphProto, carried: list[Value], most: int | None
+    ) -> list[Value]:
+        scanned, refused = list[list[Value]](), len(self.refusals)
+        self.values |= {tensor.name: to_array(tensor) for tensor in body.initializer}
+        while most is None or len(scanned) < most:
+            self.unrolled_nodes += len(body.node) + 1
+            if self.unrolled_nodes > MAX_NODES:
+                raise UnsupportedError(f"its steps have more than {MAX_NODES:,} nodes together")
+            self.uses.update(names_read(node))  # later steps need what this one reads
+            given = [np.array(len(scanned)), np.array(True), *carried]
+            self.values.update(zip((value.name for value in body.input), given, strict=True))
+            for inner in body.node:
+                self._visit(inner)
+            if len(self.refusals) > refused:
+                raise UnsupportedError("a node in its body is refused")
+            goes_on, *results = (self._value(value.name) for value in body.output)
+            carried, collected = results[: len(carried)], results[len(carried) :]
+            scanned.append([value.reshape([1, *value.shape]) for value in collected])
+            if isinstance(goes_on, View):
+                raise UnsupportedError("its number of steps must be constant")
+            if not goes_on.all():
+                break
+        return [*carried, *(joined(self.builder, parts, 0) for parts in zip(*scanned, strict=True))]
+
     def _visit(self, node: onnx.NodeProto) -> None:
         if node.op_type == "If" and isinstance(known := self.values.get(node.input[0]), np.ndarray):
             self._take_branch(node, bool(known.all()))
@@ -186,9 +238,14 @@ class _Importer:
         )
         name = node.name or next(iter(node.output), "")
         try:
-            if not is_constant and _importer_name(node) not in IMPORTERS:
+            if node.op_type == "Loop" and is_standard:
+                if not any(name in self.unknown for name in names_read(node)):
+                    self.builder.layer_name = name
+                    self._import_loop(node)
+                    return
+            elif not is_constant and _importer_name(node) not in IMPORTERS:
                 raise UnsupportedError(_reason_against(node))
-            if not any(name in self.unknown for name in names):
+            elif not any(name in self.unknown for name in names):
                 self.builder.layer_name = name
                 self._import(node, is_constant)
                 return
@@ -248,7 +305,7 @@ class _Importer:
             raise ImporterFaultError(node, inputs, error) from error
         self._check_unread(source)
         values = [results] if isinstance(results, View | np.ndarray) else list(results)
-        if not all(math.prod(value.shape) for value in values):
+        if not all(math.prod(value.shape) for value in values) and node.op_type != "Slice":
             raise UnsupportedError("it has an empty tensor")
         return values
 

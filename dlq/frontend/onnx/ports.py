@@ -1,5 +1,6 @@
 """The layers that read the caller's inputs and write the caller's outputs."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -28,11 +29,21 @@ _KEEPS_AXES = {
 }
 
 
-def _reaches_window(graph: onnx.GraphProto, name: str) -> bool:
+def _is_window(node: onnx.NodeProto) -> bool:
+    return node.op_type in _WINDOW_OPS
+
+
+def _makes_planes(node: onnx.NodeProto) -> bool:
+    return node.op_type == "Transpose" and [list(a.ints) for a in node.attribute] == [[0, 3, 1, 2]]
+
+
+def _reaches(
+    graph: onnx.GraphProto, name: str, is_sought: Callable[[onnx.NodeProto], bool]
+) -> bool:
     names = {name}
     for node in graph.node:
         if names.intersection(node.input):
-            if node.op_type in _WINDOW_OPS:
+            if is_sought(node):
                 return True
             if node.op_type in _KEEPS_AXES:
                 names.update(node.output)
@@ -49,7 +60,10 @@ def add_input(
         raise DlqError(f"input {value.name!r} is not a tensor of numbers")
     dims = tuple(d.dim_value for d in tensor_type.shape.dim)
     looks_planar = len(dims) == 4 and dims[1] in (1, 3) and dims[3] not in (1, 3)
-    channels_first = len(dims) in (3, 4) and (looks_planar or _reaches_window(graph, value.name))
+    channels_first = len(dims) in (3, 4) and (
+        _reaches(graph, value.name, _is_window)
+        or (looks_planar and not _reaches(graph, value.name, _makes_planes))
+    )
     order = [0, *range(2, len(dims)), 1] if channels_first else list(range(len(dims)))
 
     index = positions(int(np.prod(dims))).reshape(dims).transpose(order)
@@ -70,6 +84,8 @@ def add_input(
 def add_output(builder: Builder, name: str, value: Value) -> Port:
     if not isinstance(value, View):
         raise DlqError(f"output {name!r} is constant; leave it out with --outputs")
+    if not value.index.size:
+        raise DlqError(f"output {name!r} is an empty tensor; leave it out with --outputs")
     builder.layer_name = name
     view = builder.one_to_one(value)
     places = np.empty(view.index.size, np.int32)
@@ -89,6 +105,8 @@ def mark_states(graph: Graph) -> Graph:
 
     def marked(port: Port) -> Port:
         readers = graph.readers[port.tensor]
-        return replace(port, is_state=all(is_state(port.tensor, reader) for reader in readers))
+        return replace(
+            port, is_state=port.is_state or all(is_state(port.tensor, reader) for reader in readers)
+        )
 
     return replace(graph, inputs=tuple(map(marked, graph.inputs)))

@@ -13,6 +13,11 @@ from dlq.core.sizes import check_tensor_size
 from dlq.frontend.onnx.classifiers import drop_classifier_tail
 from dlq.frontend.onnx.editing import names_read
 from dlq.frontend.onnx.hints import Hints
+from dlq.frontend.onnx.keras_leftovers import (
+    drop_augmentation,
+    refuse_stray_statistics,
+    rewrite_erfc,
+)
 from dlq.frontend.onnx.quantized import remove_rounding
 from dlq.frontend.onnx.ranges import settle_ranges
 
@@ -31,10 +36,14 @@ def prepare(
         model = inliner.inline_local_functions(model)
     graph = model.graph
     labels = drop_classifier_tail(graph)
-    if outputs:
-        _select_outputs(graph, outputs)
-    _prune(graph)
     hints = hints or Hints()
+    if outputs:
+        _select_outputs(graph, [*outputs, *hints.states.values()])
+    _prune(graph)
+    refuse_stray_statistics(graph)
+    drop_augmentation(graph)
+    rewrite_erfc(graph)
+    _prune(graph)
     if not keeps_rounding:
         remove_rounding(model)
         hints = replace(hints, spans=settle_ranges(graph))

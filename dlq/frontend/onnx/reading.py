@@ -16,8 +16,8 @@ _MAX_FILE_BYTES = 8 * MAX_MODEL_ELEMENTS
 # Offset, signature, and what such a file is.
 _OTHER_FORMATS = (
     (0, b"version https://git-lfs", "a Git LFS pointer; run `git lfs pull` to get the model"),
-    (4, b"TFL3", "a TensorFlow Lite model; convert it with tf2onnx"),
-    (0, b"\x89HDF", "a Keras HDF5 file; export the model to ONNX"),
+    (4, b"TFL3", "a TensorFlow Lite model, which this command does not take"),
+    (0, b"\x89HDF", "a Keras HDF5 file; export the model to ONNX or .tflite"),
     (0, b"PK\x03\x04", "a zip archive, such as a PyTorch or Keras file; export the model to ONNX"),
 )
 

@@ -41,6 +41,11 @@ def _softplus(x: Expr) -> Value:
     return select(below(0.0, x), x, 0.0) + apply("log1p", apply("exp", -apply("fabs", x)))
 
 
+def _floor(code: Code, x: Value) -> Value:
+    whole = code.let("whole", apply("trunc", x))
+    return whole - select(below(x, whole), 1.0, 0.0)
+
+
 _CURVES: dict[str, Callable[[Code, Expr, float, float], Value]] = {
     "sigmoid": lambda code, x, a, b: 1.0 / (1.0 + apply("exp", -x)),
     "tanh": lambda code, x, a, b: apply("tanh", x),
@@ -59,6 +64,13 @@ _CURVES: dict[str, Callable[[Code, Expr, float, float], Value]] = {
     "power": lambda code, x, a, b: power(x, a),
     "abs": lambda code, x, a, b: apply("fabs", x),
     "leaky_relu": lambda code, x, a, b: x * select(below(x, 0.0), a, 1.0),
+    "softsign": lambda code, x, a, b: x / (1.0 + apply("fabs", x)),
+    "sin": lambda code, x, a, b: apply("sin", x),
+    "cos": lambda code, x, a, b: apply("cos", x),
+    "above": lambda code, x, a, b: select(below(a, x), 1.0 - b, b),
+    "below": lambda code, x, a, b: select(below(x, a), 1.0 - b, b),
+    "floor": lambda code, x, a, b: a * _floor(code, a * x),
+    "trunc": lambda code, x, a, b: apply("trunc", x),
 }
 
 

@@ -16,6 +16,7 @@ _COMBINATIONS: dict[str, Callable[[Expr, Expr], Value]] = {
     "DLQ_DIV": lambda a, b: a / b,
     "DLQ_POW": lambda a, b: apply("pow", a, b),
     "DLQ_PRELU": lambda a, b: a * select(below(a, 0.0), b, 1.0),
+    "DLQ_GATE": lambda a, b: select(below(0.5, a), b, 0.0),
 }
 
 

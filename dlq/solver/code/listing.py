@@ -36,6 +36,8 @@ _KERNELS: dict[str, Callable[[Routine], None]] = {
     "dlq_matmul_real": products.matmul,
     "dlq_lstm_real": recurrent.lstm,
     "dlq_gru_real": recurrent.gru,
+    "dlq_rnn_real": recurrent.rnn,
+    "dlq_embed": moving.embed,
 }
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from dlq.solver.code.loops import Expr, Value, at_least
+from dlq.solver.code.loops import Expr, Value, apply, at_least, below, select
 from dlq.solver.code.routine import Routine
 
 
@@ -71,3 +71,18 @@ def interpolate(code: Routine) -> None:
                 blend(source[row + left + c], source[row + right + c], across) for row in both_rows
             )
             code.set(code.out[(y * columns + x) * channels + c], blend(top, bottom, down))
+
+
+def embed(code: Routine) -> None:
+    """Float code has no status, so a token that the table lacks gives NaN."""
+    (rows, columns, _), values = code.call.box, code.params["table"].values
+    table, (count, width) = code.table("table", values), values.shape
+    with code.loop("place", rows * columns) as place:
+        token = code.let("token", apply("trunc", code.inputs[0][place]))
+        with code.when(below(apply("fabs", token), float(count))):
+            wrapped = token + select(below(token, 0.0), float(count), 0.0)
+            row = code.index("row", apply("integer", wrapped))
+            with code.loop("c", width) as c:
+                code.set(code.out[place * width + c], table[row * width + c])
+        with code.otherwise(), code.loop("c", width) as c:
+            code.set(code.out[place * width + c], apply("sqrt", -1.0 - apply("fabs", token)))

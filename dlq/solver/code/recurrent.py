@@ -1,11 +1,12 @@
 """LSTM and GRU, as in dlq_recurrent_real.c."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
 
-from dlq.solver.code.curves import apply_curve
+from dlq.solver.code.curves import apply_curve, clamped
 from dlq.solver.code.loops import Expr, Flat, Value
 from dlq.solver.code.products import Matrix
 from dlq.solver.code.routine import Routine
@@ -55,6 +56,8 @@ def lstm(code: Routine) -> None:
         with code.loop("i", n) as i:
             cell = out[cells + sequence * n + i]
             code.set(cell, gates[forget + i] * cell + gates[keep + i] * gates[new + i])
+            if (limit := p["cell_limit"]) < math.inf:
+                code.set(cell, clamped(code, cell, -limit, limit))
             code.set(state[i], cell)
         apply_curve(code, p["squash"], state, state, n)
         with code.loop("i", n) as i:
@@ -80,3 +83,11 @@ def gru(code: Routine) -> None:
         with code.loop("i", n) as i:
             share = gates[update + i]
             code.set(state[i], (1.0 - share) * gates[new + i] + share * state[i])
+
+
+def rnn(code: Routine) -> None:
+    n = code.params["hidden"]
+    sums = code.scratch("sums", n)
+    with _steps(code, sums, 1) as (state, _):
+        _project(code, "state", slice(0, n), state, 0, sums, adds=True)
+        apply_curve(code, code.params["gate"], sums, state, n)

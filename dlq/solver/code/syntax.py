@@ -99,6 +99,7 @@ class C(Syntax):
         "element": "{name}[{0}]",
         "select": "({0} ? {1} : {2})",
         "real": "({model}_real)({0})",
+        "integer": "(int)({0})",
     }
     INFINITIES, CONTINUATION = ("-INFINITY", "INFINITY"), ""
 
@@ -158,6 +159,8 @@ class Fortran(Syntax):
         "element": "{name}({0})",
         "select": "merge({1}, {2}, {0})",
         "real": "real({0}, wp)",
+        "integer": "int({0})",
+        "trunc": "aint({0})",
         "pow": "(({0}) ** ({1}))",
         "fabs": "abs({0})",
         "expm1": "(tanh({0} / 2) * (exp({0}) + 1))",

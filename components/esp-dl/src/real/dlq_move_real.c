@@ -75,6 +75,23 @@ dlq_status dlq_write_real(const void *params, const dlq_job *job)
     return DLQ_OK;
 }
 
+dlq_status dlq_embed(const void *params, const dlq_job *job)
+{
+    const dlq_embed_params *embed = params;
+    size_t bytes = (size_t)embed->row_bytes;
+    for (int32_t y = job->y.begin; y < job->y.end; y++) {
+        const float *tokens = dlq_row(&job->in[0], y);
+        for (int32_t x = job->x.begin; x < job->x.end; x++) {
+            if (!dlq_is_within(tokens[x], (float)(embed->tokens - 1))) return DLQ_ERROR_INPUT_RANGE;
+            int32_t row = (int32_t)tokens[x];
+            row += row < 0 ? embed->tokens : 0;
+            memcpy((uint8_t *)dlq_row(&job->out, y) + (size_t)x * bytes,
+                   (const uint8_t *)embed->table + (size_t)row * bytes, bytes);
+        }
+    }
+    return DLQ_OK;
+}
+
 dlq_status dlq_concat_real(const void *params, const dlq_job *job)
 {
     const dlq_concat_real_params *concat = params;
