@@ -58,7 +58,10 @@ def test_it_quantizes_and_the_engines_agree(emulator, name):
 def test_the_bare_command_finds_the_range(name, divisor):
     model = dlq.quantize(MODELS / PUBLIC[name].file)
     assert model.bundle.input_ranges == ((0, 255 / divisor),)
-    assert min(model.verify(splits(name)[1], on="python").snr_db.values()) >= 40
+    pixels = bind(open_source(splits(name)[1]), model.graph.inputs, public(name).image).spread(64)
+    result = model.verify(pixels.read(pixels.indices)[0], on="python")
+    assert (result.failures, model.image) == ([], None)
+    assert min(result.snr_db.values()) >= 40
     assert not model.bundle.graph.float_nodes
 
 

@@ -7,72 +7,41 @@ import pytest
 
 import dlq
 from dlq.core.status import Status
-from dlq.data.datasets import bind
-from dlq.data.sources import open_source
 from dlq.engines.engine import Attempt, PythonEngine
 from dlq.engines.host import HostEngine
 from dlq.measure.oracle import Oracle
 from tests.support import Net, cli, public, run_on_emulator, run_on_host
 from tests.support.public_models import DATA, MODELS, splits
 from tests.support.reported import reported
+from tests.support.shifts import odd_frames, outcome, shifted_signals, spectra
 
 RANDOM = np.random.default_rng(0)
-
-
-def assert_right_or_flagged(model, x):
-    """Returns the share of samples with an error status."""
-    attempt = model.host().attempt([x.astype(np.float32)])
-    (expected,) = Oracle(model.onnx, model.graph).run([x])
-    errors, signal = (
-        np.square(v).reshape(len(x), -1).sum(1) for v in (attempt.outputs[0] - expected, expected)
-    )
-    is_flagged = attempt.statuses != Status.OK
-    assert (is_flagged | (errors <= 1e-3 * signal)).all()
-    return is_flagged.mean()
-
-
-def spectra(count):
-    return np.tile(np.linspace(-12, -40, 128), 5) + 3 * RANDOM.normal(size=(count, 640))
 
 
 @pytest.mark.parametrize("name", ["autoencoder", "kws", "sensor"])
 def test_shifted_signals(shared, tmp_path, name):
     if name == "autoencoder":
-        model, x = dlq.quantize(MODELS / "autoencoder.onnx", calibrate=spectra(64)), spectra(16)
+        model, x = (
+            dlq.quantize(MODELS / "autoencoder.onnx", calibrate=spectra(64, seed=0)),
+            spectra(16, seed=1),
+        )
     elif name == "kws":
         model, x = public("kws"), splits("kws")[1][:16]
     else:
         path, x = reported("raw_sensor_readings", tmp_path)
         model, x = dlq.quantize(path, calibrate=x[:128]), x[128:]
     assert not model.graph.float_nodes
-    assert assert_right_or_flagged(model, x) == 0
-    middle, spread = x.mean(0), x.std(0)
-    shifted = [x + 6, x + 12, x - 12, x + 3 * spread, x - 10 * spread, x * 2, x * 0.1]
-    shifted += [middle + (x - middle) * gain for gain in (0.25, 3, 10, 100)]
-    assert 0 < assert_right_or_flagged(model, np.concatenate(shifted)) < 0.9
+    assert outcome(model, x)[0] == 0
+    flagged, lowest_db = outcome(model, shifted_signals(x))
+    assert 0 < flagged < 0.9
+    assert lowest_db >= 30
 
 
 @pytest.mark.parametrize("name", ["resnet8", "vww"])
 def test_every_frame_is_a_legal_input(shared, name):
-    model = public(name)
-    image, samples = (
-        model.image,
-        bind(open_source(splits(name)[1]), model.graph.inputs, model.image),
-    )
-    pixels = samples.read(range(20))[0] * image.std + image.mean
-    colours = np.concatenate([255 * np.eye(3), RANDOM.integers(0, 256, (17, 3))])
-    frames = [
-        np.broadcast_to(colours[:, None, None], pixels.shape),
-        (pixels - 128) * 3 + 128,
-        255 * (pixels > 128),
-        255 - pixels,
-        pixels * 3,
-        pixels + 100,
-        pixels * 0.1,
-        pixels + RANDOM.normal(0, 60, pixels.shape),
-    ]
-    x = (np.clip(np.rint(np.concatenate(frames)), 0, 255) - image.mean) / image.std
-    assert assert_right_or_flagged(model, x) <= 0.01
+    flagged, lowest_db = outcome(public(name), odd_frames(public(name), splits(name)[1], 16))
+    assert flagged <= 0.01
+    assert lowest_db >= 30
 
 
 def test_the_range_before_a_sigmoid_is_only_what_matters(tmp_path):

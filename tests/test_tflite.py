@@ -27,7 +27,7 @@ TOO_SLOW = {"coco_ssd_mobilenet_v1_postprocess", "blazeface_front_f16"}  # the b
 def test_a_public_file_quantizes_directly_and_matches_litert(shared, name):
     file = TFLITE[name]
     model = quantize_tflite(name)
-    result = model.verify(tflite_data(name), 48, on="python")
+    result = model.verify(tflite_data(name), None if "mww" in name else 48, on="python")
     assert result.failures == []
     assert not model.bundle.accuracy.kept_in_float
     assert not any(node.op.kind == "Clamp" for node in model.graph.nodes)

@@ -28,7 +28,8 @@ def measure(name: str, folder: Path) -> str:
     cells = [
         name,
         f"{min(result.snr_db.values()):.1f}" + " (synthetic)" * result.is_synthetic,
-        sum(layer.saturated for layer in result.layers),
+        f"{min(each.judged_db for each in result.outputs.values()):.1f}",
+        f"{result.saturated_samples} of {result.samples}",
         f"{macs[in_float].sum() / macs.sum():.1%}" if in_float.any() else "none",
         f"{seconds:.1f} s, {megabytes:.0f} MB",
         *result.failures,
@@ -40,8 +41,8 @@ def main() -> None:
     work = [(name, MODELS) for name in PUBLIC]
     work += [(name, Path(folder)) for folder in sys.argv[1:] for name in TIMM]
     print(
-        "| Model | SNR, dB | Saturated values | MACs in float | "
-        "Quantizing takes |\n|---|---|---|---|---|"
+        "| Model | Pooled SNR, dB | As judged, dB | Saturated samples | MACs in float | "
+        "Quantizing takes |\n|---|---|---|---|---|---|"
     )
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
         for arguments in work:  # each in a process of its own, for its peak memory

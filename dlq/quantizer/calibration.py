@@ -17,9 +17,9 @@ from dlq.ops.boundary import Read, Write
 
 FEWEST_TO_HOLD_OUT = 8
 _LEAST_HEADROOM, _INPUT_HEADROOM, _SYNTHETIC_HEADROOM = 1.5, 2.0, 8.0
-_STRESS_HEADROOM = 1.4
+_STRESS_HEADROOM = 1.1  # those samples are extremes already
 _CHANNEL_HEADROOM = 1.5  # beyond the tensor's own: one channel's peak is less certain
-_CENTRED_HEADROOM = 12.0  # a centred output has bits to spare, and its offset is only as measured
+_CENTRED_HEADROOM = 32.0  # a centred output has bits to spare, and its offset is only as measured
 _SPAN_HEADROOM = 2.0  # over a range from the file that is not also a clamp
 _SAMPLES_AT_A_LIMIT = 3
 _WIDEST_SPREAD = 2.2  # more than this shows two kinds of sample, not a longer tail

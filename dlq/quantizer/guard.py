@@ -31,13 +31,14 @@ _FEWEST_FOR_CHANNELS, _USUAL_BOOST, _MENDING_BOOST = 16, 8.0, 1024.0
 _MENDING_ROUNDS, _MOST_RETRIED, _RETRIED_MACS = 3, 16, 4_000_000_000
 # A few samples measure roughly, so a repair aims this far above the minimum.
 _MARGIN_DB = 4.0
+_FLOAT_MARGIN_DB = 7.0  # of many trials, the one that is chosen has also been lucky
 # A model with more MACs than this is refused when none of them can stay in int16.
 _CHEAP_MACS = 100_000
 # What lies above 50 dB is spent on headroom. The rest allows for samples that were not measured.
 _ENOUGH_DB, _JUDGED_MARGIN_DB, _ENOUGH_LOGIT_ERROR = 53.0, 13.0, 0.006
-_WORTH_OF_STRESS_DB = 6.0  # what holding rare inputs may cost a model that lacks accuracy
+_WORTH_OF_NOISE_DB = 3.0
 _MOST_WIDENINGS = 6
-_ENOUGH_LAYER_DB = 50.0
+_ENOUGH_LAYER_DB, _RARE_MARGIN_DB = 50.0, 8.0
 _MOST_SPARE, _LEAST_SLACK_DB = 4.0, 2.0
 _SYNTHETIC_SPREAD = 0.25  # of a column's magnitude
 _FLOAT32_DB = 120.0  # about what float kernels reach, whose sums run in another order
@@ -120,7 +121,7 @@ class Guard:
         best = self._mended(_Recipe(source, seen, self._stress(source)))
         without_floats = best.graph
         if best.db < self.min_snr:
-            best = self._keep_in_float(best)
+            best = self._rescued(best)
         elif self.holds_out and not self.is_synthetic:
             best = self._with_headroom(best)
         unseen = None
@@ -149,23 +150,24 @@ class Guard:
         return tuple(observe(source, samples) for samples in self.rare)
 
     def _mended(self, recipe: _Recipe) -> _Attempt:
-        """Ordinary inputs come first. Rare ones that cost them too much may saturate instead."""
+        """No camera delivers pure noise, so the room for it goes if it costs too much."""
         best = self._attempt(recipe)
         if best.db >= self.min_snr:
             return best
-        fewer = [replace(recipe, stress=recipe.stress[:n]) for n in range(len(recipe.stress))]
-        tried = [best, *map(self._attempt, reversed(fewer))]
-        most = max(attempt.db for attempt in tried)
-        best = self._mend(next(each for each in tried if each.db >= most - _WORTH_OF_STRESS_DB))
-        # What mending has won may pay for the rare inputs again.
-        for count in range(len(recipe.stress), len(best.recipe.stress), -1):
-            if best.db >= self.min_snr:
-                stress = self._stress(best.recipe.source)[:count]
-                wider = self._attempt(replace(best.recipe, stress=stress))
-                best = wider if wider.db >= self.min_snr else best
-                if best is wider:
-                    break
-        return best
+        if any(isinstance(node.op, Read) and node.op.image for node in recipe.source.nodes):
+            narrower = self._attempt(replace(recipe, stress=recipe.stress[:-1]))
+            best = narrower if narrower.db > best.db + _WORTH_OF_NOISE_DB else best
+        return self._mend(best) if best.db < self.min_snr else best
+
+    def _rescued(self, start: _Attempt) -> _Attempt:
+        """Rare inputs may saturate only where the model would otherwise be refused."""
+        try:
+            return self._keep_in_float(start)
+        except DlqError:
+            if not start.recipe.stress:
+                raise
+        plain = self._attempt(replace(start.recipe, stress=()))
+        return plain if plain.db >= self.min_snr else self._keep_in_float(plain)
 
     def _slack_db(self, attempt: _Attempt) -> float:
         """How much more noise the outputs can bear."""
@@ -182,6 +184,12 @@ class Guard:
                 logits = attempt.comparison.snr[score.inputs[0]]
                 noise = logits.noise / max(logits.count, 1) / _ENOUGH_LOGIT_ERROR**2
                 slacks.append(-10 * math.log10(noise) if noise > 0 else EXACT_DB)
+        # On a flat frame every pixel rounds alike, so errors add up that elsewhere cancel.
+        for samples in self.rare[: len(attempt.recipe.stress)]:
+            if min(slacks) >= 0:
+                figures = compare(graph, attempt.graph, samples, self._known(attempt.recipe))[1]
+                scores = [each.judged_db for each in figures.values() if each.is_score]
+                slacks += [db - self.min_snr - _RARE_MARGIN_DB for db in scores]
         return min(slacks)
 
     def _with_headroom(self, best: _Attempt) -> _Attempt:
@@ -278,7 +286,7 @@ class Guard:
             return self._attempt(replace(start.recipe, floats=frozenset(names)))
 
         most = with_floats(ranked)
-        goal = max(self.min_snr, min(self.min_snr + _MARGIN_DB, most.db))
+        goal = max(self.min_snr, min(self.min_snr + _FLOAT_MARGIN_DB, most.db))
         if most.db < goal:
             raise DlqError(self._failure(most, "even with every layer in float", ranked))
         count = bisect_left(

@@ -60,7 +60,7 @@ def _frame_samples(image: ImageInput, samples: Samples) -> list[Samples]:
 
 
 def stress_samples(graph: Graph, samples: Samples) -> list[Samples]:
-    """Each kind, from the one that matters most."""
+    """Each kind, from the one that matters most. For a picture model, the last is noise."""
     images = [node.op.image for node in graph.nodes if isinstance(node.op, Read)]
     frames = [kind for image in images if image for kind in _frame_samples(image, samples)]
     return [*filter(None, [long_run_samples(graph, samples)]), *frames]

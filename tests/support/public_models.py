@@ -10,6 +10,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import soundfile
+from numpy.lib.stride_tricks import sliding_window_view
+from pymicro_features import MicroFrontend
 
 import dlq
 from dlq.data.pictures import list_pictures
@@ -103,21 +106,33 @@ TFLITE = {
     "micro_speech_quantized": PublicTflite("", 25),
     "trained_lstm": PublicTflite("mnist.npz", 40, {"mean": 0, "std": 255}),
     "trained_lstm_int8": PublicTflite("mnist.npz", 15),
-    "dtln_noise_suppression": PublicTflite("", 15),
+    "dtln_noise_suppression": PublicTflite("speech.wav", 15),
     "vww_96_int8": PublicTflite("coco", 36),
     "kws_ref_model_float32": PublicTflite("kws.npz", 24, calibrates=True),
     "mobilenet_v1_0.25_128_quant": PublicTflite("imagenet", 21),
     "coco_ssd_mobilenet_v1_postprocess": PublicTflite("coco", 15),
     "blazeface_front_f16": PublicTflite("coco", 40, {"mean": 127.5, "std": 127.5}, True),
-    "mww_okay_nabu_v2": PublicTflite("", 10),
-    "mww_vad_v2": PublicTflite("", 10),
+    "mww_okay_nabu_v2": PublicTflite("sounds/okay_nabu_1.wav", 20),
+    "mww_vad_v2": PublicTflite("sounds/okay_nabu_1.wav", 20),
 }
+
+
+def _wake_word_features(path: Path) -> Any:
+    sound, frontend = np.pad(soundfile.read(path, dtype="int16")[0], 8000), MicroFrontend()
+    steps = (sound[at : at + 160].tobytes() for at in range(0, len(sound) - 160, 160))
+    rows = [row for step in steps if (row := frontend.process_samples(step).features)]
+    return np.reshape(rows[: len(rows) // 3 * 3], (-1, 3, 40)).clip(0, 26)
 
 
 def _tflite_items(name: str) -> Any:
     data = TFLITE[name].data
     if data == "angles":
         return np.linspace(0, 6.2, 200)[:, None]
+    if data == "speech.wav":
+        frames = sliding_window_view(soundfile.read(DATA / data, always_2d=True)[0][:, 0], 512)
+        return np.abs(np.fft.rfft(frames[::128])).clip(0, 17)  # the file's input range
+    if data.endswith(".wav"):
+        return _wake_word_features(DATA / data)
     return np.load(DATA / data)["x"] if data.endswith(".npz") else list_pictures(DATA / data)
 
 

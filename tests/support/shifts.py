@@ -1,0 +1,51 @@
+"""Data that is unlike the calibration's, and what a model makes of it."""
+
+import numpy as np
+
+from dlq.core.status import Status
+from dlq.data.datasets import bind
+from dlq.data.sources import open_source
+from dlq.measure.oracle import Oracle
+
+
+def spectra(count, seed):
+    """For the autoencoder: five slopes from -12 to -40 dB, with noise."""
+    noise = np.random.default_rng(seed).normal(size=(count, 640))
+    return np.tile(np.linspace(-12, -40, 128), 5) + 3 * noise
+
+
+def shifted_signals(x):
+    middle, spread = x.mean(0), x.std(0)
+    shifted = [x + 6, x + 12, x - 12, x + 3 * spread, x - 10 * spread, x * 2, x * 0.1]
+    return np.concatenate(shifted + [middle + (x - middle) * gain for gain in (0.25, 3, 10, 100)])
+
+
+def odd_frames(model, data, count):
+    """Flat, harsh, inverted, overexposed, dim and noisy: eight for each of `count` pictures."""
+    image, random = model.image, np.random.default_rng(0)
+    x = bind(open_source(data), model.graph.inputs, image).read(range(count))[0]
+    pixels = (np.moveaxis(x, 1, -1) if image.channels_first else x) * image.std + image.mean
+    colours = np.concatenate([255 * np.eye(3), random.integers(0, 256, (count - 3, 3))])
+    frames = [
+        np.broadcast_to(colours[:, None, None], pixels.shape),
+        (pixels - 128) * 3 + 128,
+        255 * (pixels > 128),
+        255 - pixels,
+        pixels * 3,
+        pixels + 100,
+        pixels * 0.1,
+        pixels + random.normal(0, 60, pixels.shape),
+    ]
+    x = (np.clip(np.rint(np.concatenate(frames)), 0, 255) - image.mean) / image.std
+    return np.moveaxis(x, -1, 1) if image.channels_first else x
+
+
+def outcome(model, x):
+    """The share of samples with an error status, and the lowest SNR among the others."""
+    attempt = model.host().attempt([x.astype(np.float32)])
+    (expected,) = Oracle(model.onnx, model.graph).run([x])
+    errors, signal = (
+        np.square(v).reshape(len(x), -1).sum(1) for v in (attempt.outputs[0] - expected, expected)
+    )
+    is_good = attempt.statuses == Status.OK
+    return 1 - is_good.mean(), -10 * np.log10((errors / signal)[is_good].max())
