@@ -251,7 +251,7 @@ def import_binary(builder: Builder, source: OnnxNode) -> View:
     data, other = (source.view(0), b) if isinstance(a, View) else (source.view(1), a)
     if data.is_integer and isinstance(other, np.ndarray) and other.itemsize < 4:
         raise UnsupportedError("it computes on narrow integers, which wrap")
-    is_offset = source.op_type == "Add" and not data.is_integer
+    is_offset = source.op_type == "Add" and source.feeds_softmax
     if (
         is_offset
         and isinstance(other, np.ndarray)

@@ -24,6 +24,7 @@ class OnnxNode:
     # Runs this node on arrays with ONNX's reference implementation.
     evaluate: Callable[[Sequence[Array | None]], list[Array]]
     is_used: Callable[[int], bool]  # whether anything reads the output at that position
+    feeds_softmax: bool = False  # perhaps through reshapes
     read_attributes: set[str] = field(default_factory=set)
 
     def attribute(self, name: str, default: Any = None) -> Any:

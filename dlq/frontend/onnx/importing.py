@@ -31,7 +31,7 @@ _STANDARD_DOMAINS = ("", "ai.onnx")
 _SHAPE_OPS = ("Shape", "Size")
 _NEVER_CONSTANT = ("Random", "Bernoulli", "Multinomial", "If", "Loop", "Scan")
 _LEARNED_OPS = ("Conv", "ConvTranspose", "Gemm", "MatMul", "Einsum", "LSTM", "GRU", "RNN", "Loop")
-_WEIGHT_MOVERS = ("DequantizeLinear", "QuantizeLinear", "Cast", "Transpose", "Reshape", "Identity")
+_PASSING_ON = ("DequantizeLinear", "QuantizeLinear", "Cast", "Transpose", "Reshape", "Identity")
 _MOST_LOST = 0.01  # of the weights: a cut may leave decoding out, but not what was learned
 _MOST_LISTED_NODES = 5
 _LARGE_CONSTANT = 1 << 16
@@ -101,6 +101,15 @@ def _reason_against(node: onnx.NodeProto) -> str:
     return "the operator is not supported"
 
 
+def _before_softmax(graph: onnx.GraphProto) -> set[str]:
+    names: set[str] = set()
+    for node in reversed(graph.node):
+        is_move = node.op_type in _PASSING_ON and not names.isdisjoint(node.output)
+        if node.op_type == "Softmax" or is_move:
+            names.update(node.input[:1])
+    return names
+
+
 def _plain(attribute: onnx.AttributeProto) -> Any:
     value = helper.get_attribute_value(attribute)
     if attribute.type == onnx.AttributeProto.STRINGS:
@@ -119,7 +128,7 @@ class _Importer:
         self.uses.update(value.name for value in self.graph.output)
         self.refusals: list[Refusal] = []
         self.cut: list[str] = []
-        self.unrolled_nodes = 0
+        self.unrolled_nodes, self.before_softmax = 0, _before_softmax(self.graph)
         # What follows a refused node has no value. Whether it would be constant is still known.
         self.unknown: dict[str, bool] = {}
 
@@ -154,7 +163,7 @@ class _Importer:
             weights = sum(sizes.get(name, 0) for name in names_read(node))
             if node.op_type == "Constant":
                 sizes[node.output[0]] = math.prod(node.attribute[0].t.dims)
-            elif node.op_type in _WEIGHT_MOVERS:
+            elif node.op_type in _PASSING_ON:
                 sizes[node.output[0]] = weights
             elif node.op_type in _LEARNED_OPS or node.domain == "ai.onnx.ml":
                 weights += sum(len(each.floats) for each in node.attribute)
@@ -294,6 +303,7 @@ class _Importer:
             attributes,
             partial(evaluate, node, self.opset),
             lambda at: at < len(node.output) and self.uses[node.output[at]] > 0,
+            node.output[0] in self.before_softmax,
         )
         try:
             results = importer.function(self.builder, source)
