@@ -7,7 +7,7 @@ from dlq.ops.registry import IMPORTERS
 from tests.support.onnx_cases import PINNED, run_cases
 
 # The standard's cases for these all use forms that dlq refuses; other tests cover them.
-WITHOUT_A_USABLE_CASE = {"Cast", "IsNaN"}
+WITHOUT_A_USABLE_CASE = {"Cast", "IsNaN", "Not"}
 
 
 def test_no_standard_case_gives_a_wrong_answer_or_stops_passing():
