@@ -18,6 +18,7 @@ from dlq.core.fixed import Array, Interval
 from dlq.core.graph import Graph
 from dlq.core.image import ImageInput
 from dlq.core.samples import Samples
+from dlq.core.sound import SoundInput
 from dlq.core.status import Status
 from dlq.core.table import TableInput, TableOptions
 from dlq.data.datasets import bind
@@ -86,14 +87,18 @@ class BaseModel(ABC):
         return None
 
     @property
+    def sound(self) -> SoundInput | None:
+        """How it hears, if it does."""
+        return None
+
+    @property
     def _input_type(self) -> type:
         return np.float32
 
     def _open(self, data: Data, table: Mapping[str, Any]) -> Source:
         """`table` holds the options of TableOptions."""
-        return adapted(
-            open_source(data, TableOptions(**table)), self.graph, self.labels, self.table
-        )
+        source = open_source(data, TableOptions(**table))
+        return adapted(source, self.graph, self.labels, self.table, self.sound)
 
     def _samples(self, source: Source) -> Samples:
         source = self._open(source, {})
@@ -116,15 +121,12 @@ class BaseModel(ABC):
         **table: Any,
     ) -> dict[str, Array]:
         with open_runner as runner:
-            _require_trust(runner)
+            require_trust(runner)
             names = self.labels if labels is None else class_names(self.graph, labels)
             source = self._open(data, table)
             if csv is not None:
                 check_destination(Path(csv), ".csv", data, labels, *source.files)
-            samples = self._samples(source)
-            size = quick_batch_size(self.graph, runner) or interpreter.batch_size(self.graph)
-            results = (_run_batch(runner, source, samples, at) for at in samples.chunks(size))
-            outputs = list(map(np.concatenate, zip(*results, strict=True)))
+            outputs = run_samples(self.graph, runner, source, self._samples(source))
         if csv is not None:
             write_predictions(Path(csv), source, *prediction_rows(self.graph, outputs, names))
         return dict(zip((port.name for port in self.graph.outputs), outputs, strict=True))
@@ -139,7 +141,7 @@ class BaseModel(ABC):
         **table: Any,
     ) -> Evaluation:
         with open_runner as runner:
-            _require_trust(runner)
+            require_trust(runner)
             names = self.labels if labels is None else class_names(self.graph, labels)
             source, results_path = self._open(data, table), None if csv is None else Path(csv)
             if results_path:
@@ -148,10 +150,16 @@ class BaseModel(ABC):
             return evaluate(self, runner, source, samples, names, results_path, advance)
 
 
-def _require_trust(runner: Runner) -> None:
+def require_trust(runner: Runner) -> None:
     """Only `verify` may use a board whose self-test has failed, to find out why."""
     if isinstance(runner, BoardEngine):
         runner.require_self_test()
+
+
+def run_samples(graph: Graph, runner: Runner, source: Source, samples: Samples) -> list[Array]:
+    size = quick_batch_size(graph, runner) or interpreter.batch_size(graph)
+    results = (_run_batch(runner, source, samples, at) for at in samples.chunks(size))
+    return list(map(np.concatenate, zip(*results, strict=True)))
 
 
 def _run_batch(runner: Runner, source: Source, samples: Samples, at: Sequence[int]) -> list[Array]:

@@ -5,15 +5,19 @@ from contextlib import AbstractContextManager, ExitStack, nullcontext
 from pathlib import Path
 from typing import Any
 
-from dlq.api.base import BaseModel, PathLike, Progress, silent
+import numpy as np
+
+from dlq.api.base import BaseModel, PathLike, Progress, require_trust, silent
+from dlq.api.listening import Heard, listen, stacked_outputs, write_steps
 from dlq.core.bundle import Bundle
 from dlq.core.errors import DlqError
 from dlq.core.files import check_destination, replacing
 from dlq.core.fixed import Array, Interval
 from dlq.core.graph import Graph
 from dlq.core.image import ImageInput
-from dlq.core.table import TableInput
-from dlq.data.sources import Data
+from dlq.core.sound import SoundInput
+from dlq.core.table import TableInput, TableOptions
+from dlq.data.sources import Data, Source, open_source
 from dlq.emit.report import render_report
 from dlq.engines import flashing
 from dlq.engines.board import BoardEngine
@@ -26,7 +30,7 @@ from dlq.measure import profiling
 from dlq.measure.evaluating import Evaluation
 from dlq.measure.verifying import Verification, verify
 from dlq.pipeline.options import QuantizeOptions
-from dlq.pipeline.quantizing import quantize_model
+from dlq.pipeline.quantizing import class_names, quantize_model
 from dlq.schedule.cost import estimate
 
 ENGINES = ("python", "host", "emulator", "board")
@@ -71,6 +75,10 @@ class Model(BaseModel):
     def table(self) -> TableInput | None:
         return self.bundle.table
 
+    @property
+    def sound(self) -> SoundInput | None:
+        return self.bundle.sound
+
     def save(self, folder: PathLike) -> None:
         self.bundle = quantized.save(self.bundle, Path(folder))
         self._folder = Path(folder).resolve()
@@ -93,13 +101,61 @@ class Model(BaseModel):
         return nullcontext(PythonEngine(self.bundle)) if on == "python" else self._engine(on, port)
 
     def run(
-        self, data: Data, on: str = "python", port: str | None = None, **options: Any
+        self,
+        data: Data,
+        on: str = "python",
+        port: str | None = None,
+        csv: PathLike | None = None,
+        labels: PathLike | Sequence[str] | None = None,
+        **table: Any,
     ) -> dict[str, Array]:
         """Float outputs by ONNX name, with the samples stacked in place of the batch.
 
-        The options are the command's: `csv`, `labels`, and those of TableOptions.
+        The other options are the command's: see TableOptions.
         """
-        return self._run(data, self._runner(on, port), **options)
+        if csv is not None:
+            check_destination(Path(csv), ".csv", data)
+        source = open_source(data, TableOptions(**table))
+        if source.sounds:
+            return stacked_outputs(self.listen(source, on, port, labels, csv))
+        return self._run(source, self._runner(on, port), csv, labels)
+
+    def _open_sounds(self, data: Data) -> Source:
+        is_pcm = isinstance(data, np.ndarray) and data.ndim == 1 and data.dtype == np.int16
+        source = Source("the PCM", sounds=[np.asarray(data)]) if is_pcm else open_source(data)
+        if not source.sounds:
+            raise DlqError(f"{source.name} is no sound: give sound files, or one row of int16 PCM")
+        return self._open(source, {})
+
+    def features(self, data: Data) -> Array:
+        """The model's input at each step of these sounds, as the chip computes it."""
+        source = self._open_sounds(data)
+        assert source.clips
+        ((name, feed),) = source.feeds.items()
+        shape = next(port.sample_shape for port in self.graph.inputs if port.name == name)
+        clips = zip(source.starts, source.clips.each, strict=True)
+        at = [start + step for start, clip in clips for step in range(clip.own_steps)]
+        return feed.read(at).reshape(-1, *shape)
+
+    def listen(
+        self,
+        data: Data,
+        on: str = "host",
+        port: str | None = None,
+        labels: PathLike | Sequence[str] | None = None,
+        csv: PathLike | None = None,
+    ) -> list[Heard]:
+        """Each sound's detections and outputs. An array is int16 PCM at the model's rate."""
+        names = self.labels if labels is None else class_names(self.graph, labels)
+        if csv is not None:
+            check_destination(Path(csv), ".csv", labels)
+        source = self._open_sounds(data)
+        with self._runner(on, port) as runner:
+            require_trust(runner)
+            results = listen(self.graph, runner, source, self._samples(source), names)
+        if csv is not None:
+            write_steps(Path(csv), self.graph, results, names)
+        return results
 
     def verify(
         self,
@@ -139,14 +195,18 @@ class Model(BaseModel):
     def evaluate(
         self,
         data: Data,
-        on: str = "python",
+        on: str | None = None,
         labels: PathLike | Sequence[str] | None = None,
         csv: PathLike | None = None,
         advance: Callable[[int, int], None] = silent,
         port: str | None = None,
         **table: Any,
     ) -> Evaluation:
-        """`csv` names a file for each sample's result. `advance` gets samples done and in all."""
+        """`csv` names a file for each sample's result. `advance` gets samples done and in all.
+
+        Without `on`, it runs in python, or on the host for a model that hears.
+        """
+        on = on or ("host" if self.sound else "python")
         return self._evaluate(data, self._runner(on, port), labels, csv, advance, **table)
 
     def profile(self, on: str = "python", port: str | None = None) -> profiling.Profile:

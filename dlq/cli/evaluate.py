@@ -103,7 +103,7 @@ def command(
     port: str | None,
     **options: Any,
 ) -> Outcome:
-    """Measure accuracy or error on labelled pictures, a table, or an .npz with x and y."""
+    """Measure accuracy or error on labelled pictures or sounds, a table, or an .npz file."""
     model = load_model(folder, None, port)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     with Progress(*columns, console=Console(stderr=True), auto_refresh=True) as bar:
@@ -113,7 +113,7 @@ def command(
             bar.update(task, description="evaluating", completed=done, total=total, visible=True)
 
         if isinstance(model, dlq.Model):
-            result = model.evaluate(dataset, on or "python", labels, csv, advance, port, **options)
+            result = model.evaluate(dataset, on, labels, csv, advance, port, **options)
         else:
             result = model.evaluate(dataset, on or "host", labels, csv, advance, **options)
     kind = "int16" if isinstance(model, dlq.Model) else "generated"

@@ -39,6 +39,12 @@ def usage(bundle: Bundle) -> list[str]:
         "dlq_context context;",
         f"dlq_arena_alloc(&context, &{bundle.name}_model);",
     ]
+    if bundle.sound:
+        return [
+            *lines,
+            f"static {bundle.name}_listener listener;",
+            f"{bundle.name}_listen(&context, &listener, pcm, count, on_step, NULL);",
+        ]
     if bundle.table and bundle.table.window > 1:
         name, first = bundle.name, example_call(bundle)[1][0]
         lines.append(f"static {name}_window window;")
@@ -66,6 +72,7 @@ def summary(model: dlq.Model, out: Path) -> Outcome:
         "input_ranges": bundle.input_ranges,
         "image": image,
         "table": bundle.table,
+        "sound": bundle.sound,
         "float_layers": [layer.name for layer in floats],
         "float_macs": sum(layer.macs for layer in floats),
         **{
@@ -110,6 +117,13 @@ def summary(model: dlq.Model, out: Path) -> Outcome:
             )
         if bundle.table:
             say(f"  Features  {bundle.table}")
+        if bundle.sound:
+            say(f"  Sound     {bundle.sound}")
+        if spotting := bundle.sound and bundle.sound.spotting:
+            say(
+                f"            It detects {spotting.word or 'a class'} when the mean of "
+                f"{spotting.smoothing} scores passes {spotting.threshold:g}"
+            )
         for note in bundle.notes:
             say("\n" + textwrap.fill(note, 100, break_on_hyphens=False))
         say("\nCall it from C:")
@@ -165,7 +179,7 @@ def input_options(function: Callable[..., None]) -> Callable[..., None]:
     "--calibrate",
     type=PATH,
     metavar="DATA",
-    help="Real samples: pictures, tables, .npy, .npz or a test_data_set_0 folder.",
+    help="Real samples: pictures, sounds, tables, .npy, .npz or a test_data_set_0 folder.",
 )
 @click.option(
     "--min-snr",
@@ -220,6 +234,11 @@ def input_options(function: Callable[..., None]) -> Callable[..., None]:
 )
 @click.option(
     "--state", metavar="IN=OUT,...", help="Inputs and outputs that the model keeps between calls."
+)
+@click.option(
+    "--audio",
+    metavar="KIND[,KEY=VALUE...]",
+    help="The features that the model hears: micro, logmel, mfcc or pcm. Such as micro,step=10.",
 )
 @input_options
 @wasm_option

@@ -8,6 +8,7 @@ import click
 import numpy as np
 
 import dlq
+from dlq.api.listening import Heard, stacked_outputs
 from dlq.cli.common import (
     PATH,
     Outcome,
@@ -18,9 +19,12 @@ from dlq.cli.common import (
     say,
     table_options,
 )
+from dlq.cli.listening import detection_facts, show_heard
 from dlq.core.files import check_destination, replacing
 from dlq.core.fixed import Array
 from dlq.core.graph import Graph
+from dlq.core.table import TableOptions
+from dlq.data.sources import open_source
 from dlq.measure.classes import find_classifier
 from dlq.pipeline.quantizing import class_names
 from dlq.solver.settings import LANGUAGES
@@ -31,7 +35,7 @@ lang_option = click.option(
     "--lang", type=click.Choice(LANGUAGES), help="The language to compile, of float code."
 )
 runner_option = engine_option(
-    None, "The engine that runs it. [default: python for int16, host for float code]"
+    None, "The engine that runs it. [default: python, or host for sounds and float code]"
 )
 
 
@@ -61,11 +65,40 @@ def _top_classes(
     ]
 
 
+def _first_values(values: Array) -> str:
+    return np.array2string(values[0].ravel(), 1000, 5, threshold=16, edgeitems=4)
+
+
 def show_outputs(engine: str, outputs: dict[str, Array]) -> None:
     say(f"{len(next(iter(outputs.values())))} sample(s) on the {engine} engine")
     for name, values in outputs.items():
-        first = np.array2string(values[0].ravel(), 1000, 5, threshold=16, edgeitems=4)
-        say(f"{name} ({dimensions(values.shape)}), first sample: {first}")
+        say(f"{name} ({dimensions(values.shape)}), first sample: {_first_values(values)}")
+
+
+def _ranked(best: list[dict[str, Any]]) -> str:
+    ranked = (c["label"] + (f" ({c['score']:.4g})" if "score" in c else "") for c in best)
+    return f"top classes: {', '.join(ranked)}"
+
+
+def _sound_outcome(
+    model: dlq.Model, results: list[Heard], on: str, names: tuple[str, ...]
+) -> Outcome:
+    assert model.sound
+    graph, spotting = model.graph, model.sound.spotting
+
+    def describe(sample: dict[str, Array]) -> str:
+        top = _top_classes(graph, sample, names)
+        means = (f"{name} {_first_values(values)}" for name, values in sample.items())
+        return _ranked(top[0]) if top else f"mean outputs: {', '.join(means)}"
+
+    def facts() -> dict[str, Any]:
+        return outcome(graph, stacked_outputs(results), on, names).facts() | {
+            "files": [heard.file for heard in results],
+            "times": [seconds for heard in results for seconds in heard.times],
+            "detections": detection_facts(results),
+        }
+
+    return Outcome(facts, lambda: show_heard(results, on, spotting, describe))
 
 
 def outcome(graph: Graph, outputs: dict[str, Array], on: str, names: tuple[str, ...]) -> Outcome:
@@ -74,8 +107,7 @@ def outcome(graph: Graph, outputs: dict[str, Array], on: str, names: tuple[str, 
         first = {name: values[: _MOST_SHOWN + 1] for name, values in outputs.items()}
         top = _top_classes(graph, first, names)
         for number, best in enumerate(top[:_MOST_SHOWN]):
-            ranked = (c["label"] + (f" ({c['score']:.4g})" if "score" in c else "") for c in best)
-            say(f"sample {number}, top classes: {', '.join(ranked)}")
+            say(f"sample {number}, {_ranked(best)}")
         if len(top) > _MOST_SHOWN:
             say("... use --csv, --save or --json for all samples")
 
@@ -103,20 +135,23 @@ def command(
     on: str | None,
     port: str | None,
     lang: str | None,
+    csv: Path | None,
     **options: Any,
 ) -> Outcome:
-    """Run a model on a picture, a folder, a table, or an .npy, .npz or .pb file."""
+    """Run a model on a picture, a sound, a folder, a table, or an .npy, .npz or .pb file."""
     if save:
         check_destination(save, ".npz", data)
-    model = load_model(folder, lang, port)
-    if isinstance(model, dlq.Model):
-        graph, names, on = model.bundle.graph, model.bundle.labels, on or "python"
+    if csv:
+        check_destination(csv, ".csv", data)
+    model, source = load_model(folder, lang, port), open_source(data, TableOptions(**options))
+    names = class_names(model.graph, labels) if labels else model.labels
+    if isinstance(model, dlq.Model) and source.sounds:
+        results = model.listen(source, on := on or "host", port, labels, csv)
+        outputs, result = stacked_outputs(results), _sound_outcome(model, results, on, names)
     else:
-        graph, names, on = model.graph, model.settings.labels, on or "host"
-    names = class_names(graph, labels) if labels else names
-    outputs = model.run(
-        data, on, port if isinstance(model, dlq.Model) else lang, labels=labels, **options
-    )
+        on, where = (on or "python", port) if isinstance(model, dlq.Model) else (on or "host", lang)
+        outputs = model.run(source, on, where, csv=csv, labels=labels)
+        result = outcome(model.graph, outputs, on, names)
     if save:
         save_arrays(save, outputs)
-    return outcome(graph, outputs, on, names)
+    return result

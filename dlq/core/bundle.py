@@ -7,6 +7,7 @@ from dlq.core.fixed import Interval
 from dlq.core.graph import Graph
 from dlq.core.image import ImageInput
 from dlq.core.program import Program
+from dlq.core.sound import SoundInput
 from dlq.core.stored import stored
 from dlq.core.table import TableInput
 
@@ -39,6 +40,7 @@ class Bundle:
     notes: tuple[str, ...]  # assumptions that the user should check
     original: bytes = b""  # the user's model (.tflite or ONNX), where `onnx` is an altered form
     table: TableInput | None = None
+    sound: SoundInput | None = None
 
     @property
     def graph(self) -> Graph:

@@ -17,7 +17,8 @@ import numpy as np
 from dlq.core.errors import DlqError
 from dlq.core.fixed import Array
 from dlq.core.table import TableOptions
-from dlq.data import cells, sheets
+from dlq.data import cells, sheets, sounds
+from dlq.data.clips import Clips
 from dlq.data.label_tables import names_pictures, read_label_table
 from dlq.data.pictures import SUFFIXES, list_files, pictures_among
 from dlq.data.recordings import Recordings
@@ -78,7 +79,7 @@ class Targets:
 
 @dataclass
 class Source:
-    """Pictures and arrays go to `bind` as they are. Tables need an adapter, which adds `feeds`."""
+    """Pictures and arrays go to `bind` as they are. Tables and sounds first need `feeds`."""
 
     name: str
     pictures: Sequence[Path] = ()
@@ -92,6 +93,8 @@ class Source:
     options: TableOptions = field(default_factory=TableOptions)
     feeds: dict[str, Feed] = field(default_factory=dict)  # by the name of the input
     recordings: Recordings | None = None
+    sounds: Sequence[Path | Array] = ()  # an array is int16 PCM at the model's rate
+    clips: Clips | None = None
 
     @property
     def has_pixels(self) -> bool:
@@ -104,16 +107,23 @@ class Source:
 
     @property
     def files(self) -> Sequence[Path]:
-        return self.tables or self.pictures
+        return self.tables or self.pictures or [s for s in self.sounds if isinstance(s, Path)]
+
+    @property
+    def starts(self) -> Sequence[int]:
+        """The samples at which a model's state starts afresh."""
+        return self.clips.starts[:-1] if self.clips else [0]
 
     def name_of(self, sample: int) -> str | int:
         """For a table of results."""
+        if self.clips:
+            return self.clips.place_of(sample)
         return str(self.pictures[sample]) if self.pictures else sample
 
     def place_of(self, sample: int) -> str:
         """For a message."""
-        if self.recordings:
-            return self.recordings.place_of(sample)
+        if placed := self.recordings or self.clips:
+            return placed.place_of(sample)
         return str(self.pictures[sample]) if self.pictures else f"sample {sample} of {self.name}"
 
 
@@ -190,12 +200,17 @@ def _open_folder(path: Path) -> Source:
     files = list_files(path)
     pictures = pictures_among(files)
     tables = [] if pictures else [file for file in files if file.suffix.lower() in sheets.SUFFIXES]
-    if not (pictures or tables):
-        raise DlqError(f"{path} holds no pictures, no tables and no input_0.pb")
-    parts = [file.relative_to(path).parts for file in pictures or tables]
+    clips = [file for file in files if file.suffix.lower() in sounds.SUFFIXES]
+    chosen = max(clips, pictures or tables, key=len)
+    if not chosen:
+        raise DlqError(f"{path} holds no pictures, no sounds, no tables and no input_0.pb")
+    parts = [file.relative_to(path).parts for file in chosen]
     folders = [part[0] for part in parts] if all(len(part) > 1 for part in parts) else []
+    labels = Targets(_constant(folders)) if folders else None
+    if chosen is clips:
+        return Source(str(path), sounds=clips, labels=labels)
     if pictures:
-        return Source(str(path), pictures, labels=Targets(_constant(folders)) if folders else None)
+        return Source(str(path), pictures, labels=labels)
     return Source(str(path), tables=tables, file_labels=folders or _labels_in_names(tables))
 
 
@@ -236,6 +251,8 @@ def _open(data: Any, options: TableOptions) -> Source:
         files = list(map(Path, data))
         if all(file.suffix.lower() in (*sheets.SUFFIXES, *_LOG_SUFFIXES) for file in files):
             return Source("the list", tables=files, file_labels=_labels_in_names(files))
+        if all(file.suffix.lower() in sounds.SUFFIXES for file in files):
+            return Source("the list", sounds=files)
         return Source("the list", files)
     if not isinstance(data, str | os.PathLike):
         return Source("the array", arrays={"x": _constant(data)})
@@ -255,4 +272,8 @@ def _open(data: Any, options: TableOptions) -> Source:
         return _open_sheet(path, options)
     if suffix in SUFFIXES:
         return Source(str(path), [path])
-    raise DlqError(f"{path} is not a picture, a folder, or an .npy, .npz, .pb or .csv file")
+    if suffix in sounds.SUFFIXES:
+        return Source(str(path), sounds=[path])
+    raise DlqError(
+        f"{path} is not a picture, a sound, a folder, or an .npy, .npz, .pb or .csv file"
+    )

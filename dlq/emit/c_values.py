@@ -78,3 +78,26 @@ def initializer(params: Params, name_table: Callable[[str, Table], str]) -> str:
         fields(params, ""), _WIDTH - 4, break_long_words=False, break_on_hyphens=False
     )
     return "\n".join("    " + line.replace("\0", " ") for line in lines)
+
+
+class Definitions:
+    """Constant structures, each after its tables. As a string, it is their C."""
+
+    def __init__(self, header: str) -> None:
+        self._parts = [f'#include "{header}"\n#include "dlq_model.h"\n']
+
+    def add(self, struct: str, name: str, params: Params, is_public: bool = False) -> Symbol:
+        """Returns its address."""
+
+        def name_table(field: str, table: Table) -> str:
+            self._parts.append(array_definition(f"{name}_{field}", table))
+            return f"{name}_{field}"
+
+        fields = initializer(params, name_table)
+        self._parts.append(
+            f"{'static ' * (not is_public)}const {struct} {name} = {{\n{fields}}};\n"
+        )
+        return Symbol(f"&{name}")
+
+    def __str__(self) -> str:
+        return "\n".join(self._parts)

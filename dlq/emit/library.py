@@ -1,11 +1,14 @@
 """Wraps generated sources as a library for PlatformIO, Arduino and ESP-IDF."""
 
+from collections.abc import Sequence
+
 from dlq.chips.boards import BOARDS
 from dlq.core import partitions
 from dlq.core.bundle import Bundle
 from dlq.core.partitions import Partitions
 from dlq.core.resources import COMPONENT
 from dlq.emit.c_model import parameter_names
+from dlq.emit.c_sound import sound_source
 from dlq.emit.text import render
 from dlq.schedule.footprint import flash_bytes
 
@@ -13,10 +16,10 @@ from dlq.schedule.footprint import flash_bytes
 _MODEL_FOLDERS = ("arch", "image", "port", "q16", "real", "runtime")
 
 
-def component_files() -> dict[str, bytes]:
+def component_files(extra_folders: Sequence[str] = ()) -> dict[str, bytes]:
     """Public headers lie directly in src/, the one folder that Arduino searches."""
     files = {f"src/{path.name}": path for path in (COMPONENT / "include").glob("dlq*.h")}
-    for folder in _MODEL_FOLDERS:
+    for folder in (*_MODEL_FOLDERS, *extra_folders):
         for path in (COMPONENT / "src" / folder).glob("*.[chS]"):
             files[f"src/esp-dl/{folder}/{path.name}"] = path
     return {name: path.read_bytes() for name, path in sorted(files.items())}
@@ -39,9 +42,21 @@ def needed_partitions(bundle: Bundle) -> Partitions | None:
     return Partitions.holding(size, flash_size) if partitions.outgrown_defaults(size) else None
 
 
-def library_files(name: str, sources: dict[str, str]) -> dict[str, bytes]:
+def adapter_sources(bundle: Bundle) -> tuple[dict[str, str], list[str]]:
+    """The C that lies around the network, and the component's folders that it calls."""
+    sources, folders = {}, []
+    if bundle.sound:
+        sources[f"{bundle.name}_sound.c"] = sound_source(bundle, bundle.sound)
+        folders.append("audio")
+    return sources, folders
+
+
+def library_files(
+    name: str, sources: dict[str, str], extra_folders: Sequence[str] = ()
+) -> dict[str, bytes]:
     sources = sources | {f"{name}_model.h": render("forwarding.h", name=name)}
-    files = {f"src/{file}": text.encode() for file, text in sources.items()} | component_files()
+    files = {f"src/{file}": text.encode() for file, text in sources.items()}
+    files |= component_files(extra_folders)
     compiled = [file for file in files if not file.endswith(".h")]
     for manifest in ("library.json", "library.properties", "CMakeLists.txt"):
         files[manifest] = render(manifest, name=name, sources=compiled).encode()
@@ -52,7 +67,7 @@ def starter_files(bundle: Bundle) -> dict[str, bytes]:
     """What helps with the first firmware: a sketch, and a partition table if it needs one."""
     name, (call, arrays) = bundle.name, example_call(bundle)
     sketch = render(
-        "example.ino",
+        "sound_example.ino" if bundle.sound else "example.ino",
         name=name,
         NAME=name.upper(),
         image=bundle.image,

@@ -8,7 +8,7 @@ from pathlib import Path
 from dlq.core.bundle import Bundle
 from dlq.core.errors import DlqError
 from dlq.emit.c_model import model_sources
-from dlq.emit.library import library_files, starter_files
+from dlq.emit.library import adapter_sources, library_files, starter_files
 from dlq.folder import records
 from dlq.folder.writing import read_manifest, write_folder
 from dlq.schedule.checking import checked
@@ -28,8 +28,10 @@ def save(
     """
     bundle = replace(bundle, program=checked(bundle.program))
     record = records.pack(bundle)
-    sources = {**model_sources(bundle, zlib.crc32(record)), **(extra_sources or {})}
-    files = library_files(bundle.name, sources) | starter_files(bundle) | {records.FILE: record}
+    adapters, folders = adapter_sources(bundle)
+    sources = {**model_sources(bundle, zlib.crc32(record)), **adapters, **(extra_sources or {})}
+    files = library_files(bundle.name, sources, folders) | starter_files(bundle)
+    files[records.FILE] = record
     write_folder(folder, {**files, **(extra or {})}, {"kind": KIND, "name": bundle.name})
     return bundle
 

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Protocol, TypeVar
 
@@ -16,18 +17,21 @@ from dlq.core.fixed import Array
 from dlq.core.graph import Graph
 from dlq.core.samples import Samples
 from dlq.core.status import Status
+from dlq.data.clips import Clips
 from dlq.data.results import results_table
 from dlq.data.sources import Source
 from dlq.engines.engine import Attempt, Runner
 from dlq.measure.class_tally import ClassEvaluation, ClassTally, holds_classes
 from dlq.measure.classes import find_classifier
 from dlq.measure.error_tally import ErrorTally, RegressionEvaluation
+from dlq.measure.listening import clip_samples, summed_up, word_or_other
 from dlq.measure.oracle import Oracle
 from dlq.measure.tally import Counts, Tally
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 Evaluation = ClassEvaluation | RegressionEvaluation
+Batch = tuple[Sequence[int], Attempt, list[Array]]  # samples, our results, and the float model's
 
 _LARGEST_BATCH = 64
 # Small models run in large batches on this machine, or Python's own work would be most of it.
@@ -67,16 +71,34 @@ def _in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> Itera
 def _tally(graph: Graph, source: Source, count: int, names: Sequence[str]) -> Tally[Evaluation]:
     if source.labels is None:
         raise DlqError(
-            f"{source.name} has no labels. Give a folder for each class with no pictures beside "
+            f"{source.name} has no labels. Give a folder for each class with no files beside "
             "them, a CSV of files and labels, a table of readings, or an .npz with x and y"
         )
     found = source.labels.open()
     if found.shape[:1] != (count,) and found.size != count and count != 1:
         raise DlqError(f"{source.name} has {count} samples but {len(np.atleast_1d(found))} labels")
     targets, classifier = source.labels.for_samples(count), find_classifier(graph)
+    spotting = source.clips and source.clips.sound.spotting
+    if classifier and spotting and spotting.classes == 1:
+        classifier = replace(classifier, threshold=spotting.threshold)
+        targets, names = word_or_other(targets, spotting, names)
     if classifier and holds_classes(targets, classifier, names):
         return ClassTally(targets, classifier, names)
     return ErrorTally(targets, graph.outputs, source.name)
+
+
+def _whole_clips(
+    clips: Clips, samples: Samples, work: Callable[[Sequence[int]], Batch], size: int
+) -> Iterator[Batch]:
+    """Each file counts as one sample, whose status is the first error among its steps."""
+    for number, (_, steps) in enumerate(clip_samples(clips, samples)):
+        _, attempts, floats = zip(*map(work, steps.chunks(size)), strict=True)
+        ours, theirs = (
+            summed_up(clips.sound, list(map(np.concatenate, zip(*batches, strict=True))))
+            for batches in ([attempt.outputs for attempt in attempts], floats)
+        )
+        statuses = np.concatenate([attempt.statuses for attempt in attempts])
+        yield [number], Attempt(ours, statuses[[np.argmax(statuses != Status.OK)]]), theirs
 
 
 def evaluate(
@@ -89,19 +111,24 @@ def evaluate(
     advance: Callable[[int, int], None],
 ) -> Evaluation:
     graph = model.graph
-    tally, oracle = _tally(graph, source, len(samples), names), Oracle(model.onnx, graph)
+    count = len(source.clips.each) if source.clips else len(samples)
+    tally, oracle = _tally(graph, source, count, names), Oracle(model.onnx, graph)
 
-    def work(at: Sequence[int]) -> tuple[Sequence[int], Attempt, list[Array]]:
+    def work(at: Sequence[int]) -> Batch:
         batch = samples.read(at)
         return at, runner.attempt(batch), oracle.run(batch)
 
-    if size := quick_batch_size(graph, runner):
-        results: Iterator[tuple[Sequence[int], Attempt, list[Array]]] = map(
-            work, samples.chunks(size)
-        )
+    results: Iterator[Batch]
+    if source.clips:
+        results = _whole_clips(source.clips, samples, work, interpreter.batch_size(graph))
+    elif size := quick_batch_size(graph, runner):
+        results = map(work, samples.chunks(size))
     else:
         size = min(interpreter.batch_size(graph), _LARGEST_BATCH)
         results = _in_parallel(work, samples.chunks(size))
+
+    def name_of(index: int) -> str | int:
+        return source.clips.each[index].name if source.clips else source.name_of(index)
 
     statuses = np.zeros(len(Status), int)
     with results_table(results_path) if results_path else nullcontext() as write:
@@ -114,11 +141,11 @@ def evaluate(
             rows = tally.add(at, attempt.outputs, floats, attempt.statuses == Status.OK)
             if write:
                 write(
-                    [source.name_of(index), *row, f"DLQ_{Status(status).name}"]
+                    [name_of(index), *row, f"DLQ_{Status(status).name}"]
                     for index, row, status in zip(at, rows, attempt.statuses, strict=True)
                 )
-            advance(at[-1] + 1, len(samples))
+            advance(at[-1] + 1, count)
 
     saturated, out_of_range = statuses[[Status.ERROR_SATURATED, Status.ERROR_INPUT_RANGE]].tolist()
     read = source.recordings.layout if source.recordings else None
-    return tally.result(Counts(runner.name, len(samples), saturated, out_of_range, read))
+    return tally.result(Counts(runner.name, count, saturated, out_of_range, read))

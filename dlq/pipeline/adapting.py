@@ -5,11 +5,13 @@ from dataclasses import replace
 
 from dlq.core.fixed import Array
 from dlq.core.graph import Graph, port_offsets
+from dlq.core.sound import SoundInput
 from dlq.core.table import TableInput, TableOptions
 from dlq.data.needs import Needs
 from dlq.data.recordings import Recordings, stated_layout
 from dlq.data.sources import Data, Feed, Source, Targets, open_source
 from dlq.measure.classes import find_classifier
+from dlq.pipeline.hearing import heard
 from dlq.quantizer import states
 
 
@@ -24,9 +26,15 @@ def _needs(graph: Graph, class_names: Sequence[str], known: TableInput | None = 
 
 
 def adapted(
-    source: Source, graph: Graph, class_names: Sequence[str], known: TableInput | None
+    source: Source,
+    graph: Graph,
+    class_names: Sequence[str],
+    known: TableInput | None,
+    sound: SoundInput | None = None,
 ) -> Source:
     """The source with a feed for each input. One that needs no adapter stays as it is."""
+    if source.sounds and not source.feeds:
+        return heard(source, graph, sound)
     if not source.tables or source.feeds:
         return source
     needs = _needs(graph, class_names, known)
@@ -45,11 +53,15 @@ def adapted(
 
 
 def calibration_source(
-    data: Data | None, graph: Graph, class_names: Sequence[str], options: TableOptions
+    data: Data | None,
+    graph: Graph,
+    class_names: Sequence[str],
+    options: TableOptions,
+    sound: SoundInput | None = None,
 ) -> tuple[Source | None, TableInput | None]:
     """The data, and what the model is to remember about tables."""
     source = None if data is None else open_source(data, options, insists=False)
-    source = source and adapted(source, graph, class_names, None)
+    source = source and adapted(source, graph, class_names, None, sound)
     if source and source.recordings:
         return source, source.recordings.layout
     if source and source.pictures:

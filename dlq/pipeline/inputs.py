@@ -179,10 +179,11 @@ def _lacking(graph: Graph, source: Source) -> set[str]:
     return set(unnamed[len(unnamed) == len(graph.inputs) :])
 
 
-def settle_inputs(graph: Graph, options: QuantizeOptions) -> Inputs:
+def settle_inputs(graph: Graph, options: QuantizeOptions, sound: Source | None = None) -> Inputs:
+    """`sound` is given for a model that hears, and stands in for calibration data."""
     source = None if options.calibrate is None else open_source(options.calibrate)
     graph = states.mark_pairs(graph, _lacking(graph, source) if source else set())
-    found, notes = _find_image(graph, options, source), []
+    found, notes = None if sound else _find_image(graph, options, source), []
     image = found if isinstance(found, ImageInput) else None
     if isinstance(found, Port):
         ports = (found if port.name == found.name else port for port in graph.inputs)
@@ -197,11 +198,12 @@ def settle_inputs(graph: Graph, options: QuantizeOptions) -> Inputs:
         known = [_known_range(graph, port, image, options) for port in graph.inputs]
         ranges = [k or _guessed_range(graph, p) for k, p in zip(known, graph.inputs, strict=True)]
         samples = synthetic_samples(graph, ranges, _SYNTHETIC_COUNT)
+        samples = bind(sound, graph.inputs, None) if sound else samples
         if not has_stated_ranges(graph):
             notes.append(_uncalibrated_note(graph, ranges, all(known)))
     graph = states.mark_settling_pairs(graph, samples)
     samples = states.with_states_fed_back(graph, samples, is_synthetic=not source)
-    if source:
+    if source or sound:
         ranges = _measured_ranges(samples)
     elif any(port.is_state and port.fed_by for port in graph.inputs):
         both = zip(graph.inputs, _measured_ranges(samples), ranges, strict=True)

@@ -64,6 +64,7 @@ class QuantizeOptions(ModelOptions, TableOptions):
     weights: int | None = None  # bits for each stored weight; None lets dlq choose
     fast_weights: int | str | None = None
     state: Mapping[str, str] | str | None = None
+    audio: str | None = None  # KIND[,key=value...]
 
     def __post_init__(self) -> None:
         ModelOptions.__post_init__(self)

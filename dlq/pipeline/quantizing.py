@@ -12,14 +12,22 @@ from dlq.core.chip import Chip
 from dlq.core.errors import DlqError
 from dlq.core.graph import Graph, Node
 from dlq.core.program import Program
+from dlq.core.samples import Samples
+from dlq.core.sound import SoundInput
+from dlq.data.datasets import bind
 from dlq.data.labels import read_class_names
+from dlq.data.made_up_sounds import extreme_sound, ordinary_sound
+from dlq.data.sources import Source
 from dlq.measure.classes import find_classifier
 from dlq.ops.conv import Conv
 from dlq.pipeline.adapting import calibration_source
+from dlq.pipeline.hearing import feature_range, heard
 from dlq.pipeline.importing import import_model
-from dlq.pipeline.inputs import settle_inputs
+from dlq.pipeline.inputs import Inputs, settle_inputs
 from dlq.pipeline.options import QuantizeOptions
+from dlq.pipeline.sound_input import settle_sound
 from dlq.pipeline.tuning import choose_weights, tune, weight_notes
+from dlq.quantizer import states
 from dlq.quantizer.guard import Guard
 from dlq.schedule.cost import estimate
 from dlq.schedule.fitting import fit
@@ -52,6 +60,27 @@ def _unstreamed_cost(graph: Graph, chip: Chip) -> tuple[int, int]:
     return sum(estimate(Program(graph, plan, chip)).cycles), plan.arena_bytes
 
 
+def _settle(
+    graph: Graph, options: QuantizeOptions, sound: SoundInput | None
+) -> tuple[Inputs, list[Samples]]:
+    """Also returns rare samples that must fit: every sound is a legal input."""
+    if not sound:
+        return settle_inputs(graph, options), []
+    if options.mean is not None or options.std is not None or options.color or options.fit:
+        raise DlqError(
+            "--mean, --std, --color and --fit are for pictures. For sound, add mean= and std= to "
+            "--audio"
+        )
+    ordinary, extreme = (
+        heard(Source("a made-up sound", sounds=[make(sound.rate)]), graph, sound)
+        for make in (ordinary_sound, extreme_sound)
+    )
+    options = replace(options, input_range=options.input_range or feature_range(sound, extreme))
+    inputs = settle_inputs(graph, options, ordinary)
+    rare = bind(extreme, inputs.graph.inputs, None)
+    return inputs, [states.with_states_fed_back(inputs.graph, rare, is_synthetic=True)]
+
+
 def quantize_model(path: Path, options: QuantizeOptions, progress: Callable[[str], None]) -> Bundle:
     ram_limit, board = options.ram_limit_bytes, options.described_board
     imported = import_model(path, options)
@@ -59,15 +88,20 @@ def quantize_model(path: Path, options: QuantizeOptions, progress: Callable[[str
     labels = (
         imported.labels if options.labels is None else class_names(imported.graph, options.labels)
     )
-    source, table = calibration_source(options.calibrate, imported.graph, labels, options.table)
-    inputs = settle_inputs(imported.graph, replace(options, calibrate=source))
+    sound, sound_notes = settle_sound(path, imported.graph, options.audio, labels)
+    source, table = calibration_source(
+        options.calibrate, imported.graph, labels, options.table, sound
+    )
+    inputs, rare = _settle(imported.graph, replace(options, calibrate=source), sound)
 
     graph, tuning_notes = tune(inputs.graph, board.chip, options)
-    guard = Guard(inputs.samples, options.calibrate is None, options.min_snr, board.chip, progress)
+    guard = Guard(
+        inputs.samples, options.calibrate is None, options.min_snr, board.chip, progress, rare
+    )
     quantized = guard.run(choose_weights(graph, board, options.weights, guard))
     accuracy, notes = (
         quantized.accuracy,
-        inputs.notes + tuning_notes + weight_notes(quantized.graph),
+        sound_notes + inputs.notes + tuning_notes + weight_notes(quantized.graph),
     )
     if accuracy.kept_in_float:
         after, before = (
@@ -99,4 +133,5 @@ def quantize_model(path: Path, options: QuantizeOptions, progress: Callable[[str
         notes,
         original=imported.original,
         table=table,
+        sound=sound,
     )

@@ -3,7 +3,7 @@
 import math
 import statistics
 from bisect import bisect_left
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
 
@@ -101,6 +101,7 @@ class Guard:
         min_snr: float,
         chip: Chip,
         progress: Callable[[str], None],
+        rare: Sequence[Samples] = (),
     ) -> None:
         self.chip = chip
         self.samples = samples.spread(_MOST_CALIBRATED)
@@ -109,7 +110,7 @@ class Guard:
         count = min(len(self.samples) // 4, _MOST_CHECKED) if self.holds_out else len(self.samples)
         self.held_out = self.samples.spread(count)
         self.checked = self.held_out.loaded()
-        self.rare: list[Samples] = []
+        self.rare, self._given_rare = list[Samples](), rare
         self._last_ranked: tuple[_Attempt | None, list[tuple[str, float]]] = None, []
 
     def run(self, source: Graph) -> Quantized:
@@ -117,7 +118,7 @@ class Guard:
         seen, others = self._observe(source)
         if (centred := centre_ports(source, seen, not self.is_synthetic)) is not source:
             source, (seen, others) = centred, self._observe(centred)
-        self.rare = stress_samples(source, self.samples)
+        self.rare = [*stress_samples(source, self.samples), *self._given_rare]
         best = self._mended(_Recipe(source, seen, self._stress(source)))
         without_floats = best.graph
         if best.db < self.min_snr:

@@ -19,17 +19,10 @@ from tests.face.support import KEY, check_report, credentials, feed, host_app, p
 from tests.support import cli_json
 from tests.support.docs import compile_snippets
 from tests.support.faces import CROWDED
-from tests.support.offline_pio import pio_run
+from tests.support.offline_pio import beside, pio_run
 from tests.support.public_models import DATA, ROOT
 
 CAT = DATA / "photos" / "noface" / "chelsea.png"
-
-
-def beside(library, project):
-    """A copy of a project that finds the library where it would in a checkout."""
-    copy = library.folder.parents[1] / project.relative_to(ROOT)
-    local = shutil.ignore_patterns(".pio", "managed_components", "wifi_credentials.h")
-    return shutil.copytree(project, copy, ignore=local)
 
 
 def lines_of(program, work):

@@ -11,6 +11,7 @@ from pathlib import Path
 from platformio.dependencies import get_core_dependencies
 
 from dlq.engines import qemu
+from tests.support.public_models import ROOT
 
 STAND_INS = Path(__file__).parents[1] / "stand_ins"
 _PLATFORM = Path(__file__).parents[1] / "board" / "platform"
@@ -54,6 +55,13 @@ def pio(work, *arguments, stand_ins=(), **variables):
     )
     assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
     return done.stdout
+
+
+def beside(library, project):
+    """A copy of a project that finds the library where it would in a checkout."""
+    copy = library.folder.parents[1] / project.relative_to(ROOT)
+    local = shutil.ignore_patterns(".pio", "managed_components", "wifi_credentials.h")
+    return shutil.copytree(project, copy, ignore=local, dirs_exist_ok=True)
 
 
 def pio_run(project, environment, work, stand_ins=()):

@@ -9,6 +9,8 @@ struct HardwareSerial {
 };
 extern HardwareSerial Serial;
 
+#define constrain(x, low, high) ((x) < (low) ? (low) : (x) > (high) ? (high) : (x))
+
 void delay(uint32_t milliseconds);
 void setup();
 void loop();
