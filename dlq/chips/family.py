@@ -18,6 +18,7 @@ ESP32 = Chip(
     read_ahead=12,  # DLQ_READ_AHEAD
     convolutions=mac16.ASSEMBLY.variants(),
     kernels=KERNELS,
+    arithmetic=Arithmetic(filter_lanes=mac16.GROUP),
 )
 ESP32S3 = replace(
     ESP32,

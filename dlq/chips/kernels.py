@@ -119,11 +119,10 @@ def _lines(call: Call) -> Cost:
 
 def _pairs(element: float) -> Callable[[Call], Cost]:
     def cost(call: Call) -> Cost:
-        is_paired, has_clamp = (
-            call.params["a"]["c"] and call.params["b"]["c"],
-            call.params["low"] > -32768,
-        )
-        return box_cost(70, 70, 70, element - has_clamp if is_paired else 17)
+        is_paired = call.params["a"]["c"] and call.params["b"]["c"]
+        if is_paired and (call.box[1] == 1 or call.box[2] % 4 == 0):
+            return box_cost(80, 175, 13, element)
+        return box_cost(80, 100, 55, 17)
 
     return cost
 
@@ -200,8 +199,8 @@ def _unlisted(call: Call) -> Cost:
 KERNELS: Mapping[str, Kernel] = defaultdict(
     lambda: Kernel(_unlisted, _COLD),
     {
-        "dlq_add_plain_q16": Kernel(_pairs(9.5), Code(900)),
-        "dlq_add_q16": Kernel(_pairs(14.5), Code(900)),
+        "dlq_add_plain_q16": Kernel(_pairs(7.75), Code(900)),
+        "dlq_add_q16": Kernel(_pairs(11.75), Code(900)),
         "dlq_add_wide_q16": Kernel(_plain(60, 80, 55, 130), _HOT),
         "dlq_affine_q16": Kernel(_lines, _HOT),
         "dlq_affine_lanes_q16": Kernel(
@@ -224,7 +223,7 @@ KERNELS: Mapping[str, Kernel] = defaultdict(
         "dlq_lookup_q16": Kernel(_lookup, Code(600)),
         "dlq_matmul_q16": Kernel(_unlisted, Code(700)),
         "dlq_max_pool_q16": Kernel(_max_pool, Code(1200)),
-        "dlq_multiply_q16": Kernel(_pairs(12), Code(900)),
+        "dlq_multiply_q16": Kernel(_pairs(9.75), Code(900)),
         "dlq_multiply_wide_q16": Kernel(_plain(60, 80, 55, 130), _HOT),
         "dlq_planes_q16": Kernel(_unlisted, Code(1700)),
         "dlq_prelu_q16": Kernel(_lines, _HOT),
@@ -232,6 +231,7 @@ KERNELS: Mapping[str, Kernel] = defaultdict(
         "dlq_quantize_columns": Kernel(_plain(50, 40, 50, 28), _HOT),
         "dlq_read_image": Kernel(_read_image, Code(2600)),
         "dlq_reduce_q16": Kernel(_reduce, Code(900)),
+        "dlq_slopes_q16": Kernel(_plain(70, 80, 13, 7.75), Code(400)),
         "dlq_softmax_q16": Kernel(
             _by_pixel(40, 50, lambda p: 150 + p["channels"] * (68 if p["channels"] > 128 else 44)),
             _HOT,

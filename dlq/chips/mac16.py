@@ -13,7 +13,7 @@ from dlq.core.weights import NARROW_BITS, FixedWeights
 
 # From dlq_arch.h.
 WEIGHTS_BEFORE, WEIGHTS_AFTER = 1, 3
-SHORTEST_LENGTH, NARROW_LENGTH, WIDE_LENGTH, MOST_TAPS = 8, 64, 288, 9
+SHORTEST_LENGTH, NARROW_LENGTH, WIDE_LENGTH, MOST_TAPS, GROUP = 8, 64, 288, 9, 4
 CHANNEL = np.dtype([("bias_low", "<u4"), ("bias_high", "<i2"), ("shift", "<i2")])
 FILTER_GROUP = np.dtype(
     [("weights", "<i2", (4, 9)), ("bias_low", "<u4", 4), ("bias_high", "i1", 4), ("shift", "u1", 4)]
@@ -113,7 +113,9 @@ class Core:
         return Packed(params, cost, 2 * count * step)
 
     def pack_taps(self, conv: Convolution) -> Packed:
-        is_narrow, (y, x) = conv.integers.bits == NARROW_BITS, (conv.window.y, conv.window.x)
+        y, x = conv.window.y, conv.window.x
+        shifts_suit = not self.has_mac16 or not np.ptp(conv.integers.shift.reshape(-1, 4), 1).any()
+        is_narrow = conv.integers.bits == NARROW_BITS and shifts_suit
         name = "wide" if not is_narrow else "three" if conv.window.taps <= 3 else "narrow"
         params = {
             "window": conv.window.params(conv.outputs),
@@ -236,7 +238,7 @@ ASSEMBLY = Core(
         "wide": Loop(11, 32),
         "long": Loop(18.5, per_pixel=24),
     },
-    taps={"three": 15, "narrow": 22.25, "wide": 30.5},
+    taps={"three": 13.5, "narrow": 20.75, "wide": 30.5},
     byte_product=2.125,
 )
 RISC_V = Core(

@@ -189,6 +189,10 @@ class Op:
         """The layers that take its place in float, if it has no float kernel."""
         return ()
 
+    def made_quick(self) -> Op:
+        """A faster form that rounds more."""
+        return self
+
     def made_precise(self) -> Op:
         """A slower form that rounds less."""
         return self

@@ -25,6 +25,7 @@ class Arithmetic:
     bias_bits: int = WIDE_BITS
     largest_weight: int = INT16_MAX
     has_narrow_sums: bool = True  # sums of 32 bits are faster than those of 40
+    filter_lanes: int = 1  # as `lanes`, for a depthwise layer with sums of 32 bits
 
 
 ANY_ARITHMETIC = Arithmetic()

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dlq.core import interpreter
+from dlq.core import interpreter, saturation
 from dlq.core.fixed import Array, Interval, ceil_div
 from dlq.core.graph import Graph, Node, Port
 from dlq.core.image import ImageInput
@@ -15,7 +15,7 @@ from dlq.ops.boundary import Read
 
 _SEED = 1
 _MOST_SAMPLES, _WATCHED_IN_A_ROW = 64, 64
-_SHORTEST_PATTERN = 64
+_SHORTEST_PATTERN, _MOST_HALVINGS = 64, 4
 _FLOAT_TOLERANCE = 2**-6  # of the largest output: float kernels round differently on each core
 
 
@@ -30,6 +30,7 @@ class SelfTest:
     watched_layer: int  # or -1
     watched_checksum: int
     patterns: list[Array | None]  # for each input
+    inputs: list[Array]
 
 
 def _next_random(state: int) -> int:
@@ -71,6 +72,11 @@ def _exact_range(limits: Interval) -> Interval:
     return first * step, (first + 256) * step
 
 
+def _halved(limits: Interval) -> Interval:
+    rest = min(max(limits[0], 0.0), limits[1])
+    return (limits[0] + rest) / 2, (limits[1] + rest) / 2
+
+
 def _pattern(graph: Graph, port: Port) -> Array | None:
     """Values for an input whose features share no range. Repeated, they fill it."""
     read = graph.readers[port.tensor][0].op
@@ -88,8 +94,12 @@ def _pattern(graph: Graph, port: Port) -> Array | None:
 
 
 def expected_self_test(
-    program: Program, image: ImageInput | None, ranges: Sequence[Interval]
+    program: Program,
+    image: ImageInput | None,
+    ranges: Sequence[Interval],
+    tries: int = _MOST_HALVINGS,
 ) -> SelfTest:
+    """Noise over a whole range may saturate, which is slow and tests less. Then it is halved."""
     graph = program.graph
     exact = [
         _exact_range((float(np.float32(low)), float(np.float32(high)))) for low, high in ranges
@@ -110,8 +120,11 @@ def expected_self_test(
         else:
             inputs.append((low + (high - low) / 256 * (words >> 24)).astype(np.float32)[None])
 
+    watches, has_floats = saturation.watches(graph), len(inputs) > (image is not None)
     watched, watch, ports = _watched_node(program), (-1, 0), {}
     for layer, (node, values) in enumerate(interpreter.trace(graph, inputs)):
+        if tries and has_floats and saturation.count_saturated(values, watches[node.output]).any():
+            return expected_self_test(program, image, list(map(_halved, ranges)), tries - 1)
         if node is watched:
             rows = values.reshape(values.shape[1], -1)[:, :_WATCHED_IN_A_ROW]
             watch = layer, _checksum(rows.astype(np.uint16))
@@ -120,9 +133,11 @@ def expected_self_test(
     outputs = np.concatenate([y.ravel() for y in interpreter.collect_outputs(graph, ports)])
     if not graph.float_nodes:
         checksum = _checksum(outputs.astype(np.float32).view(np.uint32))
-        return SelfTest(exact, 4 * total_words, checksum, None, 0, 0.0, *watch, patterns)
+        return SelfTest(exact, 4 * total_words, checksum, None, 0, 0.0, *watch, patterns, inputs)
     step = ceil_div(len(outputs), _MOST_SAMPLES)
     # A random input can leave a Log or a Sqrt without an answer. The C skips those outputs.
     outputs[~np.isfinite(outputs)] = np.nan
     tolerance = _FLOAT_TOLERANCE * float(np.nanmax(np.abs(outputs), initial=0))
-    return SelfTest(exact, 4 * total_words, 0, outputs[::step], step, tolerance, *watch, patterns)
+    return SelfTest(
+        exact, 4 * total_words, 0, outputs[::step], step, tolerance, *watch, patterns, inputs
+    )

@@ -6,11 +6,12 @@ import numpy as np
 
 from dlq.core.bundle import Bundle
 from dlq.core.errors import DlqError
+from dlq.core.fixed import Array
 from dlq.core.image import Frame, ImageInput
+from dlq.emit.self_test import expected_self_test
 from dlq.engines.board import BoardEngine
 from dlq.engines.emulator import EmulatorEngine
 from dlq.engines.host import HostEngine
-from dlq.quantizer.synthetic import synthetic_samples
 from dlq.schedule import footprint
 from dlq.schedule.cost import Timing, estimate
 
@@ -96,10 +97,14 @@ def estimated_profile(bundle: Bundle) -> Profile:
     return _profile(bundle, timing, sum(timing.cycles), sum(timing.flash_misses))
 
 
+def _test_inputs(bundle: Bundle) -> list[Array]:
+    return expected_self_test(bundle.program, bundle.image, bundle.input_ranges).inputs
+
+
 def host_profile(bundle: Bundle, engine: HostEngine) -> Profile:
     """The chip's figures are still estimates."""
     estimated = estimated_profile(bundle)
-    seconds = engine.time_layers(synthetic_samples(bundle.graph, bundle.input_ranges, 1).read([0]))
+    seconds = engine.time_layers(_test_inputs(bundle))
     pairs = zip(estimated.layers, seconds, strict=True)
     layers = [replace(layer, host_milliseconds=1000 * time) for layer, time in pairs]
     return replace(
@@ -114,9 +119,7 @@ def _random_frame(image: ImageInput) -> Frame:
 
 def board_profile(bundle: Bundle, engine: BoardEngine) -> Profile:
     """The chip's counts include its flash stalls. The number of misses is still an estimate."""
-    inputs = list(synthetic_samples(bundle.graph, bundle.input_ranges, 1).read([0]))
-    if image := bundle.image:
-        inputs[image.port] = image.convert(_random_frame(image).decode())[None]
+    inputs = _test_inputs(bundle)
     one, two = (engine.count_cycles(inputs, two_cores) for two_cores in (False, True))
     misses = estimate(bundle.program).flash_misses
     counted = _profile(bundle, Timing(one, two, misses), sum(one), sum(misses))
@@ -133,9 +136,7 @@ def board_profile(bundle: Bundle, engine: BoardEngine) -> Profile:
 def metered_profile(bundle: Bundle, engine: EmulatorEngine) -> Profile:
     """Totals are metered around NAME_self_test, and layers in a run of their own."""
     frame = _random_frame(bundle.image) if bundle.image else None
-    timing = engine.time_layers(
-        synthetic_samples(bundle.graph, bundle.input_ranges, 1).read([0]), frame
-    )
+    timing = engine.time_layers(_test_inputs(bundle), frame)
     run, sizes = engine.self_test_run, engine.footprint()
     if not run.passed:
         raise DlqError(f"{bundle.name}_self_test fails on the emulator; run `dlq verify`")

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from dlq.chips import pie
+from dlq.chips.mac16 import GROUP
 from dlq.core.call import Call, Params, Reads, Table
 from dlq.core.chip import Chip
 from dlq.core.fixed import (
@@ -132,6 +133,10 @@ class Affine(Op):
         return replace(line, arithmetic=self.arithmetic)
 
     def for_chip(self, chip: Chip) -> Op:
+        is_prelu = is_identity(self.scale, self.bias) and self.limits == NO_LIMITS
+        is_gentle = not self.is_linear and np.abs(self.negative_scale).max() < 1
+        if is_prelu and is_gentle and chip.arithmetic.lanes == 1:
+            return Slopes(self.scale, self.negative_scale, self.bias)
         return replace(self, arithmetic=chip.arithmetic)
 
     def real(self, *inputs: Array) -> Array:
@@ -200,6 +205,49 @@ class Affine(Op):
             integers.values[at], integers.bias[at], integers.shift[at], integers.bits
         )
         return tiled if pie.fits_blocks(tiled) else None
+
+
+@stored("Slopes")
+@dataclass(frozen=True, eq=False)
+class Slopes(Affine):
+    """A PRelu that only shrinks negative values, and so needs no clamp and no scale of its own."""
+
+    @property
+    def keeps_exponent(self) -> bool:
+        return True
+
+    @property
+    def takes_factors(self) -> bool:
+        return False
+
+    def shares_factor(self, gates: Sequence[bool]) -> Sequence[int]:
+        return [0]
+
+    def scaled(self, before: Array, after: Array, mean: Array) -> Op:
+        return self
+
+    def quantized(self, inputs: Sequence[Tensor], wanted: int) -> tuple[Op, int]:
+        slopes = np.rint(np.stack([self.scale, self.negative_scale], axis=1) * 2**14)
+        slopes[:, 1] = slopes[:, 1].clip(1 - 2**14, 2**14 - 1)
+        whole, shift = slopes.astype(np.int16), np.full(len(slopes), 14)
+        integers = FixedWeights(whole, 1 << shift - 1, shift, NARROW_BITS)
+        return replace(self, integers=integers), inputs[0].fixed_exponent
+
+    def lower(self, site: Site, chip: Chip) -> Call:
+        (rows, _, channels), row_size = site.output.shape, site.output.row_size
+        width = math.lcm(len(self.scale), GROUP, channels if len(self.scale) == 1 else 1)
+        call = super().lower(site, chip)
+        if self.integers is None or row_size % width:
+            return call
+        slopes = Table(2 * np.resize(self.integers.values[:, 1], width))
+        return replace(
+            call,
+            kernel="dlq_slopes_q16",
+            params={"slopes": slopes, "channels": width},
+            params_type="",
+            box=(rows, row_size // width, width),
+            channel_step=GROUP,
+        )
 
 
 def _apply(builder: Builder, data: View, op: Affine) -> View:

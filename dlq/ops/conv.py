@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from dlq.chips.mac16 import MOST_TAPS
 from dlq.core.call import Call, Params, Table
 from dlq.core.chip import Chip, Convolution
 from dlq.core.errors import UnsupportedError
@@ -38,7 +39,7 @@ from dlq.ops.window import for_each_image, read_axes, without_border
 
 # A 32-bit sum saves two cycles for each output, and costs the weights precision as it grows.
 # Spatial filters cancel more than pointwise ones, and so lose more.
-_LONGEST_NARROW_POINTWISE, _LONGEST_NARROW_SPATIAL = 32, 16
+_LONGEST_NARROW_POINTWISE, _LONGEST_NARROW_SPATIAL, _LONGEST_QUICK = 32, 16, 64
 
 
 @stored("Conv")
@@ -53,6 +54,7 @@ class Conv(Op):
     integers: FixedWeights | None = None
     arithmetic: Arithmetic = ANY_ARITHMETIC
     codes: Codes | None = None  # what is stored in place of the weights
+    is_quick: bool = False  # sum in 32 bits wherever a loop can
 
     @property
     def groups(self) -> int:
@@ -123,6 +125,17 @@ class Conv(Op):
         exact = self.codes if self.codes and self.codes.is_exact else None
         return replace(self, is_precise=True, codes=exact)
 
+    def made_quick(self) -> Op:
+        quick = replace(self, is_quick=True)
+        return self if quick.sum_bits == self.sum_bits else quick
+
+    @property
+    def sum_bits(self) -> int:
+        longest = _LONGEST_NARROW_POINTWISE if self.window.taps == 1 else _LONGEST_NARROW_SPATIAL
+        is_short = self.weights[0].size <= (_LONGEST_QUICK if self.is_quick else longest)
+        may_be_narrow = self.arithmetic.has_narrow_sums and not (self.is_precise or self.codes)
+        return NARROW_BITS if may_be_narrow and is_short else WIDE_BITS
+
     def for_chip(self, chip: Chip) -> Op:
         return replace(self, arithmetic=chip.arithmetic)
 
@@ -168,18 +181,22 @@ class Conv(Op):
         return sums if self.limits == NO_LIMITS else np.clip(sums, *self.limits, out=sums)
 
     def quantized(self, inputs: Sequence[Tensor], wanted: int) -> tuple[Op, int]:
-        longest = _LONGEST_NARROW_POINTWISE if self.window.taps == 1 else _LONGEST_NARROW_SPATIAL
-        may_be_narrow = self.arithmetic.has_narrow_sums and not (self.is_precise or self.codes)
-        bits = NARROW_BITS if may_be_narrow and self.weights[0].size <= longest else WIDE_BITS
+        arithmetic = self.arithmetic
+        if (
+            self.kind == "Depthwise"
+            and self.sum_bits == NARROW_BITS
+            and self.window.taps <= MOST_TAPS
+        ):
+            arithmetic = replace(arithmetic, lanes=arithmetic.filter_lanes)
         mean = None if self.mean_input is None else self.spread_over_weights(self.mean_input)
         integers, exponent = quantize_weights(
             self.weights,
             self.bias,
             inputs[0].fixed_exponent,
             wanted,
-            bits,
+            self.sum_bits,
             mean,
-            self.arithmetic,
+            arithmetic,
             self.codes,
         )
         return replace(self, integers=integers), exponent

@@ -53,6 +53,16 @@ class Gather(Op):
     def shares_factor(self, gates: Sequence[bool]) -> Sequence[int]:
         return [0] if self.fill == 0 else []
 
+    def reads_channels(self, channels: int) -> bool:
+        """Where each channel stays in its place, and any others are padding after them."""
+        own = self.map.channels
+        stays = np.array_equal(own[own >= 0], np.arange(channels)) and (own[:channels] >= 0).all()
+        return bool(stays and not (self.map.columns[self.map.columns >= 0] % channels).any())
+
+    def writes_channels(self, channels: int) -> bool:
+        own = self.map.channels
+        return len(own) == channels and self.reads_channels(max(int((own >= 0).sum()), 1))
+
     def real(self, *inputs: Array) -> Array:
         return gathered(inputs[0], self.map, self.fill)
 

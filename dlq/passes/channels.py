@@ -82,7 +82,7 @@ def rebuild(graph: Graph, takes: Mapping[str, Array], levels: Mapping[str, Array
     """
     tensors, nodes = dict(graph.tensors), []
     for name, take in takes.items():
-        tensors[name] = Tensor((*tensors[name].shape[:2], len(take)))
+        tensors[name] = replace(tensors[name], shape=(*tensors[name].shape[:2], len(take)))
 
     def take_of(name: str) -> Array:
         return takes.get(name, np.arange(graph.tensors[name].shape[2]))

@@ -37,6 +37,7 @@ _CHEAP_MACS = 100_000
 # What lies above 50 dB is spent on headroom. The rest allows for samples that were not measured.
 _ENOUGH_DB, _JUDGED_MARGIN_DB, _ENOUGH_LOGIT_ERROR = 53.0, 13.0, 0.006
 _WORTH_OF_NOISE_DB = 3.0
+_WORTH_OF_SPEED_DB = 1.5
 _MOST_WIDENINGS = 6
 _ENOUGH_LAYER_DB, _RARE_MARGIN_DB = 50.0, 8.0
 _MOST_SPARE, _LEAST_SLACK_DB = 4.0, 2.0
@@ -120,6 +121,7 @@ class Guard:
             source, (seen, others) = centred, self._observe(centred)
         self.rare = [*stress_samples(source, self.samples), *self._given_rare]
         best = self._mended(_Recipe(source, seen, self._stress(source)))
+        best = self._quickened(best) if best.db >= self.min_snr + _MARGIN_DB else best
         without_floats = best.graph
         if best.db < self.min_snr:
             best = self._rescued(best)
@@ -169,6 +171,15 @@ class Guard:
                 raise
         plain = self._attempt(replace(start.recipe, stress=()))
         return plain if plain.db >= self.min_snr else self._keep_in_float(plain)
+
+    def _quickened(self, best: _Attempt) -> _Attempt:
+        """Takes the layers' faster forms, if those cost next to no accuracy."""
+        source = best.recipe.source
+        nodes = tuple(replace(node, op=node.op.made_quick()) for node in source.nodes)
+        if all(new.op is old.op for new, old in zip(nodes, source.nodes, strict=True)):
+            return best
+        quick = self._attempt(replace(best.recipe, source=replace(source, nodes=nodes)))
+        return quick if self._slack_db(quick) >= self._slack_db(best) - _WORTH_OF_SPEED_DB else best
 
     def _slack_db(self, attempt: _Attempt) -> float:
         """How much more noise the outputs can bear."""

@@ -9,6 +9,11 @@ from dlq.ops.binary import Binary
 from dlq.ops.curve import Curve, Function
 
 
+def _has_one_factor(graph: Graph, name: str) -> bool:
+    op = graph.producers[name].op
+    return not op.takes_factors and not op.writes_channels(graph.tensors[name].shape[2])
+
+
 def mend(graph: Graph, layers: Set[str]) -> Graph:
     """Gives convolutions 40-bit sums, and splits gated curves into a gate and a product.
 
@@ -33,7 +38,7 @@ def mend(graph: Graph, layers: Set[str]) -> Graph:
         elif node.name in layers and isinstance(op, Binary) and op.operation in ("add", "sub"):
             inputs = []
             for name in node.inputs:
-                if name in graph.producers and not graph.producers[name].op.takes_factors:
+                if name in graph.producers and _has_one_factor(graph, name):
                     line = unused_name(f"{name} rescaled", tensors)
                     tensors[line] = Tensor(tensors[name].shape)
                     yield Node(line, Affine.of(), (name,), line)

@@ -54,15 +54,17 @@ def _groups(graph: Graph) -> list[list[str]]:
 
 
 def _channel_factors(graph: Graph, group: list[str], ranges: Ranges, most: float) -> Array:
-    channels = graph.tensors[group[0]].shape[2]
+    """A tensor with fewer channels than others takes the first factors."""
+    channels = {name: graph.tensors[name].shape[2] for name in group}
     if most < 2 or not all(
-        graph.tensors[name].shape[2] == channels
-        and graph.producers[name].op.writes_channels(channels)
-        and all(node.op.reads_channels(channels) for node in graph.readers[name])
-        for name in group
+        graph.producers[name].op.writes_channels(count)
+        and all(node.op.reads_channels(count) for node in graph.readers[name])
+        for name, count in channels.items()
     ):
         return _ONE
-    room = [ranges.limits[n] / np.maximum(ranges.channel_limits[n], 1e-30) for n in group]
+    room = np.full((len(group), max(channels.values())), np.inf)
+    for row, name in zip(room, group, strict=True):
+        row[: channels[name]] = ranges.limits[name] / np.maximum(ranges.channel_limits[name], 1e-30)
     # The quieter a channel was, the less its peak says, so a large lift goes only part of the way.
     full = np.min(room, axis=0)
     boost = np.clip(np.minimum(full, _TRUSTED_BOOST * (full / _TRUSTED_BOOST) ** 0.7), 1, most)
@@ -89,7 +91,8 @@ def rescale(
         common = _common_factor([limits[name] for name in group])
         own = _channel_factors(graph, group, ranges, max(boosts[name] for name in group))
         for name in group:
-            factors[name], new_limits[name] = common * own, common * limits[name]
+            factors[name] = common * own[: graph.tensors[name].shape[2]]
+            new_limits[name] = common * limits[name]
 
     def scaled(node: Node) -> Node:
         source = node.inputs[0]

@@ -98,13 +98,36 @@ typedef struct {
     int32_t first_step, step; /* elements between the pixels of the first input, and the others */
 } dlq_maxima;
 
+/* `run_count` runs of `group_count` groups, of which `a` and the output lie back to back. */
+typedef struct {
+    const int16_t *a, *b;
+    int16_t *output;
+    int32_t group_count, run_count; /* at least 1 */
+    int32_t b_step;                 /* elements between runs */
+    int32_t a_scale, b_scale, shift, low, high, watch;
+} dlq_pairs;
+
+#define DLQ_GROUP 4
+
+typedef struct {
+    int32_t lowest, highest;
+} dlq_extremes;
+
+/* As the kernels with these names. They return how far the outputs went towards the ends. */
+typedef dlq_extremes dlq_pairs_loop(const dlq_pairs *pairs);
+dlq_pairs_loop dlq_add_plain_c, dlq_add_c, dlq_multiply_c, dlq_slopes_c;
+
+/* The first leaves the last input out, which must still be a copy of another. */
+typedef void dlq_maxima_loop(const dlq_maxima *maxima);
+dlq_maxima_loop dlq_maxima_4_c, dlq_maxima_5_c;
+
 /* A loop returns whether an output reached an end of int16 that is watched.
  *
  * The assembly comes in three forms, so that watching costs nothing:
  *   _clamp  clamps both ends, and watches neither;
  *   _relu   clamps the low end, and watches the high one in place of its clamp;
  *   _open   watches both ends in place of their clamps.
- * So after a MAC16 loop that returns nonzero, a _wide_c loop must write its outputs again. */
+ * So after a MAC16 loop that returns nonzero, dlq_mend_dots or dlq_mend_taps must run. */
 typedef int dlq_dots_loop(const dlq_dots *dots);
 typedef int dlq_taps_loop(const dlq_taps *taps);
 
@@ -132,10 +155,19 @@ dlq_dots_loop dlq_dots_wide_clamp_mac16, dlq_dots_wide_relu_mac16, dlq_dots_wide
 /* For any length, and the best for few pixels. No planes. */
 dlq_dots_loop dlq_dots_long_clamp_mac16, dlq_dots_long_relu_mac16, dlq_dots_long_open_mac16;
 
+/* In the narrow ones, each group has one shift. */
 dlq_taps_loop dlq_taps_narrow_clamp_mac16, dlq_taps_narrow_relu_mac16, dlq_taps_narrow_open_mac16;
 dlq_taps_loop dlq_taps_wide_clamp_mac16, dlq_taps_wide_relu_mac16, dlq_taps_wide_open_mac16;
 /* Narrow, and only the first three taps have weights. */
 dlq_taps_loop dlq_taps_three_clamp_mac16, dlq_taps_three_relu_mac16, dlq_taps_three_open_mac16;
+
+/* The first form is for a `low` above -32768, and the second for no clamp at all. */
+dlq_pairs_loop dlq_add_plain_clamp_xtensa, dlq_add_plain_open_xtensa, dlq_add_clamp_xtensa,
+    dlq_add_open_xtensa, dlq_multiply_clamp_xtensa, dlq_multiply_open_xtensa, dlq_slopes_xtensa;
+dlq_maxima_loop dlq_maxima_4_xtensa, dlq_maxima_5_xtensa;
+
+void dlq_mend_dots(dlq_dots_loop *loop, const dlq_dots *dots);
+void dlq_mend_taps(dlq_taps_loop *loop, const dlq_taps *taps);
 
 dlq_byte_dots_loop dlq_byte_dots_mac16;
 void dlq_interleave_xtensa(const dlq_columns *columns);

@@ -146,6 +146,13 @@ typedef struct {
 } dlq_affine_lanes_q16_params;
 dlq_kernel dlq_affine_lanes_q16;
 
+/* A negative input is multiplied by its channel's slope, over 2^15. Channels come in fours. */
+typedef struct {
+    const int16_t *slopes;
+    int32_t channels;
+} dlq_slopes_q16_params;
+dlq_kernel dlq_slopes_q16;
+
 /* For 512 neighbouring inputs: x * step + origin is the place among a table's values, times 2^15.
  */
 typedef struct {

@@ -62,15 +62,6 @@ int dlq_lines_c(const dlq_lines *lines);
  * and `scales` is a vector of multipliers and one of zeros. */
 void dlq_widen_lanes_c(const uint8_t *bytes, const int16_t *scales, int32_t count, int16_t *to);
 
-/* `run_count` runs of `vector_count`, of which `a` and the output lie back to back. */
-typedef struct {
-    const int16_t *a, *b;
-    int16_t *output;
-    int32_t vector_count, run_count;
-    int32_t b_step; /* elements between runs */
-    int32_t a_scale, b_scale, shift, low, high, watch;
-} dlq_pairs;
-
 #ifdef DLQ_HAVE_PIE
 /* By length. `input_step` is a multiple of 8. */
 dlq_dots_loop dlq_blocks_8_clamp_pie, dlq_blocks_8_relu_pie, dlq_blocks_8_open_pie;
@@ -102,7 +93,7 @@ void dlq_widen_lanes_pie(const uint8_t *bytes, const int16_t *scales, int32_t co
 
 /* The loops below need no constants in blocks. Kernels use them wherever the data is aligned. */
 
-/* As dlq_add_q16 and dlq_multiply_q16, for a shift below 30. */
+/* For groups of 8, and a shift below 30. They return the watched ends that were reached. */
 int dlq_add_pie(const dlq_pairs *pairs);
 int dlq_multiply_pie(const dlq_pairs *pairs);
 

@@ -80,7 +80,7 @@ function dlq_lines_pie, 64
 
 #define PAIRS_B 4
 #define PAIRS_OUTPUT 8
-#define PAIRS_VECTOR_COUNT 12
+#define PAIRS_GROUP_COUNT 12
 #define PAIRS_RUN_COUNT 16
 #define PAIRS_B_STEP 20
 #define PAIRS_A_SCALE 24
@@ -122,7 +122,7 @@ function \name, 64
     l32i x, a2, 0
     l32i b_start, a2, PAIRS_B
     l32i out, a2, PAIRS_OUTPUT
-    l32i vectors, a2, PAIRS_VECTOR_COUNT
+    l32i vectors, a2, PAIRS_GROUP_COUNT
     l32i runs, a2, PAIRS_RUN_COUNT
     l32i step, a2, PAIRS_B_STEP
     ee.zero.q q0

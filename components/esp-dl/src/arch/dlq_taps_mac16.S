@@ -107,13 +107,13 @@
     refill
 .endm
 
-/* Ends channel \this in 32 bits, with the first products of \next in the readout's stalls. */
-.macro narrow_handover this, half, next, next_half, next_move
-    last_two \half, \next_move, load_field l32i, sum, BIAS_LOW + 4 * \next
-    load_field l8ui, other, SHIFT + \this
-    xsr.acclo sum
+/* Ends a channel in 32 bits, whose sum then replaces the bias in \result. The previous channel's
+ * output and the next one's first products fill the readout's stalls. */
+.macro narrow_handover half, result, next, next_half, next_move, filler:vararg
+    last_two \half, \next_move, load_field l32i, \result, BIAS_LOW + 4 * \next
+    \filler
+    xsr.acclo \result
     first_two \next_half, \next_move
-    ssr other
 .endm
 
 .macro narrow_group
@@ -123,21 +123,19 @@
     wsr.acclo sum
     first_two l, ldinc
     middle_five l, ldinc
-    narrow_handover 0, l, 2, l, ldinc
-    store_output form, 0, sum, other, low, high, out, 2
-    middle_five l, ldinc
-    narrow_handover 2, l, 1, h, lddec
-    store_output form, 0, sum, other, low, high, out, 6
-    middle_five h, lddec
-    narrow_handover 1, h, 3, h, ldinc
-    middle_five h, ldinc
-    last_two h, ldinc, store_output form, 0, sum, other, low, high, out, 4
-    load_field l8ui, other, SHIFT + 3
-    addi w, w, GROUP_BYTES - 18 * 4
-    rsr.acclo sum
-    addi out, out, 8
+    narrow_handover l, sum, 2, l, ldinc, load_field l8ui, other, SHIFT
     ssr other
-    store_output form, 0, sum, other, low, high, out, 0
+    middle_five l, ldinc
+    narrow_handover l, other, 1, h, lddec, store_output form, 0, sum, sum, low, high, out, 2
+    middle_five h, lddec
+    narrow_handover h, sum, 3, h, ldinc, store_output form, 0, other, other, low, high, out, 6
+    middle_five h, ldinc
+    last_two h, ldinc, addi w, w, GROUP_BYTES - 18 * 4
+    finish_output form, 0, sum, sum, low, high
+    rsr.acclo other
+    s16i sum, out, 4
+    addi out, out, 8
+    store_output form, 0, other, other, low, high, out, 0
 .endm
 
 .macro wide_channel this, half, move, next_move
@@ -191,28 +189,26 @@
 
 /* Ends channel \this, and begins channel \next at place \place in its stalls. */
 .macro three_handover this, next, place, half, move, next_move
-    l8ui other, w, 4 + SHIFT + \this
     \move m2, tap2
     three_loads \place, \next
-    ssr other
     xsr.acclo sum
     three_products \half, \next_move, \place
     store_output form, 0, sum, other, low, high, out, 2 + 2 * \this
 .endm
 
 .macro three_group
+    l8ui other, w, 4 + SHIFT
     three_loads 0, 0
     ldinc m2, tap2
+    ssr other
     wsr.acclo sum
     three_products l, ldinc, 0
     three_handover 0, 2, 1, l, ldinc, lddec
     three_handover 2, 1, 2, h, lddec, ldinc
     three_handover 1, 3, 3, h, ldinc, ldinc
-    l8ui other, w, 4 + SHIFT + 3
-    addi w, w, GROUP_BYTES
     rsr.acclo sum
+    addi w, w, GROUP_BYTES
     addi out, out, 8
-    ssr other
     store_output form, 0, sum, other, low, high, out, 0
 .endm
 

@@ -49,8 +49,8 @@
 .endif
 .endm
 
-/* The output stage: shift by SAR, clamp or watch, and store. `top` is the accumulator's high byte. */
-.macro store_output form, wide, sum, top, low, high, address, offset
+/* The output stage: shift by SAR, and clamp or watch. `top` is the accumulator's high byte. */
+.macro finish_output form, wide, sum, top, low, high
 .if \wide
     src \sum, \top, \sum
 .else
@@ -66,6 +66,10 @@
 .else
     max \high, \high, \sum
 .endif
+.endm
+
+.macro store_output form, wide, sum, top, low, high, address, offset
+    finish_output \form, \wide, \sum, \top, \low, \high
     s16i \sum, \address, \offset
 .endm
 

@@ -29,7 +29,9 @@ DLQ_INLINE int run_row(const dlq_depthwise_q16_params *layer, const dlq_job *job
             taps->pixel_count =
                 dlq_min(job->x.end - x, (w->width - 1 - span - left) / w->stride_x + 1);
         taps->output = out + x * w->channels;
-        if (layer->loop(taps)) has_reached = DLQ_MAC16_OR(dlq_taps_wide_c(taps), 1);
+        if (DLQ_LIKELY(!layer->loop(taps))) continue;
+        DLQ_MAC16_OR(dlq_mend_taps(layer->loop, taps), (void)0);
+        has_reached = 1;
     }
     return has_reached;
 }

@@ -37,10 +37,6 @@ static inline int16_t dlq_clamp_wide(int64_t value, int32_t low, int32_t high)
     return (int16_t)(value < low ? low : value > high ? high : value);
 }
 
-typedef struct {
-    int32_t lowest, highest;
-} dlq_extremes;
-
 static inline void dlq_see(dlq_extremes *seen, int32_t value)
 {
     seen->lowest = dlq_min(seen->lowest, value), seen->highest = dlq_max(seen->highest, value);
@@ -74,7 +70,9 @@ static inline dlq_status dlq_status_of(int has_reached)
 static inline int dlq_run_dots(dlq_dots_loop *loop, const dlq_dots *dots)
 {
     int has_reached = loop(dots);
-    if (DLQ_MAC16_OR(DLQ_UNLIKELY(has_reached) && dots->channels, 0)) dlq_dots_wide_c(dots);
+#ifdef DLQ_HAVE_MAC16
+    if (DLQ_UNLIKELY(has_reached) && dots->channels) dlq_mend_dots(loop, dots);
+#endif
     return has_reached;
 }
 

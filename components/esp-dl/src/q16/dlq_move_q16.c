@@ -17,13 +17,24 @@ static inline void copy_strided(int16_t *out, const int16_t *in, int32_t step, i
     for (int32_t i = 0; i < count % 4; i++) out[i] = in[i * step];
 }
 
-static inline void copy_listed(int16_t *out, const int16_t *in, const int32_t *list, int32_t count)
+/* Four channels at a time keep their places in registers, while the loop runs over pixels. */
+static void DLQ_HOT(dlq_copy_listed)(int16_t *out, const int16_t *in, const int32_t *list,
+                                     const dlq_runs *runs)
 {
-    for (int32_t quads = count / 4; quads > 0; quads--, list += 4, out += 4) {
-        int16_t a = in[list[0]], b = in[list[1]], c = in[list[2]], d = in[list[3]];
-        out[0] = a, out[1] = b, out[2] = c, out[3] = d;
+    int32_t to_step = runs->to_step, from_step = runs->from_step, c = 0;
+    for (; c + 4 <= runs->length; c += 4) {
+        const int16_t *a = in + list[c], *b = in + list[c + 1];
+        const int16_t *d = in + list[c + 2], *e = in + list[c + 3];
+        int16_t *to = out + c;
+        for (int32_t left = runs->count; left > 0; left--, to += to_step) {
+            int16_t first = *a, second = *b, third = *d, fourth = *e;
+            a += from_step, b += from_step, d += from_step, e += from_step;
+            to[0] = first, to[1] = second, to[2] = third, to[3] = fourth;
+        }
     }
-    for (int32_t i = 0; i < count % 4; i++) out[i] = in[list[i]];
+    for (; c < runs->length; c++)
+        for (int32_t p = 0; p < runs->count; p++)
+            out[p * to_step + c] = in[p * from_step + list[c]];
 }
 
 /* Channels `first` to `end` of one pixel. */
@@ -35,7 +46,8 @@ static void DLQ_HOT(dlq_gather_pixel)(const dlq_gather_q16_params *gather, const
         for (int32_t c = first; c < end; c++)
             out[c] = along->table[c] < 0 ? gather->fill : in[along->table[c]];
     } else if (along->table) {
-        copy_listed(out + first, in, along->table + first, end - first);
+        DLQ_UNROLL
+        for (int32_t c = first; c < end; c++) out[c] = in[along->table[c]];
     } else if (along->step == 1) {
         dlq_copy(out + first, in + along->start + first, end - first);
     } else {
@@ -50,16 +62,19 @@ dlq_status DLQ_HOT(dlq_gather_q16)(const void *params, const dlq_job *job)
     const dlq_map *map = &gather->map;
     int32_t first = job->c.begin, end = job->c.end, pixels = job->x.end - job->x.begin;
     int32_t copied_end = dlq_max(first, dlq_min(end, gather->copied));
-    int is_plain =
-        !map->x.table && !map->c.table && map->c.step == 1 && pixels > 1 && copied_end > first;
+    int is_plain = !map->x.table && (map->c.table ? !gather->has_gaps : map->c.step == 1) &&
+                   pixels > 1 && copied_end > first;
     for (int32_t y = job->y.begin; y < job->y.end; y++) {
         int32_t source = dlq_axis_at(&map->y, y);
         const int16_t *row = dlq_row(&job->in[0], dlq_max(source, 0));
         int16_t *out = (int16_t *)dlq_row(&job->out, y) + job->x.begin * map->channels;
         if (is_plain && source >= 0) {
-            const int16_t *in = row + dlq_axis_at(&map->x, job->x.begin) + map->c.start + first;
-            dlq_copy_runs(out + first, in,
-                          &(dlq_runs){pixels, copied_end - first, map->channels, map->x.step});
+            const int16_t *in = row + dlq_axis_at(&map->x, job->x.begin);
+            const dlq_runs runs = {pixels, copied_end - first, map->channels, map->x.step};
+            if (map->c.table)
+                dlq_copy_listed(out + first, in, map->c.table + first, &runs);
+            else
+                dlq_copy_runs(out + first, in + map->c.start + first, &runs);
             if (copied_end == end) continue;
             if (gather->fill == 0) {
                 dlq_copy_runs(out + copied_end, NULL,

@@ -5,28 +5,6 @@
 
 enum { AT_ONCE = 5 }; /* inputs of dlq_maxima */
 
-DLQ_INLINE void run_maxima(const dlq_maxima *m, int count)
-{
-    int16_t *out = m->output;
-    for (int32_t p = 0; p < m->pixel_count; p++) {
-        const int16_t *a = m->inputs[0] + p * m->first_step, *b = m->inputs[1] + p * m->step;
-        const int16_t *c = m->inputs[2] + p * m->step, *d = m->inputs[3] + p * m->step,
-                      *e = m->inputs[count - 1] + p * m->step;
-        for (int32_t quads = m->channels / 4; quads > 0;
-             quads--, a += 4, b += 4, c += 4, d += 4, e += 4, out += 4) {
-            DLQ_UNROLL
-            for (int i = 0; i < 4; i += 2) {
-                int32_t even = dlq_max(dlq_max(a[i], b[i]), dlq_max(c[i], d[i]));
-                int32_t odd = dlq_max(dlq_max(a[i + 1], b[i + 1]), dlq_max(c[i + 1], d[i + 1]));
-                if (count == AT_ONCE) even = dlq_max(even, e[i]), odd = dlq_max(odd, e[i + 1]);
-                out[i] = (int16_t)even, out[i + 1] = (int16_t)odd;
-            }
-        }
-        for (int32_t i = 0; i < m->channels % 4; i++)
-            *out++ = (int16_t)dlq_max(dlq_max(dlq_max(a[i], b[i]), dlq_max(c[i], d[i])), e[i]);
-    }
-}
-
 static void DLQ_HOT(dlq_fold_maxima)(dlq_maxima *m, int count)
 {
     for (int spare = count; spare < AT_ONCE; spare++) m->inputs[spare] = m->inputs[count - 1];
@@ -39,9 +17,9 @@ static void DLQ_HOT(dlq_fold_maxima)(dlq_maxima *m, int count)
     }
 #endif
     if (count == AT_ONCE)
-        run_maxima(m, AT_ONCE);
+        DLQ_MAC16_OR(dlq_maxima_5_xtensa, dlq_maxima_5_c)(m);
     else
-        run_maxima(m, 4);
+        DLQ_MAC16_OR(dlq_maxima_4_xtensa, dlq_maxima_4_c)(m);
 }
 
 dlq_status DLQ_HOT(dlq_max_pool_q16)(const void *params, const dlq_job *job)

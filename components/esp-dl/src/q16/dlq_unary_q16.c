@@ -45,6 +45,23 @@ dlq_status DLQ_HOT(dlq_prelu_q16)(const void *params, const dlq_job *job)
     return run_lines(params, job, 0);
 }
 
+dlq_status DLQ_HOT(dlq_slopes_q16)(const void *params, const dlq_job *job)
+{
+    const dlq_slopes_q16_params *layer = params;
+    int32_t count = job->c.end - job->c.begin, pixels = job->x.end - job->x.begin;
+    dlq_pairs pairs = {.b = layer->slopes + job->c.begin};
+    pairs.group_count = count / DLQ_GROUP, pairs.run_count = count == layer->channels ? pixels : 1;
+    for (int32_t y = job->y.begin; y < job->y.end; y++) {
+        for (int32_t x = job->x.begin; x < job->x.end; x += pairs.run_count) {
+            int32_t first = x * layer->channels + job->c.begin;
+            pairs.a = (const int16_t *)dlq_row(&job->in[0], y) + first;
+            pairs.output = (int16_t *)dlq_row(&job->out, y) + first;
+            DLQ_MAC16_OR(dlq_slopes_xtensa, dlq_slopes_c)(&pairs);
+        }
+    }
+    return DLQ_OK;
+}
+
 DLQ_INLINE int32_t looked_up(const dlq_lookup_q16_params *table, int32_t x, int is_even)
 {
     if (is_even) {
