@@ -69,7 +69,7 @@ def _binary_real(call: Call) -> Cost:
 
 
 def _read_image(call: Call) -> Cost:
-    return box_cost(150, 135, 16, 0) if call.box[2] == 3 else box_cost(150, 80, 9, 0)
+    return box_cost(150, 160, 13.2, 0) if call.box[2] == 3 else box_cost(150, 80, 9, 0)
 
 
 def _copy(call: Call, per_element: float) -> Cost:
@@ -83,6 +83,12 @@ def _copy(call: Call, per_element: float) -> Cost:
 
 def _gather(call: Call) -> Cost:
     along = call.params["map"]["c"]
+    if "table" in along and not (call.params["has_gaps"] or "table" in call.params["map"]["x"]):
+        return (
+            box_cost(70, 110 + 8 * call.box[2], 0, 3.4)
+            if call.box[1] > 1
+            else box_cost(70, 60, 65, 6)
+        )
     if "table" in along:
         return box_cost(70, 60, 65, 12 if call.params["has_gaps"] else 5)
     if along["step"] != 1:
@@ -93,7 +99,7 @@ def _gather(call: Call) -> Cost:
 
 def _reduce(call: Call) -> Cost:
     count, kind = call.params["count"], call.params["kind"].name
-    per_value = 2.2 if call.box[2] >= 8 else 3.3
+    per_value = 2.13 if call.box[2] >= 8 else 3.3
     cycles = {"DLQ_SUM": 100 + per_value * count, "DLQ_MAX": 30 + 3.3 * count}
     return box_cost(60, 20, 50, cycles.get(kind, 25 + 11 * count))
 
@@ -128,7 +134,7 @@ def _pairs(element: float) -> Callable[[Call], Cost]:
 
 
 def _lookup(call: Call) -> Cost:
-    return box_cost(40, 75, 20 if "stretches" in call.params else 14.5, 0)
+    return box_cost(40, 75, 21, 0) if "stretches" in call.params else box_cost(40, 95, 13.5, 0)
 
 
 def _pool_runs(call: Call) -> float:
@@ -165,8 +171,10 @@ def _average_pool(params: Params) -> float:
 def _max_pool(call: Call) -> Cost:
     channels, taps = _pool_size(call.params)
     passes = ceil_div(max(taps - 1, 1), 4)
-    per_pixel = passes * (45 + channels * (11.5 if taps > 4 else 9.5))
-    return box_cost(60, _pool_runs(call) * (90 + 14 * taps + 50 * passes), per_pixel, 0)
+    per_run = 90 + 14 * taps + passes * (60 + 5.5 * channels)
+    return box_cost(
+        60, _pool_runs(call) * per_run, passes * channels * (11.5 if taps > 4 else 9.3), 0
+    )
 
 
 def _conv_real(call: Call) -> Cost:
@@ -217,6 +225,7 @@ KERNELS: Mapping[str, Kernel] = defaultdict(
         "dlq_depthwise_lanes_q16": Kernel(_unlisted, Code(1800)),
         "dlq_depthwise_q16": Kernel(_unlisted, Code(600, 1500)),
         "dlq_dequantize": Kernel(_plain(90, 50, 70, 5.3), _HOT),
+        "dlq_dequantize_flat": Kernel(_plain(70, 0, 0, 5.3), Code(250)),
         "dlq_dequantize_columns": Kernel(_plain(50, 40, 50, 22), _HOT),
         "dlq_gather_q16": Kernel(_gather, Code(1200)),
         "dlq_interpolate_q16": Kernel(_by_pixel(40, 70, lambda p: 50 + 28 * p["channels"]), _HOT),
@@ -228,6 +237,7 @@ KERNELS: Mapping[str, Kernel] = defaultdict(
         "dlq_planes_q16": Kernel(_unlisted, Code(1700)),
         "dlq_prelu_q16": Kernel(_lines, _HOT),
         "dlq_quantize": Kernel(_plain(60, 90, 120, 13.3), Code(700, 150)),
+        "dlq_quantize_flat": Kernel(_plain(90, 0, 0, 12), Code(350)),
         "dlq_quantize_columns": Kernel(_plain(50, 40, 50, 28), _HOT),
         "dlq_read_image": Kernel(_read_image, Code(2600)),
         "dlq_reduce_q16": Kernel(_reduce, Code(900)),

@@ -58,7 +58,9 @@ class Core:
     def _loop_for(self, strip: Strip, has_planes: bool = False) -> tuple[Symbol, LoopCost]:
         integers = strip.conv.integers
         is_narrow = integers.bits == NARROW_BITS
-        if strip.length > WIDE_LENGTH or (strip.loop_pixels <= _FEW_PIXELS and not has_planes):
+        if is_one_pixel(strip.conv) and strip.length <= NARROW_LENGTH:
+            name = "single"
+        elif strip.length > WIDE_LENGTH or (strip.loop_pixels <= _FEW_PIXELS and not has_planes):
             name = "long"
         elif is_narrow and strip.length <= NARROW_LENGTH:
             name = "packed" if strip.step == strip.length and not has_planes else "narrow"
@@ -237,8 +239,9 @@ ASSEMBLY = Core(
         "narrow": Loop(9, 30),
         "wide": Loop(11, 32),
         "long": Loop(18.5, per_pixel=24),
+        "single": Loop(13),
     },
-    taps={"three": 13.5, "narrow": 20.75, "wide": 30.5},
+    taps={"three": 13.5, "narrow": 20.75, "wide": 25.25},
     byte_product=2.125,
 )
 RISC_V = Core(

@@ -52,6 +52,15 @@ class Centring:
         }
 
 
+def _flat(call: Call, index_map: IndexMap) -> Call:
+    """The leaner kernel, if the caller's values are in the tensor's order."""
+    places, (_, columns, channels) = index_map.flat(), index_map.shape
+    if columns > 1 or places[0] < 0 or (np.diff(places) != 1).any():
+        return call
+    params = {"start": int(places[0]), "row_size": channels, "scale": call.params["scale"]}
+    return replace(call, kernel=f"{call.kernel}_flat", params=params, params_type="dlq_flat_params")
+
+
 @stored("Read")
 @dataclass(frozen=True, eq=False)
 class Read(Op):
@@ -121,7 +130,7 @@ class Read(Op):
         call = gather_call("dlq_quantize", self.map, scale=2.0**-exponent)
         call = replace(call, params=call.params | {"refuses": Symbol(f"DLQ_REFUSE_{refuses}")})
         if self.image is None:
-            return call
+            return _flat(call, self.map) if refuses == "UNFIT" else call
         levels = to_fixed(self.image.levels(), exponent)
         is_shared = bool((levels == levels[0]).all())
         params = {
@@ -184,4 +193,5 @@ class Write(Op):
         if not site.is_fixed:
             return Call("dlq_scatter_real", params, self.map.shape, self.map.row_size, reads)
         scale = {"scale": 2.0 ** site.inputs[0].fixed_exponent}
-        return Call("dlq_dequantize", params | scale, self.map.shape, self.map.row_size, reads)
+        call = Call("dlq_dequantize", params | scale, self.map.shape, self.map.row_size, reads)
+        return _flat(call, self.map) if self.is_output else call

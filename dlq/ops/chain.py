@@ -79,8 +79,9 @@ class Chain(Op):
         return values[self.stages[-1].output].reshape(inputs[0].shape)
 
     def quantized(self, inputs: Sequence[Tensor], wanted: int) -> tuple[Op, int]:
-        exponent = -15 if self.is_score else wanted  # as for a Sigmoid alone
-        return replace(self, table=Lookup.of(self.real, inputs[0], exponent)), exponent
+        wanted = -15 if self.is_score else wanted  # as for a Sigmoid alone
+        table, exponent = Lookup.of(self.real, inputs[0], wanted)
+        return replace(self, table=table), exponent
 
     def fixed(self, site: Site, *inputs: Array) -> Array:
         assert self.table

@@ -126,7 +126,7 @@ class Conv(Op):
         return replace(self, is_precise=True, codes=exact)
 
     def made_quick(self) -> Op:
-        quick = replace(self, is_quick=True)
+        quick = replace(self, is_quick=True, is_precise=False)
         return self if quick.sum_bits == self.sum_bits else quick
 
     @property

@@ -18,7 +18,7 @@ from dlq.ops.registry import OnnxNode, imports
 _BLOCK_BITS = 9
 _BLOCK = 1 << _BLOCK_BITS
 _FLAT_SWISH = -14.0
-_LARGEST_EVEN = 4096
+_SMALL_EVEN, _LARGEST_EVEN = 2048, 4096
 _STRETCH = np.dtype([("step", "<u4"), ("origin", "<u4")])
 _erf = np.vectorize(math.erf, otypes=[float])
 
@@ -95,11 +95,15 @@ class Lookup:
     values: Array
 
     @staticmethod
-    def of(function: Callable[[Array], Array], source: Tensor, exponent: int) -> "Lookup":
+    def of(function: Callable[[Array], Array], source: Tensor, wanted: int) -> tuple["Lookup", int]:
+        """Also returns the output's exponent. A bit more range is taken if it holds the whole
+        table, which then cannot saturate, and has no corner that would need uneven spacing."""
         x = np.arange(INT16_MIN, -INT16_MIN + 1) * 2.0**source.fixed_exponent
         with np.errstate(all="ignore"):
-            exact = np.nan_to_num(function(x) * 2.0**-exponent, nan=INT16_MAX)
-        return Lookup.fitted(np.clip(exact, INT16_MIN, INT16_MAX), source.size)
+            exact = np.nan_to_num(function(x) * 2.0**-wanted, nan=INT16_MAX)
+        is_widened = 2**15 < np.abs(exact).max() <= 2**16
+        exact = np.clip(exact / (1 + is_widened), INT16_MIN, INT16_MAX)
+        return Lookup.fitted(exact, source.size), wanted + int(is_widened)
 
     @staticmethod
     def fitted(exact: Array, uses: int = 0) -> "Lookup":
@@ -116,7 +120,7 @@ class Lookup:
             line = _interpolate(knots[left], knots[left + (1 << shift)], within - left, shift)
             shifts[np.abs(line - exact[:-1]).reshape(-1, _BLOCK).max(1) <= 1] = shift
         even, smallest = 1 << 16 >> shifts.min(), (_BLOCK >> shifts).sum() + 4 * len(shifts)
-        if even <= max(2 * smallest, min(uses // 4, _LARGEST_EVEN)):
+        if even <= max(2 * smallest, min(4 * uses, _SMALL_EVEN), min(uses // 4, _LARGEST_EVEN)):
             shifts[:] = shifts.min()
         parts = [knots[at : at + _BLOCK : 1 << s] for at, s in zip(starts, shifts, strict=True)]
         firsts = np.cumsum([0, *map(len, parts[:-1])])
@@ -207,8 +211,9 @@ class Curve(Op):
 
     def quantized(self, inputs: Sequence[Tensor], wanted: int) -> tuple[Op, int]:
         # Calibration data may never excite a detector's score, so a probability keeps 0..1.
-        exponent = -15 if "sigmoid" in self.function.name else wanted
-        return replace(self, table=Lookup.of(self.function, inputs[0], exponent)), exponent
+        wanted = -15 if "sigmoid" in self.function.name else wanted
+        table, exponent = Lookup.of(self.function, inputs[0], wanted)
+        return replace(self, table=table), exponent
 
     def fixed(self, site: Site, *inputs: Array) -> Array:
         assert self.table

@@ -5,7 +5,7 @@ import statistics
 from bisect import bisect_left
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import reduce
+from functools import partial, reduce
 
 from dlq.core import interpreter
 from dlq.core.accuracy import Accuracy, Figures, pooled_snr
@@ -23,7 +23,7 @@ from dlq.quantizer.formats import apply_formats, float_layers
 from dlq.quantizer.judging import judged_tensors, scoring_node
 from dlq.quantizer.mending import mend
 from dlq.quantizer.rescaling import rescale
-from dlq.quantizer.stress import stress_samples
+from dlq.quantizer.stress import stress_samples, tame_samples
 
 _MOST_CALIBRATED, _MOST_CHECKED, _FEWEST_BLAMED = 2000, 64, 4
 # How far a quiet channel is lifted. More is more exact, and clips sooner if it wakes up.
@@ -112,6 +112,7 @@ class Guard:
         self.held_out = self.samples.spread(count)
         self.checked = self.held_out.loaded()
         self.rare, self._given_rare = list[Samples](), rare
+        self.wild_frames = 0
         self._last_ranked: tuple[_Attempt | None, list[tuple[str, float]]] = None, []
 
     def run(self, source: Graph) -> Quantized:
@@ -121,7 +122,7 @@ class Guard:
             source, (seen, others) = centred, self._observe(centred)
         self.rare = [*stress_samples(source, self.samples), *self._given_rare]
         best = self._mended(_Recipe(source, seen, self._stress(source)))
-        best = self._quickened(best) if best.db >= self.min_snr + _MARGIN_DB else best
+        best = self._quickened(best) if best.db >= self.min_snr else best
         without_floats = best.graph
         if best.db < self.min_snr:
             best = self._rescued(best)
@@ -158,9 +159,21 @@ class Guard:
         if best.db >= self.min_snr:
             return best
         if any(isinstance(node.op, Read) and node.op.image for node in recipe.source.nodes):
+            recipe = self._without_wild_frames(recipe)
+            best = self._attempt(recipe) if self.wild_frames else best
+            if best.db >= self.min_snr:
+                return best
             narrower = self._attempt(replace(recipe, stress=recipe.stress[:-1]))
             best = narrower if narrower.db > best.db + _WORTH_OF_NOISE_DB else best
         return self._mend(best) if best.db < self.min_snr else best
+
+    def _without_wild_frames(self, recipe: _Recipe) -> _Recipe:
+        tame = list(map(partial(tame_samples, recipe.seen), self.rare, recipe.stress))
+        self.wild_frames = sum(map(len, self.rare)) - sum(map(len, tame))
+        pairs = zip(self.rare, tame, recipe.stress, strict=True)
+        stress = [seen if new is old else observe(recipe.source, new) for old, new, seen in pairs]
+        self.rare = tame
+        return replace(recipe, stress=tuple(stress))
 
     def _rescued(self, start: _Attempt) -> _Attempt:
         """Rare inputs may saturate only where the model would otherwise be refused."""
@@ -174,12 +187,18 @@ class Guard:
 
     def _quickened(self, best: _Attempt) -> _Attempt:
         """Takes the layers' faster forms, if those cost next to no accuracy."""
-        source = best.recipe.source
-        nodes = tuple(replace(node, op=node.op.made_quick()) for node in source.nodes)
-        if all(new.op is old.op for new, old in zip(nodes, source.nodes, strict=True)):
-            return best
-        quick = self._attempt(replace(best.recipe, source=replace(source, nodes=nodes)))
-        return quick if self._slack_db(quick) >= self._slack_db(best) - _WORTH_OF_SPEED_DB else best
+        source, least = best.recipe.source, self._slack_db(best) - _WORTH_OF_SPEED_DB
+        # A mended layer may have needed only its channels' scales, and not its wide sums.
+        for kept in dict.fromkeys((frozenset[str](), best.recipe.mended)):
+            nodes = [
+                n if n.name in kept else replace(n, op=n.op.made_quick()) for n in source.nodes
+            ]
+            if all(new.op is old.op for new, old in zip(nodes, source.nodes, strict=True)):
+                break
+            quick = self._attempt(replace(best.recipe, source=replace(source, nodes=tuple(nodes))))
+            if quick.db >= self.min_snr and self._slack_db(quick) >= least:
+                return quick
+        return best
 
     def _slack_db(self, attempt: _Attempt) -> float:
         """How much more noise the outputs can bear."""
@@ -355,6 +374,11 @@ class Guard:
             mends.append("gave the columns of an input or output their own offsets and scales")
         if len(best.recipe.stress) < len(self.rare):
             mends.append("narrowed ranges for accuracy, so extreme frames or states may saturate")
+        if self.wild_frames:
+            mends.append(
+                f"left no room for {self.wild_frames} of its odd test frames, on which the float "
+                "model itself runs wild; such a frame gives DLQ_ERROR_SATURATED"
+            )
         if best.recipe.mended:
             count = len(best.recipe.mended)
             mends.append(f"gave {count} noisy layers wider sums or a scale for each channel")

@@ -1,6 +1,7 @@
 """Legal inputs that calibration data rarely holds, and whose values must still fit."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import product
 
@@ -11,9 +12,11 @@ from dlq.core.graph import Graph
 from dlq.core.image import ImageInput
 from dlq.core.samples import Samples
 from dlq.ops.boundary import Read
+from dlq.quantizer.calibration import Seen
 from dlq.quantizer.states import long_run_samples
 
 _PICTURES = 4
+_WILD_FACTOR, _FRAMES_FOR_A_WILD_ONE = 8.0, 6
 
 
 def _frames(image: ImageInput, pictures: Array) -> list[Array]:
@@ -64,3 +67,18 @@ def stress_samples(graph: Graph, samples: Samples) -> list[Samples]:
     images = [node.op.image for node in graph.nodes if isinstance(node.op, Read)]
     frames = [kind for image in images if image for kind in _frame_samples(image, samples)]
     return [*filter(None, [long_run_samples(graph, samples)]), *frames]
+
+
+def tame_samples(usual: Mapping[str, Seen], rare: Samples, seen: Mapping[str, Seen]) -> Samples:
+    """Without the few that drive a tensor far beyond calibration, and beyond the others too.
+
+    Some networks diverge on a pure black frame. Their answer to it means nothing, and room for it
+    would cost every real frame several bits.
+    """
+    is_wild = np.zeros(len(rare), bool)
+    for name, own in seen.items():
+        ordinary = max(usual[name].peaks.max(), np.quantile(own.peaks, 0.75))
+        is_wild |= own.peaks > _WILD_FACTOR * ordinary
+    if not 0 < is_wild.sum() <= len(rare) / _FRAMES_FOR_A_WILD_ONE:
+        return rare
+    return replace(rare, indices=np.asarray(rare.indices)[~is_wild].tolist())

@@ -46,7 +46,7 @@ typedef struct {
     const int16_t *weights;      /* [channel][length], one halfword past a word boundary */
     const dlq_channel *channels; /* followed by one spare entry */
     int16_t *output;
-    int32_t length; /* a multiple of 4; at least 8, but for the long loops */
+    int32_t length; /* a multiple of 4; at least 8, but for the long and single loops */
     int32_t pixel_count, channel_count;
     int32_t input_step; /* elements between pixels: even, and at most `length` */
     int32_t output_step;
@@ -121,6 +121,10 @@ dlq_pairs_loop dlq_add_plain_c, dlq_add_c, dlq_multiply_c, dlq_slopes_c;
 typedef void dlq_maxima_loop(const dlq_maxima *maxima);
 dlq_maxima_loop dlq_maxima_4_c, dlq_maxima_5_c;
 
+/* Sums eight neighbouring channels over up to 65,536 pixels, `step` elements apart. */
+typedef void dlq_sums_loop(const int16_t *input, int32_t count, int32_t step, int32_t *sums);
+dlq_sums_loop dlq_sums_c;
+
 /* A loop returns whether an output reached an end of int16 that is watched.
  *
  * The assembly comes in three forms, so that watching costs nothing:
@@ -154,6 +158,8 @@ dlq_dots_loop dlq_dots_narrow_clamp_mac16, dlq_dots_narrow_relu_mac16, dlq_dots_
 dlq_dots_loop dlq_dots_wide_clamp_mac16, dlq_dots_wide_relu_mac16, dlq_dots_wide_open_mac16;
 /* For any length, and the best for few pixels. No planes. */
 dlq_dots_loop dlq_dots_long_clamp_mac16, dlq_dots_long_relu_mac16, dlq_dots_long_open_mac16;
+/* For one pixel, and a length up to DLQ_NARROW_LENGTH. No planes. */
+dlq_dots_loop dlq_dots_single_clamp_mac16, dlq_dots_single_relu_mac16, dlq_dots_single_open_mac16;
 
 /* In the narrow ones, each group has one shift. */
 dlq_taps_loop dlq_taps_narrow_clamp_mac16, dlq_taps_narrow_relu_mac16, dlq_taps_narrow_open_mac16;
@@ -165,6 +171,11 @@ dlq_taps_loop dlq_taps_three_clamp_mac16, dlq_taps_three_relu_mac16, dlq_taps_th
 dlq_pairs_loop dlq_add_plain_clamp_xtensa, dlq_add_plain_open_xtensa, dlq_add_clamp_xtensa,
     dlq_add_open_xtensa, dlq_multiply_clamp_xtensa, dlq_multiply_open_xtensa, dlq_slopes_xtensa;
 dlq_maxima_loop dlq_maxima_4_xtensa, dlq_maxima_5_xtensa;
+dlq_sums_loop dlq_sums_xtensa;
+
+/* As dlq_lookup_q16 without stretches, for `count` groups. Returns the highest output, or 0. */
+int32_t dlq_even_table_xtensa(const int16_t *input, int16_t *output, int32_t count,
+                              const int16_t *values, int32_t shift);
 
 void dlq_mend_dots(dlq_dots_loop *loop, const dlq_dots *dots);
 void dlq_mend_taps(dlq_taps_loop *loop, const dlq_taps *taps);

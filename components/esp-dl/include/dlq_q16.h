@@ -261,6 +261,13 @@ typedef struct {
 } dlq_dequantize_params;
 dlq_kernel dlq_dequantize;
 
+/* Both with less ado, for a model's input or output whose values are in order from `start` on. */
+typedef struct {
+    int32_t start, row_size;
+    float scale;
+} dlq_flat_params;
+dlq_kernel dlq_quantize_flat, dlq_dequantize_flat;
+
 #ifdef __cplusplus
 }
 #endif

@@ -258,6 +258,68 @@ dots_over_channels dlq_dots_long_clamp_mac16, CLAMP
 dots_over_channels dlq_dots_long_relu_mac16, RELU
 dots_over_channels dlq_dots_long_open_mac16, OPEN
 
+/* One pixel alone. The hardware loop runs over channels, and is entered as that over pixels is. */
+.macro dots_of_one_pixel name, form
+function \name, 32
+    l32i quads, dots, LENGTH
+    l32i x_start, dots, INPUT
+    l32i w, dots, WEIGHTS
+    l32i channel, dots, CHANNELS
+    l32i pixels, dots, CHANNEL_COUNT
+    movi out_start, .L\name\()_last_four + 3 * 4
+    movi channels_end, .L\name\()_done
+    l32i out, dots, OUTPUT
+    load_limits \form, low, high, dots, LOW
+    addx2 quads, quads, quads
+    sub out_start, out_start, quads
+    loop_between out_start, channels_end
+    addi x_start, x_start, -4
+    mov x, x_start
+    addi w, w, -6
+    l32i sum, channel, BIAS_LOW
+    l16si top, channel, BIAS_HIGH
+    ldinc m0, x
+    ldinc m2, w
+    ldinc m3, w
+    ldinc m1, x
+    wsr.acclo sum
+    wsr.acchi top
+    l16si shift, channel, SHIFT
+    addi out, out, -2
+    addi pixels, pixels, -1
+    loop_repeats pixels
+    jx out_start
+
+    .balign 4
+.rept DLQ_NARROW_LENGTH / 4 - 1
+    product0
+    product1
+    product2
+    product3
+.endr
+.L\name\()_last_four:
+    l32i sum, channel, CHANNEL_BYTES + BIAS_LOW
+    l16si top, channel, CHANNEL_BYTES + BIAS_HIGH
+    product0
+    mov x, x_start
+    product1
+    product2
+    product3
+    addi channel, channel, CHANNEL_BYTES
+    ssr shift
+    xsr.acclo sum
+    xsr.acchi top
+    l16si shift, channel, SHIFT
+    addi out, out, 2
+    store_output \form, 1, sum, top, low, high, out, 0
+.L\name\()_done:
+    leave_watching \form, low, high
+.endm
+
+dots_of_one_pixel dlq_dots_single_clamp_mac16, CLAMP
+dots_of_one_pixel dlq_dots_single_relu_mac16, RELU
+dots_of_one_pixel dlq_dots_single_open_mac16, OPEN
+
 /* int64_t dlq_dot_mac16(even, odd, length). 256 products cannot wrap the 40 bits. */
 
 #define total_low a2

@@ -1,4 +1,4 @@
-/* Sums, products, slopes and maxima. dlq_arch.h has the contracts. */
+/* Elementwise operations and pools. dlq_arch.h has the contracts. */
 #include "dlq_portable.h"
 
 typedef enum { PLAIN_SUM, SCALED_SUM, PRODUCT, SLOPE } operation;
@@ -58,3 +58,14 @@ DLQ_INLINE void run_maxima(const dlq_maxima *maxima, int count)
 void DLQ_PORTABLE_LOOP(dlq_maxima_4_c)(const dlq_maxima *maxima) { run_maxima(maxima, 4); }
 
 void DLQ_PORTABLE_LOOP(dlq_maxima_5_c)(const dlq_maxima *maxima) { run_maxima(maxima, 5); }
+
+void DLQ_PORTABLE_LOOP(dlq_sums_c)(const int16_t *in, int32_t count, int32_t step, int32_t *sums)
+{
+    int32_t held[DLQ_LANES] = {0};
+    for (int32_t i = 0; i < count; i++) {
+        DLQ_UNROLL_TAPS
+        for (int c = 0; c < DLQ_LANES; c++) held[c] += in[i * step + c];
+    }
+    DLQ_UNROLL_TAPS
+    for (int c = 0; c < DLQ_LANES; c++) sums[c] = held[c];
+}

@@ -1,4 +1,4 @@
-/* Sums, products, slopes and maxima without the vector unit. dlq_arch.h has the contracts.
+/* Elementwise operations and pools without the vector unit. dlq_arch.h has the contracts.
  *
  * Two values are in flight at a time, so that each fills the other's stalls. A compiler sets the
  * shift again for every value, and runs out of registers. */
@@ -157,6 +157,51 @@ pairs_loop dlq_multiply_clamp_xtensa, products, CLAMP
 pairs_loop dlq_multiply_open_xtensa, products, OPEN
 pairs_loop dlq_slopes_xtensa, slopes, UNCLAMPED
 
+/* a2 is the input, a3 the output, a4 the count, a5 the values and a6 the shift. */
+#define mask a7
+
+.macro two_lookups offset, filler:vararg
+    l16si even, a2, \offset
+    l16si odd, a2, \offset + 2
+    \filler
+    sra even_b, even
+    sra odd_b, odd
+    addx2 even_b, even_b, a5
+    addx2 odd_b, odd_b, a5
+    l16si a9, even_b, 0
+    l16si even_b, even_b, 2
+    l16si a10, odd_b, 0
+    l16si odd_b, odd_b, 2
+    and even, even, mask
+    and odd, odd, mask
+    sub even_b, even_b, a9
+    sub odd_b, odd_b, a10
+    mull even, even, even_b
+    mull odd, odd, odd_b
+    round_both
+    add even, even, a9
+    add odd, odd, a10
+    s16i even, a3, \offset
+    s16i odd, a3, \offset + 2
+    max highest, highest, even
+    max highest, highest, odd
+.endm
+
+function dlq_even_table_xtensa, 32
+    movi highest, 0
+    movi mask, 1
+    ssl a6
+    sll mask, mask
+    srli half, mask, 1
+    addi mask, mask, -1
+    ssr a6
+    addi a3, a3, -8
+    loopnez a4, 1f
+    two_lookups 0, addi a3, a3, 8
+    two_lookups 4, addi a2, a2, 8
+1:  mov a2, highest
+    leave
+
 /* The hardware loop runs over pixels, and takes the same few channels of each. */
 
 /* Offsets in dlq_maxima. */
@@ -262,6 +307,33 @@ function \name, 32
 
 maxima_loop dlq_maxima_4_xtensa, 4
 maxima_loop dlq_maxima_5_xtensa, 5
+
+.macro add_four offset, w, x, y, z
+    l16si a0, a2, \offset
+    l16si a3, a2, \offset + 2
+    l16si a6, a2, \offset + 4
+    l16si a7, a2, \offset + 6
+    add \w, \w, a0
+    add \x, \x, a3
+    add \y, \y, a6
+    add \z, \z, a7
+.endm
+
+function dlq_sums_xtensa, 32
+.irp total, a8, a9, a10, a11, a12, a13, a14, a15
+    movi \total, 0
+.endr
+    loopnez a3, 1f
+    add_four 0, a8, a9, a10, a11
+    add_four 8, a12, a13, a14, a15
+    addx2 a2, a4, a2
+1:
+.set offset, 0
+.irp total, a8, a9, a10, a11, a12, a13, a14, a15
+    s32i \total, a5, offset
+.set offset, offset + 4
+.endr
+    leave
 
 #endif
 #if defined(__linux__) && defined(__ELF__)

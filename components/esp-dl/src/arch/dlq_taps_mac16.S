@@ -138,29 +138,38 @@
     store_output form, 0, other, other, low, high, out, 0
 .endm
 
-.macro wide_channel this, half, move, next_move
-    load_field l32i, sum, BIAS_LOW + 4 * \this
-    load_field l8ui, other, BIAS_HIGH + \this
-    refill
-    refill
-    wsr.acclo sum
-    wsr.acchi other
-    first_two \half, \move
-    middle_five \half, \move
-    last_two \half, \next_move, load_field l8ui, other, SHIFT + \this
+/* The same in 40 bits, where both registers hold the sum, and each channel has its own shift. */
+.macro wide_handover this, half, next, next_half, next_move
+    load_field l8ui, other, SHIFT + \this
+    last_two \half, \next_move, load_field l32i, sum, BIAS_LOW + 4 * \next
     ssr other
-    rsr.acclo sum
-    rsr.acchi other
+    load_field l8ui, other, BIAS_HIGH + \next
+    xsr.acclo sum
+    xsr.acchi other
+    first_two \next_half, \next_move
     store_output form, 1, sum, other, low, high, out, 2 + 2 * \this
+    middle_five \next_half, \next_move
 .endm
 
 .macro wide_group
-    wide_channel 0, l, ldinc, ldinc
-    wide_channel 2, l, ldinc, lddec
-    wide_channel 1, h, lddec, ldinc
-    wide_channel 3, h, ldinc, ldinc
+    load_field l32i, sum, BIAS_LOW
+    load_field l8ui, other, BIAS_HIGH
+    load_weights
+    load_weights
+    wsr.acclo sum
+    wsr.acchi other
+    first_two l, ldinc
+    middle_five l, ldinc
+    wide_handover 0, l, 2, l, ldinc
+    wide_handover 2, l, 1, h, lddec
+    wide_handover 1, h, 3, h, ldinc
+    last_two h, ldinc, load_field l8ui, other, SHIFT + 3
+    ssr other
     addi w, w, GROUP_BYTES - 18 * 4
+    rsr.acclo sum
+    rsr.acchi other
     addi out, out, 8
+    store_output form, 1, sum, other, low, high, out, 0
 .endm
 
 /* With three taps, the other pointers' registers are free to hold weights. A channel's three

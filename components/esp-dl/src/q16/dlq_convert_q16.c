@@ -76,6 +76,27 @@ dlq_status DLQ_HOT(dlq_quantize)(const void *params, const dlq_job *job)
     return DLQ_OK;
 }
 
+/* Whole rows that lie back to back are one run. */
+static inline int32_t rows_in_a_run(const dlq_flat_params *flat, const dlq_job *job,
+                                    const dlq_rows *rows)
+{
+    int is_whole = job->c.end - job->c.begin == flat->row_size;
+    return is_whole && (uint32_t)job->y.end <= rows->count ? job->y.end - job->y.begin : 1;
+}
+
+dlq_status DLQ_HOT(dlq_quantize_flat)(const void *params, const dlq_job *job)
+{
+    const dlq_flat_params *flat = params;
+    int32_t first = job->c.begin, rows = rows_in_a_run(flat, job, &job->out), y = job->y.begin;
+    do {
+        const float *in = (const float *)(void *)job->in[0].data + flat->start + y * flat->row_size;
+        if (!quantize_run(in + first, 1, rows * (job->c.end - first), flat->scale,
+                          (int16_t *)dlq_row(&job->out, y) + first))
+            return DLQ_ERROR_INPUT_RANGE;
+    } while (DLQ_UNLIKELY((y += rows) < job->y.end));
+    return DLQ_OK;
+}
+
 static inline void dequantize_run(const int16_t *in, int32_t count, float scale, float *out,
                                   int32_t step)
 {
@@ -108,6 +129,18 @@ dlq_status DLQ_HOT(dlq_dequantize)(const void *params, const dlq_job *job)
             }
         }
     }
+    return DLQ_OK;
+}
+
+dlq_status DLQ_HOT(dlq_dequantize_flat)(const void *params, const dlq_job *job)
+{
+    const dlq_flat_params *flat = params;
+    int32_t first = job->c.begin, rows = rows_in_a_run(flat, job, &job->in[0]), y = job->y.begin;
+    do {
+        float *out = (float *)(void *)job->out.data + flat->start + y * flat->row_size;
+        dequantize_run((const int16_t *)dlq_row(&job->in[0], y) + first,
+                       rows * (job->c.end - first), flat->scale, out + first, 1);
+    } while (DLQ_UNLIKELY((y += rows) < job->y.end));
     return DLQ_OK;
 }
 

@@ -35,13 +35,7 @@ static void DLQ_HOT(dlq_sum_eight)(const int16_t *in, int32_t count, int32_t ste
         return;
     }
 #endif
-    int32_t held[DLQ_LANES] = {0};
-    for (int32_t i = 0; i < count; i++) {
-        DLQ_UNROLL_TAPS
-        for (int c = 0; c < DLQ_LANES; c++) held[c] += in[i * step + c];
-    }
-    DLQ_UNROLL_TAPS
-    for (int c = 0; c < DLQ_LANES; c++) sums[c] = held[c];
+    DLQ_MAC16_OR(dlq_sums_xtensa, dlq_sums_c)(in, count, step, sums);
 }
 
 static inline void sum_pixel(const dlq_reduce_q16_params *reduce, const int16_t *in,

@@ -92,7 +92,14 @@ DLQ_INLINE int32_t look_up_run(const dlq_lookup_q16_params *params, const int16_
 static int32_t DLQ_HOT(dlq_look_up_even)(const dlq_lookup_q16_params *table, const int16_t *in,
                                          int16_t *out, int32_t count)
 {
+#ifdef DLQ_HAVE_MAC16
+    int32_t most = dlq_even_table_xtensa(in, out, count / DLQ_GROUP, table->values, table->shift);
+    for (int32_t i = count & -DLQ_GROUP; i < count; i++)
+        most = dlq_max(most, out[i] = (int16_t)looked_up(table, in[i], 1));
+    return most;
+#else
     return look_up_run(table, in, out, count, 1);
+#endif
 }
 
 static int32_t DLQ_HOT(dlq_look_up)(const dlq_lookup_q16_params *table, const int16_t *in,
