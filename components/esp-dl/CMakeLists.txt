@@ -1,4 +1,4 @@
 idf_component_register(
-    SRC_DIRS src/arch src/audio src/image src/matrix3d src/port src/q16 src/real src/runtime
+    SRC_DIRS src/arch src/audio src/detect src/image src/matrix3d src/port src/q16 src/real src/runtime
     INCLUDE_DIRS include)
 target_compile_options(${COMPONENT_LIB} PRIVATE -O2)

@@ -28,6 +28,7 @@ from dlq.engines.board import BoardEngine
 from dlq.engines.engine import Runner
 from dlq.measure.evaluating import Evaluation, evaluate, quick_batch_size
 from dlq.measure.predictions import prediction_rows
+from dlq.measure.tally import Tally
 from dlq.pipeline.adapting import adapted
 from dlq.pipeline.quantizing import class_names
 from dlq.quantizer.synthetic import synthetic_samples
@@ -138,6 +139,7 @@ class BaseModel(ABC):
         labels: PathLike | Sequence[str] | None,
         csv: PathLike | None,
         advance: Callable[[int, int], None],
+        tally: Tally[Evaluation] | None = None,
         **table: Any,
     ) -> Evaluation:
         with open_runner as runner:
@@ -147,7 +149,7 @@ class BaseModel(ABC):
             if results_path:
                 check_destination(results_path, ".csv", data, labels, *source.files)
             samples = self._samples(source)
-            return evaluate(self, runner, source, samples, names, results_path, advance)
+            return evaluate(self, runner, source, samples, names, results_path, advance, tally)
 
 
 def require_trust(runner: Runner) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from dlq.api import detecting
 from dlq.api.base import BaseModel, PathLike, Progress, require_trust, silent
 from dlq.api.listening import Heard, listen, stacked_outputs, write_steps
 from dlq.core.bundle import Bundle
@@ -14,6 +15,7 @@ from dlq.core.errors import DlqError
 from dlq.core.files import check_destination, replacing
 from dlq.core.fixed import Array, Interval
 from dlq.core.graph import Graph
+from dlq.core.head import Box
 from dlq.core.image import ImageInput
 from dlq.core.sound import SoundInput
 from dlq.core.table import TableInput, TableOptions
@@ -157,6 +159,26 @@ class Model(BaseModel):
             write_steps(Path(csv), self.graph, results, names)
         return results
 
+    def detect(
+        self,
+        data: Data,
+        on: str = "host",
+        port: str | None = None,
+        min_score: float | None = None,
+        labels: PathLike | Sequence[str] | None = None,
+        on_outputs: Callable[[list[Array]], None] = silent,
+    ) -> list[list[Box]]:
+        """Each picture's boxes, best first. `on_outputs` gets the raw outputs of each batch."""
+        source = self._open(data, {})
+        with self._runner(on, port) as runner:
+            require_trust(runner)
+            samples = self._samples(source)
+            return list(
+                detecting.detect(
+                    self.bundle, runner, source, samples, min_score, labels, on_outputs
+                )
+            )
+
     def verify(
         self,
         data: Data | None = None,
@@ -200,14 +222,17 @@ class Model(BaseModel):
         csv: PathLike | None = None,
         advance: Callable[[int, int], None] = silent,
         port: str | None = None,
+        annotations: PathLike | None = None,
         **table: Any,
     ) -> Evaluation:
         """`csv` names a file for each sample's result. `advance` gets samples done and in all.
 
-        Without `on`, it runs in python, or on the host for a model that hears.
+        Without `on`, it runs in python, or on the host for sound and for boxes.
         """
-        on = on or ("host" if self.sound else "python")
-        return self._evaluate(data, self._runner(on, port), labels, csv, advance, **table)
+        on, tally = on or ("host" if self.sound or self.bundle.head else "python"), None
+        if self.bundle.head or annotations is not None:
+            data, tally = detecting.annotated(self.bundle, data, annotations, labels)
+        return self._evaluate(data, self._runner(on, port), labels, csv, advance, tally, **table)
 
     def profile(self, on: str = "python", port: str | None = None) -> profiling.Profile:
         with self._runner(on, port) as runner:

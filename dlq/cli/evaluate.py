@@ -10,7 +10,10 @@ from rich.progress import MofNCompleteColumn, Progress
 
 import dlq
 from dlq.cli.common import PATH, Outcome, load_model, reporting, say, table, table_options
+from dlq.cli.detecting import show_precision
 from dlq.cli.run import runner_option
+from dlq.core.errors import DlqError
+from dlq.measure.box_tally import DetectionEvaluation
 from dlq.measure.class_tally import ClassEvaluation
 from dlq.measure.error_tally import RegressionEvaluation
 from dlq.measure.evaluating import Evaluation
@@ -73,6 +76,9 @@ def _show(result: Evaluation, kind: str) -> None:
     if isinstance(result, ClassEvaluation):
         _show_classes(result, kind)
         notes, fate = list(result.notes), "count as wrong"
+    elif isinstance(result, DetectionEvaluation):
+        show_precision(result)
+        notes, fate = list(result.notes), "count as having no boxes"
     else:
         _show_errors(result, kind)
         notes, fate = [], "are left out of both models' errors"
@@ -91,6 +97,9 @@ def _show(result: Evaluation, kind: str) -> None:
 @click.argument("dataset", type=PATH)
 @click.option("--csv", type=PATH, metavar="FILE.csv", help="Write each sample's result.")
 @click.option("--labels", type=PATH, metavar="FILE", help="Class names, one on each line.")
+@click.option(
+    "--annotations", type=PATH, help="A COCO .json, or a folder of YOLO .txt files, for a detector."
+)
 @table_options
 @runner_option
 @reporting
@@ -99,6 +108,7 @@ def command(
     dataset: Path,
     csv: Path | None,
     labels: Path | None,
+    annotations: Path | None,
     on: str | None,
     port: str | None,
     **options: Any,
@@ -113,7 +123,9 @@ def command(
             bar.update(task, description="evaluating", completed=done, total=total, visible=True)
 
         if isinstance(model, dlq.Model):
-            result = model.evaluate(dataset, on, labels, csv, advance, port, **options)
+            result = model.evaluate(dataset, on, labels, csv, advance, port, annotations, **options)
+        elif annotations:
+            raise DlqError(f"--annotations is for a quantized detector, not for {folder}")
         else:
             result = model.evaluate(dataset, on or "host", labels, csv, advance, **options)
     kind = "int16" if isinstance(model, dlq.Model) else "generated"

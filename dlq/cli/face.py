@@ -11,11 +11,12 @@ import numpy as np
 from dlq.cli.common import PATH, Outcome, progress, reporting, say, table
 from dlq.core.errors import DlqError
 from dlq.core.files import check_destination, replacing
+from dlq.core.head import Box
+from dlq.data.drawing import draw_boxes
 from dlq.data.pictures import picture_size
 from dlq.engines.platformio_project import obstacles
 from dlq.face.detector import MIN_SCORE, Detector, Face, open_photo
 from dlq.face.download import URL, download_yunet
-from dlq.face.drawing import draw_faces
 from dlq.face.library import (
     APP,
     CAMERA_BOARDS,
@@ -111,7 +112,8 @@ def detect(photo: Path, out: Path | None, min_score: float, library: Path) -> Ou
     faces = Detector(library).detect(picture, min_score)
     if out:
         with replacing(out) as staged:
-            draw_faces(picture, faces).save(staged, quality=90)
+            boxes = [Box(face.score, face.box, face.landmarks) for face in faces]
+            draw_boxes(picture, boxes).save(staged, quality=90)
     scale = np.divide(picture_size(photo), picture.size)  # a huge photo was reduced
     faces = [
         Face(face.score, face.box * np.tile(scale, 2), face.landmarks * scale) for face in faces

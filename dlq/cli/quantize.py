@@ -31,6 +31,8 @@ from dlq.engines.wasm import quantized_wasm, wasm_compiler
 from dlq.folder.quantized import save
 from dlq.pipeline.options import WEIGHT_BITS, parse_bytes
 
+_FRAME_LINE = "dlq_frame frame = dlq_frame_of(pixels, bytes, width, height, DLQ_RGB565);"
+
 
 def usage(bundle: Bundle) -> list[str]:
     """How to call the model from C."""
@@ -39,6 +41,15 @@ def usage(bundle: Bundle) -> list[str]:
         "dlq_context context;",
         f"dlq_arena_alloc(&context, &{bundle.name}_model);",
     ]
+    if bundle.head:
+        name = bundle.name
+        return [
+            *lines,
+            _FRAME_LINE,
+            f"{name}_box boxes[8];",
+            "int count;",
+            f"{name}_detect(&context, &frame, {name.upper()}_MIN_SCORE, boxes, 8, &count);",
+        ]
     if bundle.sound:
         return [
             *lines,
@@ -51,7 +62,7 @@ def usage(bundle: Bundle) -> list[str]:
         lines.append(f"if (!{name}_window_add(&window, reading)) return; /* for each reading */")
         lines.append(f"const float *{first} = window.values;")
     elif bundle.image:
-        lines.append("dlq_frame frame = dlq_frame_of(pixels, bytes, width, height, DLQ_RGB565);")
+        lines.append(_FRAME_LINE)
     return [*lines, f"dlq_status status = {example_call(bundle)[0]};"]
 
 
@@ -73,6 +84,7 @@ def summary(model: dlq.Model, out: Path) -> Outcome:
         "image": image,
         "table": bundle.table,
         "sound": bundle.sound,
+        "detect": bundle.head and str(bundle.head),
         "float_layers": [layer.name for layer in floats],
         "float_macs": sum(layer.macs for layer in floats),
         **{
@@ -111,12 +123,15 @@ def summary(model: dlq.Model, out: Path) -> Outcome:
                 say(f"              {line}")
         if image:
             mean, std = (",".join(f"{v:g}" for v in values) for values in (image.mean, image.std))
+            fill = f" --fill {image.fill}" * bool(image.fill)
             say(
                 f"  Image     {image.width}x{image.height}, --color {image.color} "
-                f"--fit {image.fit} --mean {mean} --std {std}"
+                f"--fit {image.fit}{fill} --mean {mean} --std {std}"
             )
         if bundle.table:
             say(f"  Features  {bundle.table}")
+        if bundle.head:
+            say(f"  Boxes     {bundle.head}")
         if bundle.sound:
             say(f"  Sound     {bundle.sound}")
         if spotting := bundle.sound and bundle.sound.spotting:
@@ -239,6 +254,17 @@ def input_options(function: Callable[..., None]) -> Callable[..., None]:
     "--audio",
     metavar="KIND[,KEY=VALUE...]",
     help="The features that the model hears: micro, logmel, mfcc or pcm. Such as micro,step=10.",
+)
+@click.option(
+    "--detect",
+    metavar="KIND[,KEY=VALUE...]",
+    help="Decode boxes: fomo, yolo, ssd, yunet, fastestdet or blazeface.",
+)
+@click.option(
+    "--fill",
+    type=click.IntRange(0, 255),
+    metavar="GREY",
+    help="The margins of a fitted picture. [default: 114 for letterbox, 0 for pad]",
 )
 @input_options
 @wasm_option

@@ -1,5 +1,6 @@
 """dlq run"""
 
+import math
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 
 import dlq
 from dlq.api.listening import Heard, stacked_outputs
+from dlq.cli import detecting
 from dlq.cli.common import (
     PATH,
     Outcome,
@@ -20,22 +22,23 @@ from dlq.cli.common import (
     table_options,
 )
 from dlq.cli.listening import detection_facts, show_heard
+from dlq.core.errors import DlqError
 from dlq.core.files import check_destination, replacing
 from dlq.core.fixed import Array
 from dlq.core.graph import Graph
 from dlq.core.table import TableOptions
-from dlq.data.sources import open_source
+from dlq.data.sources import Source, open_source
 from dlq.measure.classes import find_classifier
 from dlq.pipeline.quantizing import class_names
 from dlq.solver.settings import LANGUAGES
 
-_MOST_SHOWN = 10
+_MOST_SHOWN, _MOST_LISTED_VALUES = 10, 1_000_000
 
 lang_option = click.option(
     "--lang", type=click.Choice(LANGUAGES), help="The language to compile, of float code."
 )
 runner_option = engine_option(
-    None, "The engine that runs it. [default: python, or host for sounds and float code]"
+    None, "The engine that runs it. [default: python; host for sound, boxes and float code]"
 )
 
 
@@ -101,6 +104,35 @@ def _sound_outcome(
     return Outcome(facts, lambda: show_heard(results, on, spotting, describe))
 
 
+class _KeptOutputs:
+    """A detector's raw outputs, unless they come to more than `most` values."""
+
+    def __init__(self, graph: Graph, most: float) -> None:
+        self._names, self._most = [port.name for port in graph.outputs], most
+        self._batches: list[list[Array]] = []
+        self.count = 0
+
+    def add(self, outputs: list[Array]) -> None:
+        self.count += sum(values.size for values in outputs)
+        self._batches.append(outputs)
+        if self.count > self._most:
+            self._batches.clear()
+
+    def joined(self) -> dict[str, Array]:
+        return dict(
+            zip(self._names, map(np.concatenate, zip(*self._batches, strict=True)), strict=False)
+        )
+
+
+def _box_outcome(found: detecting.Found, kept: _KeptOutputs, source: Source, on: str) -> Outcome:
+    def facts() -> dict[str, Any]:
+        raw = {"outputs": kept.joined()} if kept.count <= _MOST_LISTED_VALUES else {}
+        files = list(map(str, source.pictures))
+        return {"engine": on, "files": files, "detections": detecting.box_facts(found), **raw}
+
+    return Outcome(facts, lambda: detecting.show_boxes(found, source, on))
+
+
 def outcome(graph: Graph, outputs: dict[str, Array], on: str, names: tuple[str, ...]) -> Outcome:
     def show() -> None:
         show_outputs(on, outputs)
@@ -123,6 +155,12 @@ def outcome(graph: Graph, outputs: dict[str, Array], on: str, names: tuple[str, 
 @click.option("--save", type=PATH, metavar="FILE.npz", help="Write the outputs, by ONNX name.")
 @click.option("--labels", type=PATH, metavar="FILE", help="Class names, one on each line.")
 @click.option("--csv", type=PATH, metavar="FILE.csv", help="Write the predictions beside the rows.")
+@click.option("--draw", type=PATH, metavar="FILE|DIR", help="Draw a detector's boxes into this.")
+@click.option(
+    "--min-score",
+    type=click.FloatRange(0, 1, min_open=True),
+    help="The least score of a box. [default: the model's]",
+)
 @table_options
 @runner_option
 @lang_option
@@ -136,6 +174,8 @@ def command(
     port: str | None,
     lang: str | None,
     csv: Path | None,
+    draw: Path | None,
+    min_score: float | None,
     **options: Any,
 ) -> Outcome:
     """Run a model on a picture, a sound, a folder, a table, or an .npy, .npz or .pb file."""
@@ -145,7 +185,17 @@ def command(
         check_destination(csv, ".csv", data)
     model, source = load_model(folder, lang, port), open_source(data, TableOptions(**options))
     names = class_names(model.graph, labels) if labels else model.labels
-    if isinstance(model, dlq.Model) and source.sounds:
+    if isinstance(model, dlq.Model) and model.bundle.head:
+        on, places = on or "host", detecting.drawing_places(draw, source) if draw else []
+        kept = _KeptOutputs(model.graph, math.inf if save else _MOST_LISTED_VALUES)
+        found = model.detect(source, on, port, min_score, labels, kept.add)
+        detecting.draw_all(places, found, source)
+        if csv:
+            detecting.write_boxes(csv, found, source)
+        outputs, result = kept.joined(), _box_outcome(found, kept, source, on)
+    elif draw or min_score:
+        raise DlqError("--draw and --min-score are for a model that was quantized with --detect")
+    elif isinstance(model, dlq.Model) and source.sounds:
         results = model.listen(source, on := on or "host", port, labels, csv)
         outputs, result = stacked_outputs(results), _sound_outcome(model, results, on, names)
     else:

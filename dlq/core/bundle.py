@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from dlq.core.accuracy import Accuracy
 from dlq.core.fixed import Interval
 from dlq.core.graph import Graph
+from dlq.core.head import Head
 from dlq.core.image import ImageInput
 from dlq.core.program import Program
 from dlq.core.sound import SoundInput
@@ -41,6 +42,7 @@ class Bundle:
     original: bytes = b""  # the user's model (.tflite or ONNX), where `onnx` is an altered form
     table: TableInput | None = None
     sound: SoundInput | None = None
+    head: Head | None = None
 
     @property
     def graph(self) -> Graph:

@@ -8,13 +8,14 @@ from dlq.core.fixed import Array
 from dlq.core.stored import stored
 
 COLORS = ("rgb", "bgr", "gray")
-FITS = ("stretch", "crop", "pad")
+FITS = ("stretch", "crop", "pad", "letterbox")
+LETTERBOX_FILL = 114  # as in Ultralytics' training
 PIXEL_FORMATS = ("rgb565", "rgb565_le", "rgb888", "bgr888", "yuv422", "gray")  # as in dlq.h
 
 
 @dataclass(frozen=True)
 class Placement:
-    """The part of a picture that is used, and the size it takes at the input's top left."""
+    """The part of a picture that is used, and the place it takes in the input, as dlq_placement."""
 
     x: int
     y: int
@@ -22,6 +23,8 @@ class Placement:
     source_height: int
     width: int
     height: int
+    left: int = 0
+    top: int = 0
 
 
 @stored("ImageInput")
@@ -35,6 +38,7 @@ class ImageInput:
     fit: str
     mean: tuple[float, ...]  # for each channel in the model's order, in pixel units
     std: tuple[float, ...]
+    fill: int = 0  # the grey level of the margins
 
     @property
     def channels(self) -> int:
@@ -48,22 +52,29 @@ class ImageInput:
     def place(self, width: int, height: int) -> Placement:
         kept, placed = [width, height], [self.width, self.height]
         is_wider = width * self.height > self.width * height
-        if self.fit == "pad" and is_wider:
+        is_whole = self.fit in ("pad", "letterbox")
+        if is_whole and is_wider:
             placed[1] = _scaled(height, self.width, width)
-        elif self.fit == "pad":
+        elif is_whole:
             placed[0] = _scaled(width, self.height, height)
         elif self.fit == "crop" and is_wider:
             kept[0] = _scaled(height, self.width, self.height)
         elif self.fit == "crop":
             kept[1] = _scaled(width, self.height, self.width)
-        return Placement((width - kept[0]) // 2, (height - kept[1]) // 2, *kept, *placed)
+        source = (width - kept[0]) // 2, (height - kept[1]) // 2, kept[0], kept[1]
+        if self.fit != "letterbox":
+            return Placement(*source, *placed)
+        left, top = (self.width - placed[0]) // 2, (self.height - placed[1]) // 2
+        return Placement(*source, placed[0], placed[1], left, top)
 
     def convert(self, picture: Array) -> Array:
         """One sample in the model's layout, from 8-bit RGB or grey as [height][width][channel]."""
         at = self.place(picture.shape[1], picture.shape[0])
         source = picture[at.y : at.y + at.source_height, at.x : at.x + at.source_width]
-        rgb = np.zeros((self.height, self.width, 3), np.int32)
-        rgb[: at.height, : at.width] = average_areas(source, at.height, at.width)
+        rgb = np.full((self.height, self.width, 3), self.fill, np.int32)
+        rgb[at.top :, at.left :][: at.height, : at.width] = average_areas(
+            source, at.height, at.width
+        )
         if self.color == "gray":
             pixels = (rgb @ np.array([[77], [150], [29]]) + 128) >> 8
         else:

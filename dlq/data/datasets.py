@@ -10,7 +10,7 @@ from dlq.core.fixed import Array
 from dlq.core.graph import Port
 from dlq.core.image import ImageInput
 from dlq.core.samples import Samples
-from dlq.data.pictures import read_picture
+from dlq.data.pictures import picture_size, read_picture
 from dlq.data.sources import LABEL_KEYS, Feed, OpenArray, Source
 
 
@@ -101,6 +101,20 @@ def find_array(source: Source, ports: Sequence[Port], number: int) -> str | None
     spare = source.arrays.keys() - {port.name for port in ports} - set(LABEL_KEYS)
     spare = spare & {"x", "X"} or spare
     return spare.pop() if needed == [number] and len(spare) == 1 else None
+
+
+def picture_sizes(
+    source: Source, ports: Sequence[Port], image: ImageInput, count: int
+) -> list[tuple[int, int]]:
+    """Each sample's width and height, before it was fitted to the model's input."""
+    if source.pictures:
+        return list(map(picture_size, source.pictures))
+    size = image.width, image.height
+    if key := find_array(source, ports, image.port):
+        array = source.arrays[key]()
+        if _count_samples(array.shape, ports[image.port]) is None:
+            size = _as_pictures(array).shape[2], _as_pictures(array).shape[1]
+    return [size] * count
 
 
 def _feed(

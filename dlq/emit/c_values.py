@@ -2,7 +2,7 @@
 
 import math
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -86,18 +86,24 @@ class Definitions:
     def __init__(self, header: str) -> None:
         self._parts = [f'#include "{header}"\n#include "dlq_model.h"\n']
 
-    def add(self, struct: str, name: str, params: Params, is_public: bool = False) -> Symbol:
-        """Returns its address."""
-
+    def _fields(self, name: str, params: Params) -> str:
         def name_table(field: str, table: Table) -> str:
             self._parts.append(array_definition(f"{name}_{field}", table))
             return f"{name}_{field}"
 
-        fields = initializer(params, name_table)
-        self._parts.append(
-            f"{'static ' * (not is_public)}const {struct} {name} = {{\n{fields}}};\n"
-        )
+        return initializer(params, name_table)
+
+    def add(self, struct: str, name: str, params: Params, is_public: bool = False) -> Symbol:
+        """Returns its address."""
+        fields, storage = self._fields(name, params), "const" if is_public else "static const"
+        self._parts.append(f"{storage} {struct} {name} = {{\n{fields}}};\n")
         return Symbol(f"&{name}")
+
+    def add_array(self, struct: str, name: str, entries: Sequence[Params]) -> Symbol:
+        each = [self._fields(f"{name}{i}", entry) for i, entry in enumerate(entries)]
+        rows = "".join(f"   {{{fields[4:]}}},\n" for fields in each)
+        self._parts.append(f"static const {struct} {name}[] = {{\n{rows}}};\n")
+        return Symbol(name)
 
     def __str__(self) -> str:
         return "\n".join(self._parts)

@@ -7,6 +7,7 @@ from dlq.core import partitions
 from dlq.core.bundle import Bundle
 from dlq.core.partitions import Partitions
 from dlq.core.resources import COMPONENT
+from dlq.emit.c_head import head_source
 from dlq.emit.c_model import parameter_names
 from dlq.emit.c_sound import sound_source
 from dlq.emit.text import render
@@ -48,6 +49,9 @@ def adapter_sources(bundle: Bundle) -> tuple[dict[str, str], list[str]]:
     if bundle.sound:
         sources[f"{bundle.name}_sound.c"] = sound_source(bundle, bundle.sound)
         folders.append("audio")
+    if bundle.head:
+        sources[f"{bundle.name}_detect.c"] = head_source(bundle, bundle.head)
+        folders.append("detect")
     return sources, folders
 
 
@@ -66,8 +70,9 @@ def library_files(
 def starter_files(bundle: Bundle) -> dict[str, bytes]:
     """What helps with the first firmware: a sketch, and a partition table if it needs one."""
     name, (call, arrays) = bundle.name, example_call(bundle)
+    kind = "sound_" if bundle.sound else "detect_" if bundle.head else ""
     sketch = render(
-        "sound_example.ino" if bundle.sound else "example.ino",
+        f"{kind}example.ino",
         name=name,
         NAME=name.upper(),
         image=bundle.image,

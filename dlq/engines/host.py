@@ -1,5 +1,6 @@
 """The portable C on this machine, through cffi."""
 
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ import numpy as np
 from dlq.core.bundle import Bundle
 from dlq.core.fixed import Array
 from dlq.core.image import Frame
+from dlq.core.resources import COMPONENT
 from dlq.engines.building import WARNINGS, Toolchain, host_compiler
 from dlq.engines.compiled import CompiledEngine, Setup, concatenated, frame_fields
 
@@ -31,6 +33,14 @@ def load_library(objects: Sequence[Path], declarations: str) -> tuple[Any, Any]:
     ffi = cffi.FFI()
     ffi.cdef(declarations)
     return ffi, ffi.dlopen(str(library))
+
+
+def load_with_component(text: str, sources: Sequence[Path], declarations: str) -> tuple[Any, Any]:
+    """Compiles generated C with some of the component's, and opens it."""
+    with tempfile.TemporaryDirectory(prefix="dlq-") as work:
+        (own := Path(work, "generated.c")).write_text(text)
+        objects = host_toolchain().compile([*sources, own], COMPONENT / "include")
+    return load_library(objects, declarations)
 
 
 class HostEngine(CompiledEngine):

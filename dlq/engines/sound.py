@@ -1,9 +1,7 @@
 """The component's own C for sound, on this machine."""
 
-import tempfile
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,7 +11,7 @@ from dlq.core.resources import COMPONENT
 from dlq.core.sound import MICRO_FFT, SoundInput
 from dlq.emit.c_sound import sound_definition
 from dlq.engines.compiled import HARNESS
-from dlq.engines.host import host_toolchain, load_library
+from dlq.engines.host import load_with_component
 
 _SOURCES = ("dlq_framing.c", "dlq_mel_features.c", "dlq_micro_features.c", "dlq_spot.c")
 _DECLARATIONS = """
@@ -27,11 +25,8 @@ void host_spot(const void *scores, size_t steps, void *history, void *detected, 
 @lru_cache(maxsize=8)
 def _library(sound: SoundInput) -> tuple[Any, Any]:
     sources = [COMPONENT / "src" / "audio" / name for name in _SOURCES]
-    with tempfile.TemporaryDirectory(prefix="dlq-") as work:
-        own = Path(work, "sound.c")
-        own.write_text(sound_definition("host_sound", sound))
-        sources += [HARNESS / "sound_on_host.c", own]
-        return load_library(host_toolchain().compile(sources, COMPONENT / "include"), _DECLARATIONS)
+    sources.append(HARNESS / "sound_on_host.c")
+    return load_with_component(sound_definition("host_sound", sound), sources, _DECLARATIONS)
 
 
 def _call(sound: SoundInput, function: str, *arguments: Array | int) -> Any:

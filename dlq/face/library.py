@@ -19,7 +19,6 @@ _CAMERA_PSRAM = {"esp32cam": "4M", "esp32s3": "8M"}
 
 _WIDTH, _HEIGHT = 160, 128  # YuNet needs multiples of 32
 _SCENES = 64
-# In the order in which face_detect.c passes them.
 _OUTPUTS = [f"{head}_{stride}" for head in ("cls", "obj", "bbox", "kps") for stride in (8, 16, 32)]
 # Listed by name, so that no credentials or build products are copied.
 _APP_FILES = (
@@ -53,10 +52,7 @@ def write_library(onnx: Path, folder: Path, board: str = DEFAULT_CAMERA) -> Mode
             shape=(1, 3, _HEIGHT, _WIDTH),
             outputs=_OUTPUTS,
             calibrate=drawn_scenes(_SCENES, _WIDTH, _HEIGHT),
-            mean=0,
-            std=1,
-            color="bgr",
-            fit="pad",
+            detect="yunet",
             board=CAMERA_BOARDS[board],
             psram=_CAMERA_PSRAM[CAMERA_BOARDS[board]],
         ).bundle

@@ -21,6 +21,7 @@ from dlq.data.clips import Clips
 from dlq.data.results import results_table
 from dlq.data.sources import Source
 from dlq.engines.engine import Attempt, Runner
+from dlq.measure.box_tally import DetectionEvaluation
 from dlq.measure.class_tally import ClassEvaluation, ClassTally, holds_classes
 from dlq.measure.classes import find_classifier
 from dlq.measure.error_tally import ErrorTally, RegressionEvaluation
@@ -30,7 +31,7 @@ from dlq.measure.tally import Counts, Tally
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-Evaluation = ClassEvaluation | RegressionEvaluation
+Evaluation = ClassEvaluation | RegressionEvaluation | DetectionEvaluation
 Batch = tuple[Sequence[int], Attempt, list[Array]]  # samples, our results, and the float model's
 
 _LARGEST_BATCH = 64
@@ -109,10 +110,12 @@ def evaluate(
     names: Sequence[str],
     results_path: Path | None,
     advance: Callable[[int, int], None],
+    tally: Tally[Evaluation] | None = None,
 ) -> Evaluation:
+    """Without a `tally`, the source's labels choose one."""
     graph = model.graph
     count = len(source.clips.each) if source.clips else len(samples)
-    tally, oracle = _tally(graph, source, count, names), Oracle(model.onnx, graph)
+    tally, oracle = tally or _tally(graph, source, count, names), Oracle(model.onnx, graph)
 
     def work(at: Sequence[int]) -> Batch:
         batch = samples.read(at)

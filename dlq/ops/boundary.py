@@ -141,6 +141,7 @@ class Read(Op):
             "fit": Symbol(f"DLQ_FIT_{self.image.fit.upper()}"),
             "levels": Table(levels[:1] if is_shared else levels),
             "levels_step": 0 if is_shared else 256,
+            "fill": self.image.fill,
         }
         return replace(
             call,
@@ -160,6 +161,7 @@ class Write(Op):
     size: int  # of the destination
     is_output: bool = True
     centring: Centring | None = None
+    is_optional: bool = False  # a detector may skip it, and read its input in the arena
 
     @property
     def format(self) -> Format:
@@ -182,6 +184,9 @@ class Write(Op):
         return self.real(to_real(inputs[0], site.inputs[0].exponent))
 
     def lower(self, site: Site, chip: Chip) -> Call:
+        return replace(self._call(site), stands_alone=self.is_optional)
+
+    def _call(self, site: Site) -> Call:
         rows, columns, channels = self.map.shape
         params = {"map": self.map.params()}
         reads = (Reads.row_by_row(rows, columns * channels),)

@@ -1,6 +1,6 @@
 """From a model's file to the float graph."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from dlq.core.graph import Graph
@@ -8,6 +8,7 @@ from dlq.emit.text import model_name
 from dlq.frontend.loading import load_model
 from dlq.frontend.onnx.importing import import_graph
 from dlq.frontend.tflite.translating import PostProcessing
+from dlq.frontend.ultralytics import Export
 from dlq.passes.fold_affine import fold_affine
 from dlq.passes.fuse_gates import fuse_gates
 from dlq.passes.order_boundaries import order_boundaries
@@ -23,6 +24,7 @@ class Imported:
     labels: tuple[str, ...]  # from the model itself
     original: bytes = b""  # the user's model, where `onnx` does not compute quite the same
     post_processing: PostProcessing | None = None  # what a TFLite detector ends in
+    export: Export = field(default_factory=Export)
 
 
 def fuse(graph: Graph) -> Graph:
@@ -35,4 +37,6 @@ def import_model(path: Path, options: ModelOptions) -> Imported:
     graph = import_graph(loaded.model)
     graph = order_boundaries(split_outputs(fuse(graph) if options.fuse else graph))
     onnx = loaded.model.SerializeToString(deterministic=True)
-    return Imported(name, onnx, graph, loaded.labels, loaded.original, loaded.post_processing)
+    return Imported(
+        name, onnx, graph, loaded.labels, loaded.original, loaded.post_processing, loaded.export
+    )

@@ -7,7 +7,7 @@ import numpy as np
 from dlq.core.errors import DlqError
 from dlq.core.fixed import Interval
 from dlq.core.graph import Graph, Node, Port
-from dlq.core.image import ImageInput
+from dlq.core.image import LETTERBOX_FILL, ImageInput
 from dlq.core.samples import Samples
 from dlq.data.datasets import bind
 from dlq.data.sources import Source, open_source
@@ -30,6 +30,15 @@ class Inputs:
     samples: Samples
     ranges: tuple[Interval, ...]
     notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Usual:
+    """How a kind of model takes pictures, unless options, its file or its data say otherwise."""
+
+    scaling: Scaling | None = None
+    color: str = "rgb"
+    fit: str = "stretch"
 
 
 def _per_channel(values: Numbers, channels: int, name: str) -> tuple[float, ...]:
@@ -66,11 +75,12 @@ def _scaling_of_data(graph: Graph, number: int, source: Source) -> Scaling | Non
 
 
 def _find_image(
-    graph: Graph, options: QuantizeOptions, source: Source | None
+    graph: Graph, options: QuantizeOptions, source: Source | None, usual: Usual | None
 ) -> ImageInput | Port | None:
     """A port is one that may be a picture, but whose scaling nothing settles."""
     has_scaling = options.mean is not None or options.std is not None
     is_asked = has_scaling or bool(options.color or options.fit) or bool(source and source.pictures)
+    is_asked, usual = is_asked or usual is not None, usual or Usual()
     candidates = [
         (number, port, shape)
         for number, port in enumerate(graph.inputs)
@@ -84,7 +94,7 @@ def _find_image(
     if not candidates:
         return None
     number, port, (height, width, channels) = max(candidates, key=lambda c: c[1].size)
-    color = options.color or ("gray" if channels == 1 else "rgb")
+    color = options.color or ("gray" if channels == 1 else usual.color)
     if (color == "gray") != (channels == 1):
         raise DlqError(
             f"--color {color} does not suit {port.name!r}, which has {channels} channel(s)"
@@ -97,7 +107,7 @@ def _find_image(
         scaling = _scaling_of_data(graph, number, source)
     if not scaling and (span := _stated_range(graph, port)):
         scaling = input_scaling.scaling_of_range(span)
-    if scaling is None:
+    if (scaling := scaling or usual.scaling) is None:
         guess = guess_scaling(fuse(graph), port, is_picture=True)
         likely = f"--mean {_listed(guess.mean)} --std {_listed(guess.std)}"
         if is_asked or (source and source.has_pixels):
@@ -110,9 +120,11 @@ def _find_image(
     mean, std = (
         _per_channel(v, channels, n) for v, n in ((scaling.mean, "mean"), (scaling.std, "std"))
     )
-    return ImageInput(
-        number, height, width, port.channels_first, color, options.fit or "stretch", mean, std
-    )
+    fit = options.fit or usual.fit
+    if options.fill is not None and fit not in ("pad", "letterbox"):
+        raise DlqError("--fill is for the margins of --fit letterbox and --fit pad")
+    fill = LETTERBOX_FILL * (fit == "letterbox") if options.fill is None else int(options.fill)
+    return ImageInput(number, height, width, port.channels_first, color, fit, mean, std, fill)
 
 
 def _stated_range(graph: Graph, port: Port) -> Interval | None:
@@ -179,11 +191,13 @@ def _lacking(graph: Graph, source: Source) -> set[str]:
     return set(unnamed[len(unnamed) == len(graph.inputs) :])
 
 
-def settle_inputs(graph: Graph, options: QuantizeOptions, sound: Source | None = None) -> Inputs:
+def settle_inputs(
+    graph: Graph, options: QuantizeOptions, sound: Source | None = None, usual: Usual | None = None
+) -> Inputs:
     """`sound` is given for a model that hears, and stands in for calibration data."""
     source = None if options.calibrate is None else open_source(options.calibrate)
     graph = states.mark_pairs(graph, _lacking(graph, source) if source else set())
-    found, notes = None if sound else _find_image(graph, options, source), []
+    found, notes = None if sound else _find_image(graph, options, source, usual), []
     image = found if isinstance(found, ImageInput) else None
     if isinstance(found, Port):
         ports = (found if port.name == found.name else port for port in graph.inputs)

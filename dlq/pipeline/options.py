@@ -64,6 +64,8 @@ class QuantizeOptions(ModelOptions, TableOptions):
     weights: int | None = None  # bits for each stored weight; None lets dlq choose
     fast_weights: int | str | None = None
     state: Mapping[str, str] | str | None = None
+    fill: int | None = None
+    detect: str | None = None  # KIND[,key=value...]
     audio: str | None = None  # KIND[,key=value...]
 
     def __post_init__(self) -> None:
@@ -82,6 +84,10 @@ class QuantizeOptions(ModelOptions, TableOptions):
             size = as_bytes(getattr(self, name))
             if size is not None and (size < least or 0 < size < 1024):
                 raise DlqError(f"--{name} {size} is a number of bytes; write a size such as 8M")
+        if self.fill is not None and self.fill not in range(256):
+            raise DlqError("--fill is a grey level, from 0 to 255")
+        if self.audio and self.detect:
+            raise DlqError("--detect is for pictures; for sound, --audio has its own threshold")
         if self.weights not in (None, *WEIGHT_BITS):
             raise DlqError("weights must be 16 or 8")
         if not math.isfinite(self.min_snr):

@@ -21,9 +21,16 @@ from dlq.data.sources import Source
 from dlq.measure.classes import find_classifier
 from dlq.ops.conv import Conv
 from dlq.pipeline.adapting import calibration_source
+from dlq.pipeline.detecting import (
+    class_labels,
+    detection_settings,
+    keep_outputs,
+    settle_head,
+    usual_picture,
+)
 from dlq.pipeline.hearing import feature_range, heard
 from dlq.pipeline.importing import import_model
-from dlq.pipeline.inputs import Inputs, settle_inputs
+from dlq.pipeline.inputs import Inputs, Usual, settle_inputs
 from dlq.pipeline.options import QuantizeOptions
 from dlq.pipeline.sound_input import settle_sound
 from dlq.pipeline.tuning import choose_weights, tune, weight_notes
@@ -61,11 +68,11 @@ def _unstreamed_cost(graph: Graph, chip: Chip) -> tuple[int, int]:
 
 
 def _settle(
-    graph: Graph, options: QuantizeOptions, sound: SoundInput | None
+    graph: Graph, options: QuantizeOptions, sound: SoundInput | None, usual: Usual | None
 ) -> tuple[Inputs, list[Samples]]:
     """Also returns rare samples that must fit: every sound is a legal input."""
     if not sound:
-        return settle_inputs(graph, options), []
+        return settle_inputs(graph, options, usual=usual), []
     if options.mean is not None or options.std is not None or options.color or options.fit:
         raise DlqError(
             "--mean, --std, --color and --fit are for pictures. For sound, add mean= and std= to "
@@ -88,11 +95,18 @@ def quantize_model(path: Path, options: QuantizeOptions, progress: Callable[[str
     labels = (
         imported.labels if options.labels is None else class_names(imported.graph, options.labels)
     )
+    if detection := detection_settings(imported, options):
+        labels = labels or imported.export.names
     sound, sound_notes = settle_sound(path, imported.graph, options.audio, labels)
     source, table = calibration_source(
         options.calibrate, imported.graph, labels, options.table, sound
     )
-    inputs, rare = _settle(imported.graph, replace(options, calibrate=source), sound)
+    inputs, rare = _settle(
+        imported.graph, replace(options, calibrate=source), sound, usual_picture(detection)
+    )
+    head = settle_head(detection, imported, inputs, labels) if detection else None
+    if head:
+        labels = class_labels(head, labels, are_given=options.labels is not None)
 
     graph, tuning_notes = tune(inputs.graph, board.chip, options)
     guard = Guard(
@@ -117,8 +131,15 @@ def quantize_model(path: Path, options: QuantizeOptions, progress: Callable[[str
             "accuracy on real data is unchecked. Calibrate with more samples: 32 or more.",
         )
 
+    if head:
+        graph, reference = map(keep_outputs, (quantized.graph, quantized.reference))
+        quantized = replace(quantized, graph=graph, reference=reference)
     program, verdict = fit(
-        quantized.graph, board, ram_limit, options.stream, options.fast_weights_bytes or 0
+        quantized.graph,
+        board,
+        ram_limit,
+        options.stream,
+        options.fast_weights_bytes or 0,
     )
     return Bundle(
         imported.name,
@@ -134,4 +155,5 @@ def quantize_model(path: Path, options: QuantizeOptions, progress: Callable[[str
         original=imported.original,
         table=table,
         sound=sound,
+        head=head,
     )

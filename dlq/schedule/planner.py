@@ -114,7 +114,7 @@ class Planner:
         for end in range(1, len(self.calls) + 1):
             options.append([])
             for begin in reversed(range(max(end - _LONGEST_SEGMENT, 0), end)):
-                if end - begin > 1 and rows[begin] == 1:
+                if end - begin > 1 and (rows[begin] == 1 or self.calls[end - 1].stands_alone):
                     continue
                 cycles = whole[begin] if end - begin == 1 else sum(by_rows[begin:end])
                 misses = sum(cost.segment_misses(sizes[begin:end], rows[begin:end], self.chip))

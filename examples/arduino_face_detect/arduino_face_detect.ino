@@ -6,7 +6,6 @@
 const bool UPSIDE_DOWN = false;
 const int MOST_FACES = 8;
 dlq_context context;
-face_outputs outputs;
 
 void stop(const char *cause)
 {
@@ -48,8 +47,7 @@ void loop()
     int count;
     dlq_frame frame =
         dlq_frame_of(picture->buf, picture->len, picture->width, picture->height, DLQ_RGB565);
-    dlq_status status =
-        face_detect(&context, &outputs, &frame, FACE_MIN_SCORE, faces, MOST_FACES, &count);
+    dlq_status status = yunet_detect(&context, &frame, FACE_MIN_SCORE, faces, MOST_FACES, &count);
     esp_camera_fb_return(picture);
 
     if (status != DLQ_OK) Serial.println(dlq_status_text(status));

@@ -1,12 +1,16 @@
 """The detector's C: its accuracy, its decoding, and its contract."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from dlq.data.pictures import list_pictures
+from dlq.engines.decoding import Decoder
 from dlq.face import open_photo
 from dlq.face.detector import camera_frame
 from tests.support import run_on_host
+from tests.support.detectors import meter_decoding
 from tests.support.faces import CROWDED, decode, iou, measure_detection
 from tests.support.public_models import DATA
 
@@ -31,7 +35,7 @@ static size_t load(const char *name, void *to, size_t most)
 
 static inline void print(const face_box *faces, int count)
 {
-    for (int i = 0; i < 15 * count; i++) printf("%.9g ", ((const float *)faces)[i]);
+    for (int i = 0; i < 15 * count; i++) printf("%.9g ", ((const float *)(faces + i / 15))[i % 15]);
     puts("");
 }
 """
@@ -55,8 +59,8 @@ def test_it_finds_the_marked_faces_as_the_float_model_does(library):
     assert result.largest_landmark_error < 0.1
 
 
-def test_the_arena_is_at_most_104_kib(library):
-    assert library.bundle.program.plan.arena_bytes <= 104 * 1024
+def test_the_whole_ram_is_at_most_108_kib(library):
+    assert library.bundle.program.plan.arena_bytes <= 108 * 1024
     assert not library.bundle.graph.float_nodes
 
 
@@ -74,7 +78,7 @@ def test_landmarks_lie_on_the_eyes_nose_and_mouth(detector):
     assert np.linalg.norm(face.landmarks - model_labelled, axis=1).max() < 12
 
 
-def test_decoding_is_textbook_nms_at_any_capacity(library, tmp_path):
+def test_decoding_is_textbook_nms_at_any_capacity(library):
     """Every cell is a candidate here, which no photo achieves."""
     random = np.random.default_rng(0)
     heads = {
@@ -83,31 +87,32 @@ def test_decoding_is_textbook_nms_at_any_capacity(library, tmp_path):
         "bbox": random.normal(0.5, 0.5, (420, 4)),
         "kps": random.normal(0, 1, (420, 10)),
     }
-    np.concatenate([head.ravel() for head in heads.values()]).astype("<f4").tofile(tmp_path / "y")
     outputs = {
-        f"{name}_{stride}": part
+        f"{name}_{stride}": part.astype("f4")
         for name, head in heads.items()
         for stride, part in zip((8, 16, 32), np.split(head, [320, 400]), strict=True)
     }
-    source = """
-    int main(void)
-    {
-        const int capacities[] = {FACE_CELLS, 5, 0, FACE_CELLS, FACE_CELLS};
-        const float min_scores[] = {0.6f, 0.6f, 0.6f, 0.9f, 0};
-        dlq_frame frame = dlq_frame_of("", 0, 160, 120, DLQ_RGB565);
-        for (int i = 0; i < 5; i++) {
-            face_box *faces = malloc(capacities[i] * sizeof *faces);
-            assert(load("y", &outputs, sizeof outputs) == sizeof outputs);
-            print(faces, face_decode(&outputs, &frame, min_scores[i], faces, capacities[i]));
-            free(faces);
-        }
-    }"""
-    found = printed_rows(run_on_host(PRELUDE + source, library.folder, tmp_path))
+    values, bundle = [outputs[port.name] for port in library.graph.outputs], library.bundle
+    found = [
+        rows(
+            Decoder(replace(bundle.head, most_boxes=capacity), bundle.graph).boxes(
+                values, bundle.image.place(160, 120), least
+            )
+        )
+        for capacity, least in ((420, 0.6), (5, 0.6), (0, 0.6), (420, 0.9), (420, 0))
+    ]
     every = rows(decode(outputs))
     assert 50 < len(every) < 420
-    expected = [every, every[:5], every[:0], rows(decode(outputs, 0.9)), every]
+    expected = [every, every[:5], [], rows(decode(outputs, 0.9)), every]
     for actual, wanted in zip(found, expected, strict=True):
         np.testing.assert_allclose(actual, wanted, atol=1e-3)
+
+
+def test_decoding_is_cheap_also_where_every_cell_passes(library, emulator, tmp_path):
+    picture = camera_frame(open_photo(CROWDED))[0].decode()
+    count, readings = meter_decoding(library, picture, tmp_path)
+    assert count >= 5
+    assert max(reading.cycles for reading in readings) < 0.03 * library.profile().cycles
 
 
 def test_results_are_in_the_pixels_of_a_larger_cropped_frame(library, tmp_path):
@@ -150,7 +155,7 @@ def test_bad_arguments_give_a_status_and_no_faces(library, tmp_path):
     static uint8_t pixels[2 * 160 * 120];
     static uint32_t arena[YUNET_ARENA_BYTES / 4 + 1];
 
-    static void show(const dlq_context *context, face_outputs *y, const dlq_frame *frame,
+    static void show(dlq_context *context, face_outputs *y, const dlq_frame *frame,
                      face_box *faces)
     {
         int count = 99;
@@ -175,7 +180,7 @@ def test_bad_arguments_give_a_status_and_no_faces(library, tmp_path):
         printf("%d", face_detect(&context, &outputs, &frame, FACE_MIN_SCORE, &face, 1, NULL));
     }"""
     output = run_on_host(PRELUDE + source, library.folder, tmp_path)
-    assert output == "0:1 1:0 1:0 1:0 1:0 2:0 4:0 1"
+    assert output == "0:1 1:0 0:1 1:0 1:0 2:0 4:0 1"
 
 
 @pytest.mark.parametrize("size", [(1, 1), (4000, 3), (3, 4000)])

@@ -71,6 +71,14 @@ def test_the_app_outlives_bad_frames_and_starts_no_network(library, detector, tm
     check_report(crowded, detector, CROWDED)
 
 
+def test_the_app_decodes_jpeg_with_the_driver_s_decoder(library, detector, tmp_path):
+    program = host_app(library, tmp_path, defines=["-DCAMERA_JPEG=1"])
+    feed(tmp_path, pixels_of(CROWDED)[:-2], pixels_of(CROWDED))
+    damaged, crowded = map(json.loads, lines_of(program, tmp_path))
+    assert "damaged JPEG" in damaged["error"]
+    check_report(crowded, detector, CROWDED)
+
+
 def test_the_app_turns_the_picture_upright(library, detector, tmp_path):
     feed(tmp_path, pixels_of(CROWDED))
     (tmp_path / "ov3660").touch()
@@ -95,8 +103,8 @@ def test_the_app_reports_saturation_and_goes_on(library, tmp_path):
     """No frame makes the real model saturate, so the detector is replaced."""
     folder = shutil.copytree(library.folder, tmp_path / "library")
     source = folder / "src" / "face_detect.c"
-    fault = "context->saturated_layer = 5, status = DLQ_ERROR_SATURATED;\n    if (status == DLQ_OK)"
-    source.write_text(source.read_text().replace("if (status == DLQ_OK)", fault))
+    fault = "if (frame) return context->saturated_layer = 5, DLQ_ERROR_SATURATED;\n    return"
+    source.write_text(source.read_text().replace("return", fault))
     feed(tmp_path, pixels_of(CAT), pixels_of(CAT))
     reports = map(json.loads, lines_of(host_app(dlq.load(folder), tmp_path), tmp_path))
     assert [(r["saturated_layer"], "faces" in r) for r in reports] == [(5, False)] * 2

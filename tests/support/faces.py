@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -53,7 +54,7 @@ def iou(a: Sequence[float], b: Sequence[float]) -> float:
     return both / (sizes.prod(1).sum() - both)
 
 
-def decode(outputs: dict[str, Array], min_score: float = 0.6) -> list[Face]:
+def decode(outputs: dict[str, Array], min_score: float = 0.6, overlap: float = 0.3) -> list[Face]:
     """YuNet's decoding at 160x128 and textbook NMS, written apart from the C."""
     candidates = []
     for stride in (8, 16, 32):
@@ -69,18 +70,20 @@ def decode(outputs: dict[str, Array], min_score: float = 0.6) -> list[Face]:
             candidates.append(Face(scores[row, column], np.r_[centre - size / 2, size], landmarks))
     kept: list[Face] = []
     for face in sorted(candidates, key=lambda face: -face.score):
-        if all(iou(face.box, other.box) <= 0.3 for other in kept):
+        if all(iou(face.box, other.box) <= overlap for other in kept):
             kept.append(face)
     return kept
 
 
-def float_faces(model: dlq.Model, frame: Frame) -> list[Face]:
+def float_faces(model: dlq.Model, frame: Frame, overlap: float = 0.3) -> list[Face]:
     """onnxruntime's faces, in the frame's pixels."""
     padded = np.zeros((1, 3, 128, 160), np.float32)
     padded[0, :, :120] = frame.decode().transpose(2, 0, 1)[::-1]
     graph = model.bundle.graph
     outputs = Oracle(model.bundle.onnx, graph).run([padded])
-    return decode({port.name: y for port, y in zip(graph.outputs, outputs, strict=True)})
+    return decode(
+        {port.name: y for port, y in zip(graph.outputs, outputs, strict=True)}, 0.6, overlap
+    )
 
 
 def count_matches(boxes: Sequence[Array], truth: Sequence[Sequence[float]]) -> int:
@@ -120,8 +123,18 @@ def measure_detection(model: dlq.Model) -> Detection:
         if len(faces) != len(floats):
             result.least_iou_with_float = 0.0
             continue
-        for box, expected in zip(float_boxes, floats, strict=True):
-            face = max(faces, key=lambda face: iou(box, face.box))
+        candidates = float_faces(model, frame, overlap=2)
+        for kept in floats:
+            # Of two neighbouring cells with the same score, either may win.
+            ties = [
+                other
+                for other in candidates
+                if abs(other.score - kept.score) < 1e-3 and iou(other.box, kept.box) > 0.3
+            ]
+            face, expected = max(
+                product(faces, ties), key=lambda p: iou(p[0].box * np.tile(scale, 2), p[1].box)
+            )
+            box = expected.box / np.tile(scale, 2)
             error = np.abs(face.landmarks * scale - expected.landmarks).max()
             result.least_iou_with_float = min(result.least_iou_with_float, iou(box, face.box))
             result.largest_landmark_error = max(result.largest_landmark_error, error)

@@ -213,6 +213,10 @@ struct dlq_model {
 dlq_status dlq_run(const dlq_model *model, dlq_context *context, const dlq_frame *frame,
                    const float *const *inputs, float *const *outputs);
 
+/* Where an operand lies, or NULL if the context has no arena for the model. */
+const void *dlq_in_arena(const dlq_model *model, const dlq_context *context,
+                         const dlq_operand *operand);
+
 /* RGB888 or grey pixels of the size of the model's image input. */
 dlq_frame dlq_own_frame(const dlq_model *model, const void *pixels);
 

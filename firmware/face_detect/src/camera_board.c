@@ -1,5 +1,14 @@
 #include "camera_board.h"
 
+#include <stdlib.h>
+
+#include "esp_camera.h"
+#include "img_converters.h"
+
+enum { DECODED_BYTES = 2 * 160 * 120 };
+static camera_fb_t *picture;
+static uint8_t *decoded;
+
 /* clang-format off */
 static const camera_config_t camera = {
 #if defined(CAMERA_XIAO_ESP32S3)
@@ -22,8 +31,9 @@ static const camera_config_t camera = {
     .xclk_freq_hz = 20000000,
     .ledc_timer = LEDC_TIMER_0,
     .ledc_channel = LEDC_CHANNEL_0,
-    .pixel_format = PIXFORMAT_RGB565,
-    .frame_size = FRAMESIZE_QQVGA,
+    .pixel_format = CAMERA_JPEG ? PIXFORMAT_JPEG : PIXFORMAT_RGB565,
+    .frame_size = CAMERA_JPEG ? FRAMESIZE_VGA : FRAMESIZE_QQVGA,
+    .jpeg_quality = 12,
     .fb_count = 1,
     .fb_location = CAMERA_FB_IN_PSRAM,
     .grab_mode = CAMERA_GRAB_WHEN_EMPTY,
@@ -32,9 +42,42 @@ static const camera_config_t camera = {
 
 int camera_start(void)
 {
+    if (CAMERA_JPEG && !(decoded = malloc(DECODED_BYTES))) return 0; /* this large, it is PSRAM */
     if (esp_camera_init(&camera) != ESP_OK) return 0;
     sensor_t *sensor = esp_camera_sensor_get();
     if ((sensor->id.PID == OV3660_PID) != CAMERA_UPSIDE_DOWN) sensor->set_vflip(sensor, 1);
     if (CAMERA_MIRRORED) sensor->set_hmirror(sensor, 1);
     return 1;
+}
+
+/* The driver's jpg2rgb565 calls this too, but trusts a damaged JPEG to fit the buffer. */
+static const char *decode(dlq_frame *frame)
+{
+    esp_jpeg_image_cfg_t job = {
+        .indata = picture->buf,
+        .indata_size = (uint32_t)picture->len,
+        .outbuf = decoded,
+        .outbuf_size = DECODED_BYTES,
+        .out_format = JPEG_IMAGE_FORMAT_RGB565,
+        .out_scale = JPEG_IMAGE_SCALE_1_4,
+        .flags.swap_color_bytes = 1, /* high byte first, as in raw frames */
+    };
+    esp_jpeg_image_output_t size;
+    if (esp_jpeg_decode(&job, &size) != ESP_OK) return "the camera sent a damaged JPEG";
+    *frame = dlq_frame_of(decoded, DECODED_BYTES, size.width, size.height, DLQ_RGB565);
+    return NULL;
+}
+
+const char *camera_take(dlq_frame *frame)
+{
+    if (!(picture = esp_camera_fb_get())) return "the camera sent no frame";
+    if (CAMERA_JPEG) return decode(frame);
+    *frame = dlq_frame_of(picture->buf, picture->len, (int32_t)picture->width,
+                          (int32_t)picture->height, DLQ_RGB565);
+    return NULL;
+}
+
+void camera_give_back(void)
+{
+    if (picture) esp_camera_fb_return(picture);
 }

@@ -2,7 +2,7 @@
 #ifndef CAMERA_BOARD_H
 #define CAMERA_BOARD_H
 
-#include "esp_camera.h"
+#include "dlq.h"
 
 /* The detector finds no face that is upside down. If yours are, set CAMERA_UPSIDE_DOWN to 1.
  * An OV3660, which starts flipped, is turned upright without it. */
@@ -13,7 +13,18 @@
 #define CAMERA_MIRRORED 0
 #endif
 
-/* Starts it with RGB565 frames of 160x120. Returns 0 if it does not answer. */
+/* With 1, the camera captures JPEG at 640x480, as most projects do, and the driver's decoder scales
+ * that down. Otherwise it captures raw pixels, which saves the time of decoding. */
+#ifndef CAMERA_JPEG
+#define CAMERA_JPEG 0
+#endif
+
+/* Returns 0 if it does not answer. */
 int camera_start(void);
+
+/* Gives an RGB565 frame of 160x120, and NULL; or else what went wrong. The pixels stay until
+ * camera_give_back, which follows each call. */
+const char *camera_take(dlq_frame *frame);
+void camera_give_back(void);
 
 #endif

@@ -20,19 +20,17 @@ _Static_assert(sizeof WIFI_PASSWORD > 8 && sizeof WIFI_PASSWORD <= 65,
                "WIFI_PASSWORD takes 8 to 64 bytes");
 #endif
 
-static void examine(dlq_context *context, const camera_fb_t *picture, face_report *report)
+static void examine(dlq_context *context, const dlq_frame *frame, face_report *report)
 {
     static face_outputs outputs;
     face_box faces[FACE_REPORT_CAPACITY];
     int count;
-    dlq_frame frame = dlq_frame_of(picture->buf, picture->len, (int32_t)picture->width,
-                                   (int32_t)picture->height, DLQ_RGB565);
     int64_t start = esp_timer_get_time();
     dlq_status status =
-        face_detect(context, &outputs, &frame, FACE_MIN_SCORE, faces, FACE_REPORT_CAPACITY, &count);
+        face_detect(context, &outputs, frame, FACE_MIN_SCORE, faces, FACE_REPORT_CAPACITY, &count);
     int milliseconds = (int)((esp_timer_get_time() - start) / 1000);
     if (status == DLQ_OK)
-        face_report_faces(report, &frame, milliseconds, faces, count);
+        face_report_faces(report, frame, milliseconds, faces, count);
     else if (status == DLQ_ERROR_SATURATED)
         face_report_saturated(report, context->saturated_layer);
     else
@@ -64,15 +62,14 @@ void app_main(void)
 #endif
 
     for (;;) {
-        camera_fb_t *picture = esp_camera_fb_get();
-        if (picture) {
-            examine(&context, picture, &report);
-            live_page_offer(&report, picture->buf, picture->len);
-            esp_camera_fb_return(picture);
-        } else {
-            face_report_error(&report, "the camera sent no frame");
-            live_page_offer(&report, NULL, 0);
-        }
+        dlq_frame frame = {0};
+        const char *fault = camera_take(&frame);
+        if (fault)
+            face_report_error(&report, fault);
+        else
+            examine(&context, &frame, &report);
+        live_page_offer(&report, frame.pixels, frame.bytes);
+        camera_give_back();
         puts(report.text);
         vTaskDelay(1); /* lets the idle task feed the watchdog */
     }

@@ -2,10 +2,12 @@
  * again while there is a file `repeat`. Then the program ends. An empty file is a timeout, and
  * without frame0 there is no camera. On the emulator, the meter runs while the app holds a frame.
  * With a file `ov3660` it is that sensor, whose picture is upside down until it is flipped.
+ * As JPEG it delivers 640x480, but only its own decoder understands that: the bytes are the file's
+ * pixels, inverted.
  */
 #include <string.h>
 
-#include "esp_camera.h"
+#include "img_converters.h"
 
 #ifdef __XTENSA__
 #include "meter.h"
@@ -17,7 +19,7 @@
 enum { WIDTH = 160, HEIGHT = 120 };
 static uint8_t pixels[2 * WIDTH * HEIGHT];
 static camera_fb_t frame = {pixels, 0, WIDTH, HEIGHT, PIXFORMAT_RGB565};
-static int is_started, is_lent, is_upside_down, next;
+static int is_started, is_lent, is_jpeg, is_upside_down, next;
 
 static int exists(const char *name)
 {
@@ -57,10 +59,13 @@ esp_err_t esp_camera_init(const camera_config_t *config)
 #else
     const int pins[] = {32, -1, 0, 26, 27, 35, 34, 39, 36, 21, 19, 18, 5, 25, 23, 22};
 #endif
+    is_jpeg = config->pixel_format == PIXFORMAT_JPEG;
     is_upside_down = exists("ov3660");
     is_started = exists("frame0") && !memcmp(config, pins, sizeof pins) &&
-                 config->xclk_freq_hz > 0 && config->pixel_format == PIXFORMAT_RGB565 &&
-                 config->frame_size == FRAMESIZE_QQVGA && config->fb_count == 1;
+                 config->xclk_freq_hz > 0 && config->pixel_format != PIXFORMAT_UNSET &&
+                 config->frame_size == (is_jpeg ? FRAMESIZE_VGA : FRAMESIZE_QQVGA) &&
+                 config->fb_count == 1;
+    if (is_jpeg) frame.width = 4 * WIDTH, frame.height = 4 * HEIGHT;
     return is_started ? ESP_OK : ESP_FAIL;
 }
 
@@ -81,6 +86,7 @@ camera_fb_t *esp_camera_fb_get(void)
     fclose(file);
     if (!frame.len) return NULL;
     if (is_upside_down) flip_rows();
+    for (size_t i = 0; is_jpeg && i < frame.len; i++) pixels[i] ^= 0xff;
     is_lent = 1;
     METER_START();
     return &frame;
@@ -92,4 +98,15 @@ void esp_camera_fb_return(camera_fb_t *returned)
     if (returned != &frame || !is_lent) abort();
     is_lent = 0;
     memset(pixels, 0x55, sizeof pixels); /* the driver refills it at once */
+}
+
+esp_err_t esp_jpeg_decode(esp_jpeg_image_cfg_t *job, esp_jpeg_image_output_t *decoded)
+{
+    if (!is_jpeg || job->indata_size != sizeof pixels || job->outbuf_size < sizeof pixels ||
+        job->out_scale != JPEG_IMAGE_SCALE_1_4 || job->out_format != JPEG_IMAGE_FORMAT_RGB565)
+        return ESP_FAIL;
+    for (size_t i = 0; i < sizeof pixels; i++)
+        job->outbuf[i] = job->indata[i ^ !job->flags.swap_color_bytes] ^ 0xff;
+    *decoded = (esp_jpeg_image_output_t){WIDTH, HEIGHT};
+    return ESP_OK;
 }

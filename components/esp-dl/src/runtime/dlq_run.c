@@ -211,3 +211,12 @@ dlq_status dlq_run(const dlq_model *model, dlq_context *context, const dlq_frame
     dlq_status status = frame ? dlq_check_frame(frame) : DLQ_OK;
     return status == DLQ_OK ? dlq_run_steps(model, context, &m, frame) : status;
 }
+
+const void *dlq_in_arena(const dlq_model *model, const dlq_context *context,
+                         const dlq_operand *operand)
+{
+    memory m = {0};
+    dlq_rows rows = {0};
+    if (take_arena(&m, context, model)) locate(&rows, &m, operand);
+    return rows.data;
+}

@@ -1,0 +1,60 @@
+/* What the decoders share: reading a head's values, and the caller's boxes. */
+#ifndef DLQ_HEAD_H
+#define DLQ_HEAD_H
+
+#include <math.h>
+
+#include "../q16/dlq_fixed.h"
+#include "dlq_detect.h"
+
+/* One call of dlq_decode. */
+typedef struct {
+    const dlq_head *head;
+    const void *const *parts;
+    float min_score;
+    void *boxes;
+    int capacity, count;
+} dlq_decoding;
+
+/* The floats of a box. The landmarks follow them, and then the class. */
+enum { DLQ_SCORE, DLQ_X, DLQ_Y, DLQ_WIDTH, DLQ_HEIGHT, DLQ_POINTS };
+
+static inline float *dlq_box_at(const dlq_decoding *d, int number)
+{
+    return (float *)d->boxes + number * (DLQ_POINTS + 2 * d->head->point_count + 1);
+}
+
+static inline int32_t *dlq_class_of(const dlq_decoding *d, float *box)
+{
+    return (int32_t *)(void *)(box + DLQ_POINTS + 2 * d->head->point_count);
+}
+
+static inline float dlq_head_value(const dlq_decoding *d, const dlq_head_view *view, int32_t cell,
+                                   int32_t value)
+{
+    const dlq_head_part *part = d->head->parts + view->part;
+    const int32_t at = view->start + cell * view->cell_step + value * view->value_step;
+    const dlq_offset_scale *line = part->lines + (part->line_count > 1 ? at % part->line_count : 0);
+    const void *data = d->parts[view->part];
+    float held = part->is_float ? ((const float *)data)[at] : (float)((const int16_t *)data)[at];
+    return held * line->scale + line->offset;
+}
+
+/* Tests a view's values without converting them. `values` is NULL where they have no one scale. */
+typedef struct {
+    const int16_t *values;
+    int32_t least;
+} dlq_sieve;
+
+static inline dlq_sieve dlq_sieve_for(const dlq_decoding *d, const dlq_head_view *view, float least)
+{
+    const dlq_head_part *part = d->head->parts + view->part;
+    if (part->is_float || part->line_count > 1) return (dlq_sieve){NULL, 0};
+    float steps = (least - part->lines->offset) / part->lines->scale;
+    int32_t whole = steps > 40000.0f ? 40000 : steps > -40000.0f ? (int32_t)steps : -40000;
+    return (dlq_sieve){(const int16_t *)d->parts[view->part] + view->start, whole - 1};
+}
+
+void dlq_decode_heat_map(dlq_decoding *d);
+
+#endif
