@@ -5,7 +5,9 @@ import sys
 
 import pytest
 
+import dlq
 from dlq.core.resources import COMPONENT
+from dlq.demo import MODEL
 from dlq.engines import qemu
 from dlq.engines.building import WARNINGS, Toolchain, run_tool
 from dlq.folder.quantized import compiled_sources
@@ -26,6 +28,18 @@ def test_the_core_decides_on_the_assembly(emulator, digits, tmp_path, mac16, loo
     symbols = run_tool([qemu.tool("nm"), *objects])
     assert ("mac16" in symbols) == bool(mac16 and loops)
     assert ("U dlq_dots_wide_c" in symbols) != bool(mac16 and loops)
+
+
+@pytest.mark.parametrize("names_the_unit", [True, False])
+def test_the_core_s_headers_select_the_vector_kernels(emulator, tmp_path, names_the_unit):
+    header = tmp_path / "xtensa" / "config" / "tie.h"
+    header.parent.mkdir(parents=True)
+    header.write_text("#define XCHAL_CP_ID_COP_AI 3\n" * names_the_unit)
+    model = dlq.quantize(MODEL, name="digits", std=255, board="esp32s3")
+    folder = model.folder
+    sources = [path for path in compiled_sources(folder) if path.stem == "digits"]
+    objects = qemu.xtensa_toolchain(f"-I{tmp_path}").compile(sources, folder / "src")
+    assert ("_pie" in run_tool([qemu.tool("nm"), *objects])) == names_the_unit
 
 
 def test_a_model_compiles_for_risc_v_with_clang(digits):

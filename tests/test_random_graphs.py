@@ -6,6 +6,7 @@ from itertools import combinations
 from pathlib import Path
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -89,11 +90,13 @@ def test_quantized_graphs_are_accurate_and_bit_exact(network, fuse):
     assert result.engines[0].samples == len(data)
 
 
-def planned(network, share):
+def planned(network, share, board="esp32dev"):
     net, outputs = network
     data = random_inputs(net, 2)
     with tempfile.TemporaryDirectory() as work:
-        model = dlq.quantize(net.save(Path(work), *outputs), calibrate=data, min_snr=-300)
+        model = dlq.quantize(
+            net.save(Path(work), *outputs), calibrate=data, min_snr=-300, board=board
+        )
     planner = Planner(model.graph, model.bundle.program.chip)
     least, most = planner.smallest.arena_bytes, planner.unstreamed.arena_bytes
     limit = least + int(share * (most - least))
@@ -134,3 +137,15 @@ def test_streamed_plans_run_clean_under_sanitizers(network):
     model, _, _ = planned(network, 0)
     with tempfile.TemporaryDirectory() as work:
         assert run_on_host(GUARDED_RUN, model.folder, Path(work)) == "clean\n"
+
+
+@pytest.mark.parametrize(("board", "examples"), [("esp32s3", 25), ("esp32c6", 6)])
+def test_streamed_plans_give_the_same_bits_on_other_chips(emulator, board, examples):
+    @settings(max_examples=examples)
+    @given(TALL_NETWORKS, st.sampled_from([0, 0.5, 1]), st.booleans())
+    def check(network, share, two_cores):
+        model, _, inputs = planned(network, share, board)
+        engine = model.emulator(two_cores=two_cores, in_blocks=two_cores)
+        assert first_difference(model.graph, inputs, engine.trace(inputs)) is None
+
+    check()

@@ -14,6 +14,8 @@ import dlq
 from dlq.demo import MODEL
 from dlq.folder.upgrades import FORMAT_VERSION
 from tests.generate.test_operators import every_kernel
+from tests.support import run_on_host
+from tests.support.programs import TWO_CORE_SELF_TEST
 
 FORMATS = Path(__file__).with_name("formats")
 
@@ -34,8 +36,13 @@ def test_it_opens_whole(tmp_path, version, kind):
 
     model.save(tmp_path / kind)
     after = dlq.load(tmp_path / kind).run(data, on="host")
+    has_floats = kind == "weight_file" or bool(model.graph.float_nodes)
     for name, values in before.items():
-        np.testing.assert_allclose(after[name], values, atol=1e-4 * np.abs(values).max())
+        slack = 1e-4 * np.abs(values).max() * has_floats
+        np.testing.assert_allclose(after[name], values, rtol=0, atol=slack)
+    if kind != "weight_file":
+        program = TWO_CORE_SELF_TEST.replace("NAME", model.bundle.name)
+        assert run_on_host(program, tmp_path / kind, tmp_path) == "passed\n"
 
 
 if __name__ == "__main__":

@@ -1,111 +1,120 @@
-"""Prints modelled cycles beside the peers'. Takes about three minutes.
+"""Prints the tables of docs/performance.md. Takes a few minutes.
 
-With --update it rewrites speed_baseline.json, against which the tests catch a slowdown.
+With --update it only rewrites speed_baseline.json, against which the tests catch a slowdown.
 """
 
 import json
 import sys
 
-from dlq.chips.family import ESP32
+from dlq.chips.family import ESP32 as CHIP
 from dlq.ops.conv import Conv
-from tests.support.speed import (
-    BASELINE,
-    LAYERS,
-    MODELS,
-    TRACKED,
-    metered,
-    model,
-    peers,
-    self_test_cycles,
-    tracked_figures,
+from tests.support import speed
+from tests.support.speed import ESP32, RISC_V, S3, metered, model, peers, self_test_cycles
+from tools.printing import print_table
+
+_MODELS = ("vww", "kws", "resnet8", "yunet_s", "autoencoder", "mnist")
+_UNTUNED = (
+    *(f"public {name}" for name in ("shufflenet", "fastestdet", "tcn", "mtcnn_onet")),
+    *("public blazeface_front_f16", "mobilenet_v3", "odd_mobilenet", "transformer"),
 )
-
-
-def _table(headings: str, rows: list[list[object]]) -> None:
-    print(f"\n| {headings} |\n|{'---|' * (headings.count('|') + 1)}")
-    for row in rows:
-        print(f"| {' | '.join(map(str, row))} |")
+_SLOW_FLASH_MISS = 900
 
 
 def _millions(cycles: float) -> str:
-    return f"{cycles / 1e6:.{3 if cycles < 1e6 else 2}f} M"
+    return f"{cycles / 1e6:.{3 if cycles < 1e6 else 2}f}"
 
 
-def _with_stalls(name: str) -> list[object]:
+def _times(cycles: float, misses: float) -> str:
+    costs = (CHIP.cache.cycles_per_miss, _SLOW_FLASH_MISS)
+    return " / ".join(f"{CHIP.milliseconds(cycles + misses * cost):.1f}" for cost in costs)
+
+
+def _whole_models(board: str, peer_names: dict[str, str]) -> None:
     """A peer gets the fewest misses possible: each weight once, and no code or biases."""
-    weights = sum(
-        n.op.weights.size for n in model(name).bundle.graph.nodes if isinstance(n.op, Conv)
-    )
-    face, nn = peers(name)
-    profile = metered(name)
-    runs = [
-        (profile.cycles, profile.flash_misses),
-        (face, 2 * weights / ESP32.cache.line_bytes),
-        (nn, weights / ESP32.cache.line_bytes),
-    ]
-    times = [
-        " / ".join(
-            f"{ESP32.milliseconds(cycles + misses * cost):.1f}"
-            for cost in (ESP32.cache.cycles_per_miss, 900)
+    cases = [(name, name, {}) for name in _MODELS]
+    cases.insert(1, ("vww, `--no-prune`", "vww", {"prune": False}))
+    cases.insert(-1, ("autoencoder, `--weights 8`", "autoencoder", {"weights": 8}))
+    cycles, times = [], []
+    for title, name, options in cases:
+        profile, others = metered(f"public {name}", board, **options), peers(name, board)
+        whole = model(f"public {name}", ESP32, prune=False).graph
+        lines = sum(n.op.weights.size for n in whole.nodes if isinstance(n.op, Conv)) / 32
+        cycles.append(
+            [title, *(_millions(c) for c in (profile.cycles, *map(others.get, peer_names)))]
         )
-        for cycles, misses in runs
+        stalled = [
+            _times(others[key], lines * (2 if "int16" in text else 1))
+            for key, text in peer_names.items()
+        ]
+        times.append([title, _times(profile.cycles, profile.flash_misses), *stalled])
+    for rows in (cycles, times):
+        print_table(f"Model | dlq | {' | '.join(peer_names.values())}", rows)
+
+
+def _layer(name: str) -> list[object]:
+    cycles = [speed.layer_cycles(name), *peers(name).values(), speed.layer_cycles(name, S3)]
+    cycles += [peers(name, S3)[f"esp_dl_int{bits}"] for bits in (16, 8)]
+    return [
+        name,
+        *(f"{each / metered(name, ESP32).macs:.{2 + (i > 2)}f}" for i, each in enumerate(cycles)),
     ]
-    ratio = profile.flash_misses * ESP32.cache.line_bytes / profile.constant_bytes
-    return [name, f"{profile.flash_misses:,}", f"{ratio:.2f}", *times]
+
+
+def _resources(name: str, board: str, **options: int) -> list[object]:
+    profile = metered(f"public {name}", board, **options)
+    estimate = model(f"public {name}", board, **options).profile().cycles
+    return [
+        f"{name}{', streamed' * bool(options)}{' on the S3' * (board == S3)}",
+        _millions(profile.cycles),
+        f"{profile.cycles / profile.two_core_cycles:.2f}",
+        *(f"{getattr(profile, f'{part}_bytes'):,}" for part in ("ram", "flash", "iram", "stack")),
+        f"{estimate / profile.cycles:.2f}",
+    ]
+
+
+def _untuned(name: str) -> list[object]:
+    profiles = [metered(name, board) for board in (ESP32, S3)]
+    ratios = [model(name, b).profile().cycles / metered(name, b).cycles for b in (ESP32, S3)]
+    per_mac = [f"{each.cycles / profiles[0].macs:.2f}" for each in profiles]
+    return [name.removeprefix("public "), *per_mac, " and ".join(f"{r:.2f}" for r in ratios)]
+
+
+def _in_c(name: str) -> list[object]:
+    macs = metered(f"public {name}", ESP32).macs
+    counts = [self_test_cycles(f"public {name}", board) for board in (RISC_V, "esp32s2")]
+    return [name, *(f"{count / macs:.2f}" for count in counts)]
 
 
 def main() -> None:
-    _table(
-        "Model | dlq | Per MAC | esp-face | esp-nn | dlq, portable C | dlq, `--no-fuse`",
-        [
-            [
-                name,
-                _millions((profile := metered(name)).cycles),
-                f"{profile.cycles / profile.macs:.2f}",
-                *map(_millions, peers(name)),
-                _millions(self_test_cycles(name, portable=True)),
-                _millions(self_test_cycles(name, "unfused")),
-            ]
-            for name in MODELS
-        ],
-    )
-    _table(
-        "Model | Misses | Over constants / 32 | dlq, ms | esp-face, ms | esp-nn, ms",
-        list(map(_with_stalls, MODELS)),
-    )
-    _table(
-        "Layer | dlq | esp-face | esp-nn",
-        [
-            [
-                name,
-                *(
-                    f"{c / metered(name).macs:.2f}"
-                    for c in (metered(name).layers[1].cycles, *peers(name))
-                ),
-            ]
-            for name in LAYERS
-        ],
-    )
-    _table(
-        "Model | RAM, bytes | Cycles | Two cores | Speed-up | IRAM, bytes "
-        "| Stack, bytes | Estimate over meter",
-        [
-            [
-                f"{name}, {variant}" if variant else name,
-                f"{(p := metered(name, variant)).ram_bytes:,}",
-                *map(_millions, (p.cycles, p.two_core_cycles)),
-                f"{p.cycles / p.two_core_cycles:.2f}",
-                f"{p.iram_bytes:,}",
-                p.stack_bytes,
-                f"{model(name, variant).profile().cycles / p.cycles:.2f}",
-            ]
-            for name, variant in TRACKED
-            if name in MODELS
-        ],
-    )
     if "--update" in sys.argv:
-        figures = {" ".join(key).strip(): tracked_figures(*key) for key in TRACKED}
-        BASELINE.write_text(json.dumps(figures, indent=1) + "\n")
+        figures = {
+            speed.baseline_key(*case): speed.tracked_figures(*case) for case in speed.TRACKED
+        }
+        speed.BASELINE.write_text(json.dumps(figures, indent=1) + "\n")
+        return
+    _whole_models(ESP32, {"esp_face": "esp-face, int16", "esp_nn": "esp-nn, int8"})
+    on_s3 = {
+        "esp_dl_int16": "ESP-DL, int16",
+        "esp_dl_int8": "ESP-DL, int8",
+        "esp_nn": "esp-nn, int8",
+    }
+    _whole_models(S3, on_s3)
+    print_table("Model | RISC-V, instructions | S2, cycles", list(map(_in_c, _MODELS[:3])))
+    print_table("Model | ESP32 | S3 | Estimate over meter", list(map(_untuned, _UNTUNED)))
+    print_table(
+        "Layer | dlq | esp-face | esp-nn | dlq on the S3 | ESP-DL int16 | ESP-DL int8",
+        list(map(_layer, speed.LAYERS)),
+    )
+    print_table(
+        "Model | Million cycles | Speed-up on two cores | RAM | Flash | IRAM | Stack "
+        "| Estimate over meter",
+        [
+            *(_resources(name, ESP32) for name in _MODELS),
+            *(_resources(name, ESP32, ram_limit=limit) for name, limit in speed.RAM_LIMITS.items()),
+            *(_resources(name, S3) for name in _MODELS[:4]),
+        ],
+    )
+    print(f"\nA 3-16-16-1 network: {speed.call_cycles('tiny'):,} cycles a call")
 
 
 if __name__ == "__main__":

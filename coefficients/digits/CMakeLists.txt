@@ -1,23 +1,38 @@
 idf_component_register(
     SRCS
         src/digits.c
+        src/esp-dl/arch/dlq_blocks_pie.S
+        src/esp-dl/arch/dlq_bytes_mac16.S
         src/esp-dl/arch/dlq_dots_mac16.S
+        src/esp-dl/arch/dlq_dots_portable.c
+        src/esp-dl/arch/dlq_elementwise_pie.S
+        src/esp-dl/arch/dlq_elementwise_portable.c
+        src/esp-dl/arch/dlq_elementwise_xtensa.S
+        src/esp-dl/arch/dlq_interleave_portable.c
         src/esp-dl/arch/dlq_interleave_xtensa.S
-        src/esp-dl/arch/dlq_portable.c
+        src/esp-dl/arch/dlq_mending.c
         src/esp-dl/arch/dlq_taps_mac16.S
+        src/esp-dl/arch/dlq_taps_portable.c
+        src/esp-dl/arch/dlq_vector_portable.c
+        src/esp-dl/arch/dlq_windows_pie.S
         src/esp-dl/image/dlq_frame.c
         src/esp-dl/image/dlq_read_image.c
         src/esp-dl/port/dlq_port_helper.c
         src/esp-dl/port/dlq_port_memory.c
         src/esp-dl/q16/dlq_binary_q16.c
+        src/esp-dl/q16/dlq_bytes_q16.c
         src/esp-dl/q16/dlq_conv_q16.c
         src/esp-dl/q16/dlq_convert_q16.c
         src/esp-dl/q16/dlq_depthwise_q16.c
         src/esp-dl/q16/dlq_interpolate_q16.c
+        src/esp-dl/q16/dlq_lanes_q16.c
+        src/esp-dl/q16/dlq_matmul_q16.c
         src/esp-dl/q16/dlq_move_q16.c
+        src/esp-dl/q16/dlq_planes_q16.c
         src/esp-dl/q16/dlq_pool_q16.c
         src/esp-dl/q16/dlq_reduce_q16.c
         src/esp-dl/q16/dlq_softmax_q16.c
+        src/esp-dl/q16/dlq_standardize_q16.c
         src/esp-dl/q16/dlq_strip.c
         src/esp-dl/q16/dlq_unary_q16.c
         src/esp-dl/real/dlq_conv_real.c

@@ -18,6 +18,7 @@ ESP32 = Chip(
     read_ahead=12,  # DLQ_READ_AHEAD
     convolutions=mac16.ASSEMBLY.variants(),
     kernels=KERNELS,
+    dots_loop=mac16.ASSEMBLY.dots_loop,
     arithmetic=Arithmetic(filter_lanes=mac16.GROUP),
 )
 ESP32S3 = replace(
@@ -38,7 +39,8 @@ ESP32S2 = replace(
     cores=1,
     cache=Cache(line_bytes=32, cycles_per_miss=250, resident_bytes=7 << 10, block_bytes=4 << 10),
     convolutions=mac16.XTENSA_IN_C.variants(),
-    arithmetic=Arithmetic(largest_weight=mac16.LARGEST_IN_QUADS),
+    dots_loop=mac16.XTENSA_IN_C.dots_loop,
+    arithmetic=Arithmetic(largest_weight=mac16.LARGEST_IN_EIGHTS),
 )
 # Code and constants share these chips' caches. Their slower clock makes a miss fewer cycles.
 ESP32C3 = replace(
@@ -47,6 +49,7 @@ ESP32C3 = replace(
     clock_hz=160_000_000,
     cache=Cache(line_bytes=32, cycles_per_miss=167, resident_bytes=14 << 10, block_bytes=8 << 10),
     convolutions=mac16.RISC_V.variants(),
+    dots_loop=mac16.RISC_V.dots_loop,
     c_cost=mac16.RISC_V.c_cost,
     unit="instructions",
 )

@@ -100,7 +100,7 @@ def _gather(call: Call) -> Cost:
 def _reduce(call: Call) -> Cost:
     count, kind = call.params["count"], call.params["kind"].name
     per_value = 2.13 if call.box[2] >= 8 else 3.3
-    cycles = {"DLQ_SUM": 100 + per_value * count, "DLQ_MAX": 30 + 3.3 * count}
+    cycles = {"DLQ_SUM": 100 + per_value * count, "DLQ_MAX": 12 + 3 * count}
     return box_cost(60, 20, 50, cycles.get(kind, 25 + 11 * count))
 
 
@@ -119,8 +119,8 @@ def _concat(call: Call, per_copied: float = 1.3) -> Cost:
 
 
 def _lines(call: Call) -> Cost:
-    element = 14 if call.kernel == "dlq_prelu_q16" else 12
-    return lambda y, x, c: 50 + y * (45 + c * (x * (element + 6) if x < 6 else 22 + x * element))
+    element = 16 if call.kernel == "dlq_prelu_q16" else 14
+    return lambda y, x, c: 110 + c * (y * x * (element + 9) if y * x < 6 else 22 + y * x * element)
 
 
 def _pairs(element: float) -> Callable[[Call], Cost]:
@@ -131,10 +131,6 @@ def _pairs(element: float) -> Callable[[Call], Cost]:
         return box_cost(80, 100, 55, 17)
 
     return cost
-
-
-def _lookup(call: Call) -> Cost:
-    return box_cost(40, 75, 21, 0) if "stretches" in call.params else box_cost(40, 95, 13.5, 0)
 
 
 def _pool_runs(call: Call) -> float:
@@ -229,14 +225,15 @@ KERNELS: Mapping[str, Kernel] = defaultdict(
         "dlq_dequantize_columns": Kernel(_plain(50, 40, 50, 22), _HOT),
         "dlq_gather_q16": Kernel(_gather, Code(1200)),
         "dlq_interpolate_q16": Kernel(_by_pixel(40, 70, lambda p: 50 + 28 * p["channels"]), _HOT),
-        "dlq_lookup_q16": Kernel(_lookup, Code(600)),
+        "dlq_lookup_q16": Kernel(_plain(130, 0, 19.5, 0), Code(550)),
+        "dlq_even_lookup_q16": Kernel(_plain(130, 0, 13.5, 0), Code(450)),
         "dlq_matmul_q16": Kernel(_unlisted, Code(700)),
         "dlq_max_pool_q16": Kernel(_max_pool, Code(1200)),
         "dlq_multiply_q16": Kernel(_pairs(9.75), Code(900)),
         "dlq_multiply_wide_q16": Kernel(_plain(60, 80, 55, 130), _HOT),
         "dlq_planes_q16": Kernel(_unlisted, Code(1700)),
         "dlq_prelu_q16": Kernel(_lines, _HOT),
-        "dlq_quantize": Kernel(_plain(60, 90, 120, 13.3), Code(700, 150)),
+        "dlq_quantize": Kernel(_plain(60, 90, 120, 13.3), Code(flash=850)),
         "dlq_quantize_flat": Kernel(_plain(90, 0, 0, 12), Code(350)),
         "dlq_quantize_columns": Kernel(_plain(50, 40, 50, 28), _HOT),
         "dlq_read_image": Kernel(_read_image, Code(2600)),

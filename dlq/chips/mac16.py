@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dlq.chips.eight_bit import with_widening
-from dlq.chips.strips import LoopCost, Strip, copy_cycles
+from dlq.chips.strips import Strip, copy_cycles
 from dlq.core.call import Symbol, Table
-from dlq.core.chip import Convolution, Packed, Variant
+from dlq.core.chip import Convolution, LoopCost, Packed, Variant
 from dlq.core.fixed import INT16_MAX, Array, ceil_div, round_up
 from dlq.core.weights import NARROW_BITS, FixedWeights
 
@@ -18,7 +18,7 @@ CHANNEL = np.dtype([("bias_low", "<u4"), ("bias_high", "<i2"), ("shift", "<i2")]
 FILTER_GROUP = np.dtype(
     [("weights", "<i2", (4, 9)), ("bias_low", "<u4", 4), ("bias_high", "i1", 4), ("shift", "u1", 4)]
 )
-LARGEST_IN_QUADS = INT16_MAX // 2  # four products of such weights fit 32 bits
+LARGEST_IN_EIGHTS = INT16_MAX // 4  # eight products of such weights fit 32 bits
 
 # A longer strip saves little time, and each core needs one.
 _STRIP_BYTES, _FEWEST_STRIP_PIXELS = 1280, 8
@@ -66,8 +66,8 @@ class Core:
             name = "packed" if strip.step == strip.length and not has_planes else "narrow"
         else:
             name = "wide"
-        fits_quads = np.abs(integers.values).max() <= LARGEST_IN_QUADS and strip.length < 1 << 16
-        twin = "narrow" if is_narrow else "quads" if fits_quads else "wide"
+        fits_eights = np.abs(integers.values).max() <= LARGEST_IN_EIGHTS and strip.length < 1 << 16
+        twin = "narrow" if is_narrow else "eights" if fits_eights else "wide"
         return self.dots_loop(name, twin, strip.conv.form, strip.length)
 
     def _pack_strip(self, strip: Strip, has_planes: bool = False) -> Packed:
@@ -248,10 +248,10 @@ RISC_V = Core(
     has_mac16=False,
     dots={
         "narrow": Loop(12, per_product=3.1),
-        "quads": Loop(24, per_product=3.6),
+        "eights": Loop(28, per_product=3.47),
         "wide": Loop(24, per_product=4.5),
     },
-    taps={"three": 24, "narrow": 50, "wide": 75},
+    taps={"three": 24, "narrow": 55, "wide": 80},
     byte_product=4.4,
     c_cost=0.95,
 )
@@ -259,9 +259,9 @@ XTENSA_IN_C = Core(
     has_mac16=False,
     dots={
         "narrow": Loop(18, per_product=4.2),
-        "quads": Loop(32, per_product=4.7),
-        "wide": Loop(32, per_product=5.6),
+        "eights": Loop(38, per_product=5.2),
+        "wide": Loop(38, per_product=6.2),
     },
-    taps={"three": 27, "narrow": 58, "wide": 85},
+    taps={"three": 27, "narrow": 70, "wide": 95},
     byte_product=5.5,
 )

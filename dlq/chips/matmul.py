@@ -6,7 +6,6 @@ from dlq.core.chip import Chip, Packed, loop_form
 from dlq.core.fixed import INT16_MAX, INT16_MIN, Shape, Watch, ceil_div, round_up
 
 _BLOCK_BYTES, _COPIED_ROWS = 2048, 16
-_CORES = {"esp32": mac16.ASSEMBLY, "esp32s3": mac16.ASSEMBLY, "esp32s2": mac16.XTENSA_IN_C}
 
 
 def pack_matmul(chip: Chip, box: Shape, depth: int, shift: int, watch: Watch) -> Packed:
@@ -15,7 +14,7 @@ def pack_matmul(chip: Chip, box: Shape, depth: int, shift: int, watch: Watch) ->
     rows = 0 if depth % 2 == 0 and length - depth <= 2 else min(_COPIED_ROWS, box[1])
     name = "wide" if length <= mac16.WIDE_LENGTH and box[1] > 3 else "long"
     form = loop_form(INT16_MIN, INT16_MAX, watch)
-    loop, cycles = _CORES.get(chip.name, mac16.RISC_V).dots_loop(name, "wide", form, length)
+    loop, cycles = chip.dots_loop(name, "wide", form, length)
 
     def cost(matrices: int, pixels: int, channels: int) -> float:
         blocks, calls = ceil_div(channels, block), ceil_div(pixels, rows or pixels)

@@ -6,9 +6,9 @@ import numpy as np
 
 from dlq.chips.eight_bit import with_widening
 from dlq.chips.mac16 import is_one_pixel
-from dlq.chips.strips import LoopCost, Strip, copy_cycles
+from dlq.chips.strips import Strip, copy_cycles
 from dlq.core.call import Symbol, Table
-from dlq.core.chip import Convolution, Packed, Variant
+from dlq.core.chip import Convolution, LoopCost, Packed, Variant
 from dlq.core.fixed import Array, ceil_div, round_up
 from dlq.core.weights import Arithmetic, FixedWeights
 

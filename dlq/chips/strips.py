@@ -1,16 +1,12 @@
 """How a convolution's windows lie in a strip, and what filling one costs."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from dlq.core.call import Cost, Params
-from dlq.core.chip import Convolution
+from dlq.core.chip import Convolution, LoopCost
 from dlq.core.fixed import Array, ceil_div, round_up
-
-# The cycles of one call of an inner loop, by its pixels and channels.
-LoopCost = Callable[[float, int], float]
 
 
 @dataclass(frozen=True)

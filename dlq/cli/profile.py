@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 import dlq
+from dlq.chips.family import CHIPS
 from dlq.cli.common import (
     PATH,
     Outcome,
@@ -39,12 +40,13 @@ def _row(layer: LayerProfile) -> list[object]:
 
 
 def _show(profile: Profile) -> None:
+    counted = profile.unit.split()[-1]
     headings = [
         "Layer",
         "Kind",
         "Output",
         "MACs",
-        "Cycles",
+        counted.capitalize(),
         "Per MAC",
         "ms",
         "Misses",
@@ -56,11 +58,16 @@ def _show(profile: Profile) -> None:
     )
     say(
         f"\nOn the {profile.engine} engine: {profile.method}. "
-        f"Times are for {profile.clock_mhz} MHz."
+        f"Times are for {profile.clock_mhz} MHz"
+        + (
+            ", at one cycle for each instruction, so they are a lower bound."
+            if counted == "instructions"
+            else "."
+        )
     )
     is_counted = profile.engine == "board"
     say(
-        f"{'One core' if is_counted else 'Pipeline':13} {profile.cycles:,} cycles, "
+        f"{'One core' if is_counted else 'Pipeline':13} {profile.cycles:,} {counted}, "
         f"{profile.milliseconds:.1f} ms, for {profile.macs:,} MACs"
     )
     if not is_counted:
@@ -69,10 +76,11 @@ def _show(profile: Profile) -> None:
             f"{profile.flash_stall_cycles:,} cycles; with them "
             f"{profile.milliseconds_with_stalls:.1f} ms"
         )
-    say(
-        f"Two cores     {profile.two_core_cycles:,} {'' if is_counted else 'pipeline '}cycles, "
-        f"{profile.cycles / profile.two_core_cycles:.2f} times as fast"
-    )
+    if CHIPS[profile.chip].cores > 1:
+        say(
+            f"Two cores     {profile.two_core_cycles:,} {counted}, "
+            f"{profile.cycles / profile.two_core_cycles:.2f} times as fast"
+        )
     stack = f", and {profile.stack_bytes:,} of stack" if profile.stack_bytes else ""
     say(f"RAM           {profile.ram_bytes:,} bytes{stack}")
     say(

@@ -110,7 +110,8 @@ def summary(model: dlq.Model, out: Path) -> Outcome:
         )
         stalls = profile.milliseconds_with_stalls - profile.milliseconds
         say(
-            f"  Time      about {profile.cycles:,} modelled cycles: {profile.milliseconds:.1f} ms "
+            f"  Time      about {profile.cycles:,} {profile.unit}: "
+            f"{'at least ' * (profile.unit == 'instructions')}{profile.milliseconds:.1f} ms "
             f"on one core at {profile.clock_mhz} MHz, plus {stalls:.1f} ms of flash stalls"
         )
         say(f"  RAM       {profile.ram_bytes:,} bytes{', streamed by rows' * profile.is_streamed}")

@@ -5,10 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from dlq.core.call import Call, Cost, Params
+from dlq.core.call import Call, Cost, Params, Symbol
 from dlq.core.fixed import INT16_MAX, INT16_MIN, Watch
 from dlq.core.weights import ANY_ARITHMETIC, Arithmetic, Codes, FixedWeights
 from dlq.core.window import Window
+
+# The cycles of one call of an inner loop, by its pixels and channels.
+LoopCost = Callable[[float, int], float]
 
 
 @dataclass(frozen=True)
@@ -117,6 +120,8 @@ class Chip:
     read_ahead: int  # bytes that kernels may load, and never use, after a buffer
     convolutions: tuple[Variant, ...] = field(repr=False)  # the first that accepts a layer runs it
     kernels: Mapping[str, Kernel] = field(repr=False)
+    # By the assembly's name, the C's name, the form and the length.
+    dots_loop: Callable[[str, str, str, int], tuple[Symbol, LoopCost]] = field(repr=False)
     arithmetic: Arithmetic = ANY_ARITHMETIC
     channel_multiple: int = 4  # tensors whose channels are a multiple of this are the fastest
     c_cost: float = 1.0  # of the component's C, over its cycles on the ESP32

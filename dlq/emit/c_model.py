@@ -14,6 +14,7 @@ from dlq.emit.self_test import expected_self_test
 from dlq.emit.text import c_string, comment, identifiers, render, words
 from dlq.schedule.checking import holds
 
+_PLAIN_HOMES = ("DLQ_ARENA(", "DLQ_INPUT(0,", "DLQ_OUTPUT(0,")
 _LONGEST_NAME = 40
 ABI = 2  # DLQ_ABI
 
@@ -74,7 +75,10 @@ def _layer(program: Program, number: int) -> _Layer:
     watches = (call.watch * call.watches_itself, call.watch * (not call.watches_itself))
     name = c_string(node.name[-_LONGEST_NAME:]) if call.watch else "NULL"
     counts: tuple[object, ...] = (name, len(node.inputs), int(bool(scratch)), *map(int, watches))
-    counts += (int(program.plan.tiles[number] == call.box), call.channel_step, *call.box[1:])
+    is_one_tile = program.plan.tiles[number] == call.box
+    is_plain = is_one_tile and len(operands) == 2 and not watches[1]
+    is_plain &= all(each.startswith(_PLAIN_HOMES) for each in operands)
+    counts += (int(is_one_tile), int(is_plain), call.channel_step, *call.box[1:])
     return _Layer(
         identifier,
         f"{comment(node.name)}: {node.op.kind}, {shapes}",

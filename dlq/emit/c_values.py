@@ -41,9 +41,8 @@ def literal(value: Any) -> str:
 def array_definition(name: str, table: Table, in_ram: bool = False) -> str:
     values = table.values.ravel()
     element = table.struct or _TYPES[values.dtype.str[1:]]
-    aligned = {4: " DLQ_WORD_ALIGNED" * (values.itemsize < 4), 16: " DLQ_VECTOR_ALIGNED"}[
-        table.alignment
-    ]
+    is_packed = values.itemsize < 4 and not table.struct
+    aligned = {4: " DLQ_WORD_ALIGNED" * is_packed, 16: " DLQ_VECTOR_ALIGNED"}[table.alignment]
     aligned += " DLQ_IN_RAM" * in_ram
     note = f"/* {table.note} */\n" if table.note else ""
     return f"{note}static const {element} {name}[{len(values)}]{aligned} = {{\n{_rows(values)}}};\n"

@@ -101,7 +101,8 @@ class Affine(Op):
         if self.limits != NO_LIMITS or len({len(scale), len(self.bias)} - {1}) > 1:
             return None
         negative = self.negative_scale * scale
-        return Affine.of(self.scale * scale, self.bias * scale + bias, negative, limits)
+        line = Affine.of(self.scale * scale, self.bias * scale + bias, negative, limits)
+        return replace(line, arithmetic=self.arithmetic)
 
     def is_channelwise(self, channels: int) -> bool:
         return self.reads_channels(channels)
@@ -222,6 +223,9 @@ class Slopes(Affine):
 
     def shares_factor(self, gates: Sequence[bool]) -> Sequence[int]:
         return [0]
+
+    def then(self, scale: Array, bias: Array, limits: Interval) -> Op | None:
+        return Affine(self.scale, self.negative_scale, self.bias).then(scale, bias, limits)
 
     def scaled(self, before: Array, after: Array, mean: Array) -> Op:
         return self

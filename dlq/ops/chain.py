@@ -88,4 +88,4 @@ class Chain(Op):
         return self.table(inputs[0])
 
     def lower(self, site: Site, chip: Chip) -> Call:
-        return value_call("dlq_lookup_q16", self.table.params() if self.table else {}, site)
+        return self.table.call(site) if self.table else value_call("dlq_lookup_q16", {}, site)

@@ -150,6 +150,11 @@ class Lookup:
         table = Table(stretches, "dlq_stretch", start=len(stretches) // 2)
         return {"stretches": table, "values": Table(self.values)}
 
+    def call(self, site: Site) -> Call:
+        params = self.params()
+        kernel = "dlq_lookup_q16" if "stretches" in params else "dlq_even_lookup_q16"
+        return replace(value_call(kernel, params, site), params_type="dlq_lookup_q16_params")
+
     def __call__(self, x: Array) -> Array:
         every = np.arange(1 << 16)
         block = self.blocks[every >> _BLOCK_BITS].astype(np.int64)
@@ -221,7 +226,7 @@ class Curve(Op):
 
     def lower(self, site: Site, chip: Chip) -> Call:
         if self.table:
-            return value_call("dlq_lookup_q16", self.table.params(), site)
+            return self.table.call(site)
         return value_call("dlq_unary_real", {"function": self.function.params()}, site)
 
 

@@ -9,6 +9,7 @@ from dlq.core.graph import Graph, Node, Tensor, unused_name
 from dlq.ops.reduce import Reduce
 
 _LARGE_MAP, _FEWEST_IN_A_ROW = 12_000, 8
+_HUGE_MAP = 48_000  # about one block of internal RAM, which is worth short rows
 
 
 def split_means(graph: Graph) -> Graph:
@@ -19,7 +20,7 @@ def split_means(graph: Graph) -> Graph:
         is_global = isinstance(op, Reduce) and op.rows == op.columns == 1 and not op.is_index
         if isinstance(op, Reduce) and is_global and source.size >= _LARGE_MAP and rows > 1:
             in_a_row, rest = divmod(op.count, rows)
-            if in_a_row >= _FEWEST_IN_A_ROW and not rest:
+            if in_a_row >= (2 if source.size > _HUGE_MAP else _FEWEST_IN_A_ROW) and not rest:
                 name = unused_name(f"{node.name} by rows", tensors)
                 tensors[name] = Tensor((rows, 1, op.channels))
                 nodes.append(Node(name, replace(op, rows=rows, count=in_a_row), node.inputs, name))

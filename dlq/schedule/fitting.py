@@ -14,9 +14,11 @@ from dlq.schedule.verdict import fits_in_blocks, judge
 
 
 def _in_internal_ram(planner: Planner, board: Board) -> Plan | None:
-    """In one piece if it can be, and else in blocks."""
-    return planner.fastest(board.largest_block) or planner.fastest(
-        board.internal_ram, lambda plan: fits_in_blocks(plan, board)
+    """In one piece if it can be, and else in blocks. Failing that, few blocks go to PSRAM."""
+    return (
+        planner.fastest(board.largest_block)
+        or planner.fastest(board.internal_ram, in_blocks=True)
+        or planner.fastest(board.internal_ram)
     )
 
 

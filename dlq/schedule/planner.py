@@ -10,7 +10,6 @@ from dlq.core.graph import Graph
 from dlq.core.program import Plan, Program, lower
 from dlq.schedule import arena, cost
 from dlq.schedule.dataflow import (
-    Segment,
     find_overwrites,
     ring_candidates,
     run_segment,
@@ -33,6 +32,7 @@ class Planner:
         self.flows = trace_flows(graph, self.calls)
         self.tiles = tuple(cost.choose_tile(call, chip) for call in self.calls)
         self._peaks: dict[tuple[int, int], int] = {}
+        self._largest_buffers: dict[tuple[int, int], int] = {}
         self.plan: Callable[[Cuts], Plan] = cache(self._build)
 
     def program(self, plan: Plan) -> Program:
@@ -60,21 +60,28 @@ class Planner:
             least = smaller
         return least
 
-    def fastest(self, limit: int, fits: Callable[[Plan], bool] | None = None) -> Plan | None:
-        """The fastest plan within `limit` bytes in one piece, or that `fits` in another way."""
-        fits = fits or (lambda plan: plan.arena_bytes <= limit)
-        if fits(self.unstreamed):
+    def fastest(self, limit: int, in_blocks: bool = False) -> Plan | None:
+        """The fastest plan within `limit` bytes: in one piece, or in small enough blocks."""
+        if self._fits(self.unstreamed, limit, in_blocks):
             return self.unstreamed
-        return self._search(limit, fits) or (self.smallest if fits(self.smallest) else None)
+        return self._search(limit, in_blocks) or (
+            self.smallest if self._fits(self.smallest, limit, in_blocks) else None
+        )
 
-    def _search(self, limit: int, fits: Callable[[Plan], bool] | None = None) -> Plan | None:
+    def _fits(self, plan: Plan, limit: int, in_blocks: bool) -> bool:
+        if in_blocks:
+            return max(plan.block_bytes) <= self.largest_block and sum(plan.block_bytes) <= limit
+        return plan.arena_bytes <= limit
+
+    def _search(self, limit: int, in_blocks: bool = False) -> Plan | None:
         """Lowers the peak that it allows until the buffers also pack."""
         target = limit - self.chip.read_ahead
+        largest = self.largest_block - self.chip.read_ahead if in_blocks else math.inf
         for attempt in range(_PLACEMENT_TRIES):
-            if not (cuts := self._fastest_cuts(target)):
+            if not (cuts := self._fastest_cuts(target, largest)):
                 break
             plan = self.plan(cuts)
-            if fits(plan) if fits else plan.arena_bytes <= limit:
+            if self._fits(plan, limit, in_blocks):
                 return plan
             target = plan.peak_bytes - 1 - attempt * plan.peak_bytes // 20
         return None
@@ -135,10 +142,7 @@ class Planner:
                 total += flow.bytes
         return total
 
-    def _peak(self, segment: Segment) -> int:
-        return peak_of(find_buffers(self.flows, self.calls, [segment], self.chip))[0]
-
-    def _fastest_cuts(self, limit: int) -> Cuts | None:
+    def _fastest_cuts(self, limit: int, largest_buffer: float = math.inf) -> Cuts | None:
         """A shortest path. Only the segments on it are simulated, until all of them are known."""
         while True:
             best: list[tuple[float, int]] = [(0, 0)]
@@ -147,6 +151,7 @@ class Planner:
                     (best[begin][0] + cycles, begin)
                     for begin, cycles, guess in options
                     if self._peaks.get((begin, end), guess) <= limit
+                    and self._largest_buffers.get((begin, end), 0) <= largest_buffer
                 )
                 best.append(min(usable, default=(math.inf, 0)))
             if best[-1][0] == math.inf:
@@ -156,6 +161,12 @@ class Planner:
                 cuts.append((best[end][1], end))
                 end = best[end][1]
             for cut in set(cuts) - self._peaks.keys():
-                self._peaks[cut] = self._peak(run_segment(self.flows, *cut))
-            if all(self._peaks[cut] <= limit for cut in cuts):
+                buffers = find_buffers(
+                    self.flows, self.calls, [run_segment(self.flows, *cut)], self.chip
+                )
+                self._peaks[cut] = peak_of(buffers)[0]
+                self._largest_buffers[cut] = max((buffer.bytes for buffer in buffers), default=0)
+            if all(
+                self._peaks[c] <= limit and self._largest_buffers[c] <= largest_buffer for c in cuts
+            ):
                 return tuple(reversed(cuts))

@@ -165,8 +165,9 @@ def mobilenet_v3(net):
 
 
 def mobilenet_v2(net):
-    x, plan, inputs = net.conv(net.picture(3, 224, 224), 32, 3, 2, "Relu6"), [], 32
-    stages = [(16, 1, 1), (24, 2, 2), (32, 3, 2), (64, 4, 2), (96, 3, 1), (160, 3, 2), (320, 1, 1)]
+    """Of half the width."""
+    x, plan, inputs = net.conv(net.picture(3, 224, 224), 16, 3, 2, "Relu6"), [], 16
+    stages = [(8, 1, 1), (16, 2, 2), (16, 3, 2), (32, 4, 2), (48, 3, 1), (80, 3, 2), (160, 1, 1)]
     for outputs, count, stride in stages:
         for number in range(count):
             plan.append(

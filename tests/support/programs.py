@@ -62,3 +62,41 @@ int main(void)
     return 0;
 }
 """
+
+# The self-test of the model NAME on two threads, in an arena of exactly its size.
+TWO_CORE_SELF_TEST = r"""
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include "dlq_model.h"
+
+extern const dlq_model NAME_model;
+static pthread_t thread;
+static void (*task)(void *);
+
+static void *run_task(void *argument) { return task(argument), NULL; }
+
+static void start(dlq_helper *helper, void (*work)(void *), void *argument)
+{
+    (void)helper, task = work;
+    if (pthread_create(&thread, NULL, run_task, argument)) exit(2);
+}
+
+static void wait_for(dlq_helper *helper) { (void)helper, pthread_join(thread, NULL); }
+
+int main(void)
+{
+    static float *inputs[400], *outputs[400];
+    const dlq_model *model = &NAME_model;
+    for (uint32_t i = 0; i < model->input_count; i++) inputs[i] = malloc(4 * model->input_sizes[i]);
+    for (uint32_t i = 0; i < model->output_count; i++)
+        outputs[i] = malloc(4 * model->output_sizes[i]);
+    dlq_helper helper = {.start = start, .wait = wait_for};
+    void *arena = malloc(model->arena_bytes);
+    dlq_context context = dlq_arena(arena, model->arena_bytes);
+    context.helper = &helper;
+    puts(dlq_self_test_in(model, &context, inputs, outputs) == DLQ_OK ? "passed" : "failed");
+    free(arena);
+    return 0;
+}
+"""

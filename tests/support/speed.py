@@ -1,32 +1,59 @@
-"""The benchmark models and layers, metered on the emulator."""
+"""The benchmark models and layers, metered on the emulator.
+
+A name that begins with "public " is a trained model from the shared folder. Any other is an
+untrained network of tests/support/networks.py, which needs no download.
+"""
 
 import csv
-import re
 import tempfile
 from functools import cache
 from pathlib import Path
 
-import numpy as np
-import onnx
-from onnx import helper, numpy_helper
-
 import dlq
+from dlq.data.pictures import list_pictures
 from dlq.measure.profiling import Profile
-from tests.support.public_models import SHARED, quantize_public
+from tests.support import networks, run_on_emulator
+from tests.support.public_models import (
+    DATA,
+    MODELS,
+    SHARED,
+    TFLITE,
+    quantize_public,
+    quantize_tflite,
+)
 
 BASELINE = Path(__file__).with_name("speed_baseline.json")
+ESP32, S3, RISC_V = "esp32dev", "esp32s3", "esp32c6"
 
-# The most cycles allowed, for whole models without streaming.
-MODELS = {
-    "vww": 12e6,
-    "kws": 4.2e6,
-    "resnet8": 16e6,
-    "yunet_s": 34e6,
-    "autoencoder": 0.33e6,
-    "mnist": 2.5e6,
+# The most cycles for each MAC of a whole model, without streaming.
+NETWORKS = {
+    ESP32: {
+        "vww": 1.43,
+        "kws": 1.42,
+        "resnet8": 1.19,
+        "yunet_s": 1.67,
+        "autoencoder": 1.25,
+        "odd_mobilenet": 1.55,
+        "mobilenet_v3": 2.2,
+        "transformer": 3.0,
+    },
+    S3: {"vww": 0.26, "kws": 0.263, "resnet8": 0.184, "yunet_s": 0.3, "odd_mobilenet": 0.35},
+    RISC_V: {"kws": 4.5, "resnet8": 4.5},
+}
+# The most cycles, where a model's own weights decide what can be left out, or its shape is its own.
+PUBLIC = {
+    ESP32: {
+        "vww": 6.3e6,
+        "kws": 3.77e6,
+        "resnet8": 14.82e6,
+        "yunet_s": 28e6,
+        "autoencoder": 0.33e6,
+        "mnist": 1.09e6,
+    },
+    S3: {"vww": 1.5e6, "kws": 0.7e6, "resnet8": 2.3e6, "yunet_s": 5.2e6},
 }
 RAM_LIMITS = {"vww": 48 * 1024, "yunet_s": 104 * 1024}
-# The most cycles for each MAC. A name is height x width x inputs, outputs, and s2 for stride 2.
+# The most cycles for each MAC on the ESP32.
 LAYERS = {
     "pw_48x48x8_16": 2.6,
     "pw_24x24x16_32": 1.8,
@@ -43,80 +70,83 @@ LAYERS = {
 _PEER_NAMES = {"yunet_s": "yunet_s_160x128", "mnist": "mnist-12"}
 
 
-def peers(work: str) -> tuple[int, int]:
-    """The cycles of esp-face and of esp-nn."""
-    rows = csv.DictReader((SHARED / "xtensa" / "peers.csv").read_text().splitlines())
+def peers(work: str, board: str = ESP32) -> dict[str, int]:
+    """The cycles of each peer: esp_face and esp_nn, or esp_nn, esp_dl_int16 and esp_dl_int8."""
+    table = SHARED / ("esp32s3" if board == S3 else "xtensa") / "peers.csv"
+    rows = csv.DictReader(table.read_text().splitlines())
     row = next(row for row in rows if row["work"] == _PEER_NAMES.get(work, work))
-    return int(row["esp_face_cycles"]), int(row["esp_nn_cycles"])
+    return {key.removesuffix("_cycles"): int(row[key]) for key in row if key.endswith("_cycles")}
 
 
-def _single_layer(name: str) -> dlq.Model:
-    """With bias, Relu and SAME padding, as the peers ran it."""
-    kind, sizes = name.split("_", 1)
-    numbers = [int(n) for n in re.findall(r"\d+", sizes.removesuffix("_s2"))]
-    height, width, inputs, *rest = [1, 1, *numbers] if kind == "fc" else numbers
-    outputs, taps, groups = (
-        rest[0] if rest else inputs,
-        3 if "3" in kind else 1,
-        inputs if kind == "dw3" else 1,
-    )
-    random = np.random.default_rng(0)
-    constants = {
-        "w": random.normal(size=(outputs, inputs // groups, taps, taps)),
-        "b": random.normal(size=outputs),
-    }
-    strides = [2 if name.endswith("_s2") else 1] * 2
-    graph = helper.make_graph(
-        [
-            helper.make_node(
-                "Conv",
-                ["x", "w", "b"],
-                ["sum"],
-                group=groups,
-                strides=strides,
-                auto_pad="SAME_UPPER",
-            ),
-            helper.make_node("Relu", ["sum"], ["y"]),
-        ],
-        name,
-        [helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, [1, inputs, height, width])],
-        [onnx.ValueInfoProto(name="y")],
-        [
-            numpy_helper.from_array(values.astype(np.float32), key)
-            for key, values in constants.items()
-        ],
+@cache
+def model(name: str, board: str = ESP32, **options) -> dlq.Model:
+    options = {"board": board, "stream": "ram_limit" in options} | options
+    public = name.removeprefix("public ")
+    if public == "fastestdet":
+        pictures = list_pictures(DATA / "coco")[:16]
+        scaling = {"mean": 0, "std": 255, "color": "bgr"}
+        return dlq.quantize(MODELS / "fastestdet.onnx", calibrate=pictures, **scaling, **options)
+    if public != name:
+        return (quantize_tflite if public in TFLITE else quantize_public)(public, **options)
+    scaling = (
+        {"mean": 127.5, "std": 127.5} if name in networks.PICTURES else {"input_range": (-1, 1)}
     )
     with tempfile.TemporaryDirectory() as work:
-        onnx.save(helper.make_model(graph), Path(work, "layer.onnx"))
-        return dlq.quantize(Path(work, "layer.onnx"), input_range=(-1, 1), stream=False)
+        return dlq.quantize(networks.save_network(name, Path(work)), **scaling, **options)
 
 
 @cache
-def model(name: str, variant: str = "") -> dlq.Model:
-    if name in LAYERS:
-        return _single_layer(name)
-    if variant == "streamed":
-        return quantize_public(name, ram_limit=RAM_LIMITS[name])
-    return quantize_public(name, stream=False, fuse=variant != "unfused")
+def metered(name: str, board: str = ESP32, **options) -> Profile:
+    return model(name, board, **options).profile("emulator")
 
 
-@cache
-def metered(name: str, variant: str = "") -> Profile:
-    return model(name, variant).profile("emulator")
-
-
-def self_test_cycles(name: str, variant: str = "", portable: bool = False) -> int:
-    run = model(name, variant).emulator(portable=portable).self_test_run
+def self_test_cycles(name: str, board: str = ESP32, portable: bool = False, **options) -> int:
+    run = model(name, board, **options).emulator(portable=portable).self_test_run
     assert run.passed, name
     return run.reading.cycles
 
 
-def tracked_figures(name: str, variant: str = "") -> dict[str, int]:
-    profile = metered(name, variant)
+def layer_cycles(name: str, board: str = ESP32) -> int:
+    """Without the conversions from and to float."""
+    return sum(layer.cycles for layer in metered(name, board).layers if layer.macs)
+
+
+def call_cycles(name: str, board: str = ESP32) -> int:
+    """Of NAME_run alone, for a network with one input and one output."""
+    source = """
+    #include "meter.h"
+    #include "net.h"
+    static uint32_t arena[NET_ARENA_BYTES / 4 + 1];
+    static float input[1024] = {0.5f, -0.25f}, output[1024];
+    int main(void)
+    {
+        dlq_context context = dlq_arena(arena, sizeof arena);
+        METER_START();
+        dlq_status status = net_run(&context, input, output);
+        METER_STOP();
+        return status;
+    }
+    """
+    built = model(name, board)
+    with tempfile.TemporaryDirectory() as work:
+        readings = run_on_emulator(
+            source, built.folder, Path(work), built.bundle.program.chip.name
+        )[1]
+    return readings[0].cycles
+
+
+def tracked_figures(name: str, board: str, is_streamed: bool = False) -> dict[str, int]:
     if name in LAYERS:
-        return {"cycles": profile.layers[1].cycles}
+        return {"cycles": layer_cycles(name, board)}
+    profile = metered(name, board, **({"ram_limit": RAM_LIMITS[name]} if is_streamed else {}))
     keys = ("cycles", "two_core_cycles", "flash_misses", "ram_bytes", "iram_bytes")
     return {key: getattr(profile, key) for key in keys}
 
 
-TRACKED = [(name, "") for name in (*MODELS, *LAYERS)] + [(name, "streamed") for name in RAM_LIMITS]
+def baseline_key(name: str, board: str, is_streamed: bool = False) -> str:
+    return f"{name} on {board}{', streamed' * is_streamed}"
+
+
+# RISC-V is left out: its compiler is the system's, whose version varies.
+TRACKED = [(name, board) for board in (ESP32, S3) for name in (*NETWORKS[board], *LAYERS)]
+TRACKED += [(name, ESP32, True) for name in RAM_LIMITS]

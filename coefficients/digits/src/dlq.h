@@ -22,6 +22,9 @@ typedef enum {
 
 const char *dlq_status_text(dlq_status status);
 
+/* The kernels that this build has: "pie" (the S3's vector unit), "mac16" or "portable". */
+const char *dlq_kernels(void);
+
 typedef enum {
     DLQ_RGB565,    /* high byte first, as esp32-camera delivers it */
     DLQ_RGB565_LE, /* low byte first, as in a uint16_t array */

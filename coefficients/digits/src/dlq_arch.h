@@ -1,5 +1,5 @@
-/* The inner loops: MAC16 assembly where the core has it, and portable C with the same bits.
- * Define DLQ_PORTABLE to get the C everywhere. */
+/* The inner loops: assembly where the core has MAC16, and portable C with the same bits.
+ * Define DLQ_PORTABLE to get the C everywhere, or DLQ_PIE to insist on the S3's vector unit. */
 #ifndef DLQ_ARCH_H
 #define DLQ_ARCH_H
 
@@ -7,6 +7,14 @@
 #include <xtensa/config/core-isa.h>
 #if XCHAL_HAVE_MAC16 && XCHAL_HAVE_LOOPS && !defined(__XTENSA_CALL0_ABI__)
 #define DLQ_HAVE_MAC16 1
+#if defined(__has_include)
+#if __has_include(<xtensa/config/tie.h>)
+#include <xtensa/config/tie.h> /* names the core's coprocessors */
+#endif
+#endif
+#if defined(XCHAL_CP_ID_COP_AI) || defined(DLQ_PIE)
+#define DLQ_HAVE_PIE 1
+#endif
 #endif
 #endif
 
@@ -38,18 +46,21 @@ typedef struct {
     const int16_t *weights;      /* [channel][length], one halfword past a word boundary */
     const dlq_channel *channels; /* followed by one spare entry */
     int16_t *output;
-    int32_t length; /* a multiple of 4, at least 8 */
+    int32_t length; /* a multiple of 4; at least 8, but for the long and single loops */
     int32_t pixel_count, channel_count;
     int32_t input_step; /* elements between pixels: even, and at most `length` */
     int32_t output_step;
     int32_t low, high;
+    int32_t watch;
+    int32_t plane_step; /* elements from one channel's inputs to the next's: 0 unless depthwise */
+    int32_t run_length; /* only for the loops that say so */
 } dlq_dots;
 
 /* Halfwords that must be readable around the weights. */
 #define DLQ_WEIGHTS_BEFORE 1
 #define DLQ_WEIGHTS_AFTER 3
 
-/* Four channels of a 3x3 depthwise filter. */
+/* Four channels of a depthwise filter of up to nine taps. */
 typedef struct {
     int16_t weights[4][9]; /* channels 0, 2, 1, 3: the low halves of two words, then the high */
     uint32_t bias_low[4];
@@ -57,7 +68,7 @@ typedef struct {
     uint8_t shift[4];
 } dlq_filter_group;
 
-/* A run of 3x3 depthwise outputs. */
+/* A run of its outputs. */
 typedef struct {
     const int16_t *taps[9]; /* the first pixel's window, row by row; word aligned */
     const dlq_filter_group *filters;
@@ -65,6 +76,7 @@ typedef struct {
     int32_t group_count, pixel_count;
     int32_t input_step, output_step; /* elements between pixels; even */
     int32_t low, high;
+    int32_t watch;
 } dlq_taps;
 
 #define DLQ_INTERLEAVED_ROWS 12
@@ -78,44 +90,112 @@ typedef struct {
     const int16_t *rows[DLQ_INTERLEAVED_ROWS];
 } dlq_columns;
 
-typedef void dlq_dots_loop(const dlq_dots *dots);
-typedef void dlq_taps_loop(const dlq_taps *taps);
+/* Each output is the largest of up to five inputs, of which the first may be the output. */
+typedef struct {
+    const int16_t *inputs[5];
+    int16_t *output; /* its pixels lie back to back */
+    int32_t channels, pixel_count;
+    int32_t first_step, step; /* elements between the pixels of the first input, and the others */
+} dlq_maxima;
 
-dlq_dots_loop dlq_dots_narrow_c, dlq_dots_wide_c;
-dlq_taps_loop dlq_taps_narrow_c, dlq_taps_wide_c;
+/* `run_count` runs of `group_count` groups, of which `a` and the output lie back to back. */
+typedef struct {
+    const int16_t *a, *b;
+    int16_t *output;
+    int32_t group_count, run_count; /* at least 1 */
+    int32_t b_step;                 /* elements between runs */
+    int32_t a_scale, b_scale, shift, low, high, watch;
+} dlq_pairs;
+
+#define DLQ_GROUP 4
+
+typedef struct {
+    int32_t lowest, highest;
+} dlq_extremes;
+
+/* As the kernels with these names. They return how far the outputs went towards the ends. */
+typedef dlq_extremes dlq_pairs_loop(const dlq_pairs *pairs);
+dlq_pairs_loop dlq_add_plain_c, dlq_add_c, dlq_multiply_c, dlq_slopes_c;
+
+/* The first leaves the last input out, which must still be a copy of another. */
+typedef void dlq_maxima_loop(const dlq_maxima *maxima);
+dlq_maxima_loop dlq_maxima_4_c, dlq_maxima_5_c;
+
+/* Sums eight neighbouring channels over up to 65,536 pixels, `step` elements apart. */
+typedef void dlq_sums_loop(const int16_t *input, int32_t count, int32_t step, int32_t *sums);
+dlq_sums_loop dlq_sums_c;
+
+/* A loop returns whether an output reached an end of int16 that is watched.
+ *
+ * The assembly comes in three forms, so that watching costs nothing:
+ *   _clamp  clamps both ends, and watches neither;
+ *   _relu   clamps the low end, and watches the high one in place of its clamp;
+ *   _open   watches both ends in place of their clamps.
+ * So after a MAC16 loop that returns nonzero, dlq_mend_dots or dlq_mend_taps must run. */
+typedef int dlq_dots_loop(const dlq_dots *dots);
+typedef int dlq_taps_loop(const dlq_taps *taps);
+
+/* In the second, any eight neighbouring products must fit 32 bits together. */
+dlq_dots_loop dlq_dots_narrow_c, dlq_dots_eights_c, dlq_dots_wide_c;
+dlq_taps_loop dlq_taps_narrow_c, dlq_taps_wide_c, dlq_taps_three_c;
 void dlq_interleave_c(const dlq_columns *columns);
 
 /* Exact for any values, alignment and length. */
 int64_t dlq_dot_c(const int16_t *a, const int16_t *b, int32_t length);
 
+/* The dot products of `input` with `count` filters of bytes, each modulo 2^32. Both are word
+ * aligned, and `length` is a positive multiple of 8. */
+typedef void dlq_byte_dots_loop(const int16_t *input, const int8_t *weights, int32_t length,
+                                int32_t count, uint32_t *sums);
+dlq_byte_dots_loop dlq_byte_dots_c;
+
 #ifdef DLQ_HAVE_MAC16
-dlq_dots_loop dlq_dots_packed_mac16, dlq_dots_narrow_mac16, dlq_dots_wide_mac16,
-    dlq_dots_long_mac16;
-dlq_taps_loop dlq_taps_narrow_mac16, dlq_taps_wide_mac16;
+/* Narrow, and input_step equals length. No planes. */
+dlq_dots_loop dlq_dots_packed_clamp_mac16, dlq_dots_packed_relu_mac16, dlq_dots_packed_open_mac16;
+/* For a length up to DLQ_NARROW_LENGTH. */
+dlq_dots_loop dlq_dots_narrow_clamp_mac16, dlq_dots_narrow_relu_mac16, dlq_dots_narrow_open_mac16;
+/* For a length up to DLQ_WIDE_LENGTH. */
+dlq_dots_loop dlq_dots_wide_clamp_mac16, dlq_dots_wide_relu_mac16, dlq_dots_wide_open_mac16;
+/* For any length, and the best for few pixels. No planes. */
+dlq_dots_loop dlq_dots_long_clamp_mac16, dlq_dots_long_relu_mac16, dlq_dots_long_open_mac16;
+/* For one pixel, and a length up to DLQ_NARROW_LENGTH. No planes. */
+dlq_dots_loop dlq_dots_single_clamp_mac16, dlq_dots_single_relu_mac16, dlq_dots_single_open_mac16;
+
+/* In the narrow ones, each group has one shift. */
+dlq_taps_loop dlq_taps_narrow_clamp_mac16, dlq_taps_narrow_relu_mac16, dlq_taps_narrow_open_mac16;
+dlq_taps_loop dlq_taps_wide_clamp_mac16, dlq_taps_wide_relu_mac16, dlq_taps_wide_open_mac16;
+/* Narrow, and only the first three taps have weights. */
+dlq_taps_loop dlq_taps_three_clamp_mac16, dlq_taps_three_relu_mac16, dlq_taps_three_open_mac16;
+
+/* The first form is for a `low` above -32768, and the second for no clamp at all. */
+dlq_pairs_loop dlq_add_plain_clamp_xtensa, dlq_add_plain_open_xtensa, dlq_add_clamp_xtensa,
+    dlq_add_open_xtensa, dlq_multiply_clamp_xtensa, dlq_multiply_open_xtensa, dlq_slopes_xtensa;
+dlq_maxima_loop dlq_maxima_4_xtensa, dlq_maxima_5_xtensa;
+dlq_sums_loop dlq_sums_xtensa;
+
+/* As dlq_lookup_q16, for `count` groups. They return the highest output, or 0. */
+int32_t dlq_even_table_xtensa(const int16_t *input, int16_t *output, int32_t count,
+                              const int16_t *values, int32_t shift);
+int32_t dlq_stretched_table_xtensa(const int16_t *input, int16_t *output, int32_t count,
+                                   const int16_t *values, const void *stretches);
+
+void dlq_mend_dots(dlq_dots_loop *loop, const dlq_dots *dots);
+void dlq_mend_taps(dlq_taps_loop *loop, const dlq_taps *taps);
+
+dlq_byte_dots_loop dlq_byte_dots_mac16;
 void dlq_interleave_xtensa(const dlq_columns *columns);
 
 /* Exact for any values: it spills the accumulator before that can wrap. `even` is word aligned,
  * `odd` is one halfword past a word boundary, and `length` is a positive multiple of 4. */
 int64_t dlq_dot_mac16(const int16_t *even, const int16_t *odd, int32_t length);
 
-#define DLQ_DOTS_PACKED dlq_dots_packed_mac16 /* narrow, and input_step equals length */
-#define DLQ_DOTS_NARROW dlq_dots_narrow_mac16 /* length up to DLQ_NARROW_LENGTH */
-#define DLQ_DOTS_WIDE dlq_dots_wide_mac16     /* length up to DLQ_WIDE_LENGTH */
-#define DLQ_DOTS_LONG dlq_dots_long_mac16     /* any length; the best for few pixels */
-#define DLQ_TAPS_NARROW dlq_taps_narrow_mac16
-#define DLQ_TAPS_WIDE dlq_taps_wide_mac16
-#define DLQ_DOT dlq_dot_mac16
-#define DLQ_INTERLEAVE dlq_interleave_xtensa
+#define DLQ_MAC16_OR(assembly, portable) assembly
 #else
-#define DLQ_DOTS_PACKED dlq_dots_narrow_c
-#define DLQ_DOTS_NARROW dlq_dots_narrow_c
-#define DLQ_DOTS_WIDE dlq_dots_wide_c
-#define DLQ_DOTS_LONG dlq_dots_wide_c
-#define DLQ_TAPS_NARROW dlq_taps_narrow_c
-#define DLQ_TAPS_WIDE dlq_taps_wide_c
-#define DLQ_DOT dlq_dot_c
-#define DLQ_INTERLEAVE dlq_interleave_c
+#define DLQ_MAC16_OR(assembly, portable) portable
 #endif
+
+#define DLQ_DOT DLQ_MAC16_OR(dlq_dot_mac16, dlq_dot_c)
+#define DLQ_INTERLEAVE DLQ_MAC16_OR(dlq_interleave_xtensa, dlq_interleave_c)
 
 #ifdef __cplusplus
 }

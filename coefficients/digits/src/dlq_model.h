@@ -15,16 +15,25 @@ extern "C" {
 
 #if defined(__GNUC__)
 #define DLQ_WORD_ALIGNED __attribute__((aligned(4)))
+#define DLQ_VECTOR_ALIGNED __attribute__((aligned(16)))
+#define DLQ_LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define DLQ_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #else
 #define DLQ_WORD_ALIGNED
+#define DLQ_VECTOR_ALIGNED
+#define DLQ_LIKELY(condition) (condition)
+#define DLQ_UNLIKELY(condition) (condition)
 #endif
 
 /* Puts a function in IRAM, where it does not compete with weights for the flash cache. Each has
  * a section of its own, so that the linker drops those that a model does not use. */
 #if defined(__XTENSA__) || (defined(ESP_PLATFORM) && defined(__riscv))
 #define DLQ_HOT(name) __attribute__((section(".iram1." #name), noinline)) name
+/* Keeps constants in internal RAM. */
+#define DLQ_IN_RAM __attribute__((section(".dram1.dlq")))
 #else
 #define DLQ_HOT(name) name
+#define DLQ_IN_RAM
 #endif
 
 /* A whole tensor, or a ring that holds its latest `count` rows. */
@@ -36,7 +45,7 @@ typedef struct dlq_rows {
 static inline void *dlq_row(const dlq_rows *rows, int32_t y)
 {
     uint32_t slot = (uint32_t)y;
-    if (slot >= rows->count) slot %= rows->count;
+    if (DLQ_UNLIKELY(slot >= rows->count)) slot %= rows->count;
     return rows->data + (size_t)slot * rows->row_bytes;
 }
 
@@ -86,12 +95,47 @@ typedef struct {
     int32_t channels;
 } dlq_map;
 
+/* False for NaN. It compares bits, so that -ffast-math cannot remove the test. */
+static inline int dlq_is_within(float value, float limit)
+{
+    union {
+        float value;
+        uint32_t bits;
+    } given = {value}, largest = {limit};
+    return (given.bits & 0x7fffffffu) <= largest.bits;
+}
+
+/* An offset and a scale for one input feature or output column. The scale is a power of two, so a
+ * fused multiply-add gives the same bits. */
+typedef struct {
+    float offset, scale;
+} dlq_offset_scale;
+
+/* Element i of a packed tensor, whose rows have `row_size` elements, uses lines[i % count]. */
+typedef struct {
+    const dlq_offset_scale *lines;
+    int32_t count, row_size;
+} dlq_centring;
+
+static inline const dlq_offset_scale *dlq_column_at(const dlq_centring *columns, int32_t y,
+                                                    int32_t i)
+{
+    int32_t at = y * columns->row_size + i;
+    return columns->lines + (at < columns->count ? at : at % columns->count);
+}
+
+static inline const dlq_offset_scale *dlq_next_column(const dlq_centring *columns,
+                                                      const dlq_offset_scale *line)
+{
+    return ++line == columns->lines + columns->count ? columns->lines : line;
+}
+
 /* Elements between neighbours of a broadcast operand: 0 where it repeats. */
 typedef struct {
     int32_t y, x, c;
 } dlq_steps;
 
-typedef enum { DLQ_ADD, DLQ_SUB, DLQ_MUL, DLQ_DIV, DLQ_POW, DLQ_PRELU } dlq_binary_kind;
+typedef enum { DLQ_ADD, DLQ_SUB, DLQ_MUL, DLQ_DIV, DLQ_POW, DLQ_PRELU, DLQ_GATE } dlq_binary_kind;
 typedef enum { DLQ_SUM, DLQ_MAX, DLQ_ARGMAX_FIRST, DLQ_ARGMAX_LAST } dlq_reduce_kind;
 
 typedef enum { DLQ_IN_ARENA, DLQ_IN_INPUT, DLQ_IN_OUTPUT, DLQ_IN_FLASH } dlq_home;
@@ -119,7 +163,9 @@ typedef struct {
     const char *name;            /* where it can saturate */
     uint8_t input_count, has_scratch;
     uint8_t kernel_watch, runtime_watch; /* dlq_watch bits, by who looks for them */
-    uint16_t channel_step;               /* channel ranges begin at multiples of this */
+    uint8_t is_one_tile;
+    uint8_t is_plain;      /* one tile, with one input and no scratch, in the arena or in port 0 */
+    uint16_t channel_step; /* channel ranges begin at multiples of this */
     int32_t columns, channels;
     /* Tiles bound the time between yields, and keep a block of weights in the flash cache. */
     int32_t tile_rows, tile_columns, tile_channels;
@@ -131,6 +177,12 @@ typedef struct {
     uint16_t layer, first_row, row_count, split;
 } dlq_step;
 
+/* Values that repeat to fill an input. */
+typedef struct {
+    const float *values;
+    uint32_t count;
+} dlq_pattern;
+
 /* A seeded input and what it must give. */
 typedef struct {
     const float *input_ranges; /* low and high for each input */
@@ -140,6 +192,8 @@ typedef struct {
     const float *samples;      /* otherwise every sample_step-th output, to within `tolerance` */
     uint32_t sample_step;
     float tolerance;
+    /* NULL, or one for each input. It replaces the range where features differ in their units. */
+    const dlq_pattern *patterns;
 } dlq_expectation;
 
 struct dlq_model {
@@ -150,6 +204,7 @@ struct dlq_model {
     const uint32_t *block_bytes, *input_sizes, *output_sizes; /* sizes count floats */
     uint32_t layer_count, step_count, block_count, input_count, output_count;
     uint32_t arena_bytes;
+    uint32_t alignment;  /* to which dlq_run rounds each block up; the sizes leave room for that */
     int32_t image_input; /* the input that may come as a frame, or -1 */
     int32_t image_width, image_height, image_channels;
     dlq_expectation self_test;

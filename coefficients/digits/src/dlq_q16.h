@@ -2,8 +2,8 @@
 #ifndef DLQ_Q16_H
 #define DLQ_Q16_H
 
-#include "dlq_arch.h"
 #include "dlq_model.h"
+#include "dlq_vector.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -14,32 +14,102 @@ extern "C" {
  * With `column` 0 the window is one pixel, and the input is read in place. Otherwise the input
  * rows are interleaved into a strip in scratch, `column` elements for each input column, which
  * makes every window contiguous. Weights are [output][kx][ky][input of the group], with zeros
- * that fill each column and then `length`. */
+ * that fill each column and then `length`. Without `channels` they are in blocks, in that order. */
 typedef struct {
     dlq_window window;
     int32_t groups;
     dlq_dots_loop *loop;
-    const int16_t *weights; /* word aligned; begins with the DLQ_WEIGHTS_BEFORE spare halfwords */
+    int (*stage)(dlq_dots_loop *loop, const dlq_dots *dots); /* dlq_stage_outputs, or NULL */
+    const int16_t *weights; /* those of `first_channel`, as the loop takes them */
     const dlq_channel *channels;
+    int32_t first_channel, filter_step; /* elements for each channel */
     int32_t length, column;
     int32_t advance;      /* columns between windows: stride_x if they overlap, else kernel_x */
     int32_t strip_pixels; /* scratch holds (strip_pixels - 1) * advance * column + length */
     int32_t low, high;
 } dlq_conv_q16_params;
 dlq_kernel dlq_conv_q16;
+/* The same with less ado, for one pixel that is read in place, and no `stage`. */
+dlq_kernel dlq_dense_q16;
+
+/* A first layer in blocks, whose weights are [ky][kx][input]. Scratch holds its input rows, each of
+ * `column` elements, with the first pixel at element `advance` and zeros around. */
+dlq_kernel dlq_conv_rows_q16;
+
+/* Runs a loop over blocks whose outputs do not lie in whole, aligned vectors. */
+int dlq_stage_outputs(dlq_dots_loop *loop, const dlq_dots *dots);
+
+/* A strip is filled in `count` passes, each of `columns` input columns that lie `step` apart.
+ * Windows that overlap share their columns. Others are gathered a kernel column at a time. */
+typedef struct {
+    int32_t count, columns, step;
+} dlq_passes;
+
+static inline dlq_passes dlq_passes_of(const dlq_conv_q16_params *conv, int32_t pixels)
+{
+    const dlq_window *w = &conv->window;
+    dlq_passes shared = {1, (pixels - 1) * w->stride_x + w->kernel_x, 1};
+    dlq_passes apart = {w->kernel_x, pixels, w->stride_x};
+    return w->dilation_x == 1 && conv->advance == w->stride_x ? shared : apart;
+}
 
 /* Fills scratch with the windows of `pixels` outputs from (y, x), for one group. */
 void dlq_build_strip(const dlq_conv_q16_params *conv, const dlq_job *job, int32_t y, int32_t x,
                      int32_t pixels, int32_t group);
 
-/* 3x3 depthwise, on a multiple of 4 channels. Scratch holds one pixel. */
+/* The same from weights of 8 bits. Those of `widened_channels` at a time become int16 in scratch,
+ * from element `widened_at` on: ((byte - zero) * multiplier) >> 7. */
+typedef struct dlq_conv_bytes_q16_params {
+    dlq_conv_q16_params conv;
+    void (*widen)(const struct dlq_conv_bytes_q16_params *layer, dlq_range channels, int16_t *to);
+    const uint8_t *bytes;
+    const int16_t *scales;
+    int32_t widened_at, widened_channels;
+} dlq_conv_bytes_q16_params;
+dlq_kernel dlq_conv_bytes_q16;
+
+/* `scales` has a multiplier and a zero for each channel. */
+void dlq_widen_filters(const dlq_conv_bytes_q16_params *layer, dlq_range channels, int16_t *to);
+/* `scales` has a vector of each for each group, and then its block's tail. */
+void dlq_widen_blocks(const dlq_conv_bytes_q16_params *layer, dlq_range channels, int16_t *to);
+
+/* A dense layer that uses each 8-bit weight too seldom to widen it. The sum of (byte - zero) *
+ * input must fit 32 bits, and is then multiplied as a weight would be. Scratch holds `length`
+ * inputs. */
+typedef struct {
+    dlq_window window;
+    const int8_t *bytes; /* [output][length], and a spare word */
+    const int16_t *scales;
+    const dlq_channel *channels;
+    int32_t length, low, high;
+} dlq_dense_bytes_q16_params;
+dlq_kernel dlq_dense_bytes_q16;
+
+/* Depthwise, of any size. Scratch holds `plane_count` strips, an even number, of one channel each.
+ */
+typedef struct {
+    dlq_conv_q16_params conv;
+    int32_t plane_count, plane_step;
+} dlq_planes_q16_params;
+dlq_kernel dlq_planes_q16;
+
+/* Depthwise, on a multiple of 8 channels. Every window has a tap inside the input. */
+typedef struct {
+    dlq_window window;
+    dlq_windows_loop *loop; /* for whole windows */
+    const int16_t *blocks;
+    int32_t low, high;
+} dlq_depthwise_lanes_q16_params;
+dlq_kernel dlq_depthwise_lanes_q16;
+
+/* Depthwise with up to nine taps, on a multiple of 4 channels. Scratch holds one pixel. */
 typedef struct {
     dlq_window window;
     dlq_taps_loop *loop;
     const dlq_filter_group *filters;
     int32_t low, high;
 } dlq_depthwise_q16_params;
-dlq_kernel dlq_depthwise_q16;
+dlq_kernel dlq_depthwise_q16, dlq_depthwise_3x3_q16;
 
 /* An average divides by counts_y[y] * counts_x[x], and has at most 32,767 taps. */
 typedef struct {
@@ -67,15 +137,35 @@ typedef struct {
     const dlq_line *lines;
     int32_t channels, low, high;
 } dlq_affine_q16_params;
-dlq_kernel dlq_affine_q16;
+dlq_kernel dlq_prelu_q16, dlq_affine_q16; /* the second reads no negative scale */
 
-/* Interpolates a table. Each block of 512 inputs has its own spacing: an entry of `blocks` is its
- * first index into `values`, times 16, plus the log2 of the spacing. */
+/* The same on a multiple of 8 channels. */
 typedef struct {
-    const uint32_t *blocks;
+    const int16_t *blocks;
+    int32_t channels, low, high;
+} dlq_affine_lanes_q16_params;
+dlq_kernel dlq_affine_lanes_q16;
+
+/* A negative input is multiplied by its channel's slope, over 2^15. Channels come in fours. */
+typedef struct {
+    const int16_t *slopes;
+    int32_t channels;
+} dlq_slopes_q16_params;
+dlq_kernel dlq_slopes_q16;
+
+/* For 512 neighbouring inputs: x * step + origin is the place among a table's values, times 2^15.
+ */
+typedef struct {
+    uint32_t step, origin;
+} dlq_stretch;
+
+/* Interpolates a table. It watches only the high end. */
+typedef struct {
+    const dlq_stretch *stretches; /* points at that of x = 0 */
     const int16_t *values;
+    int32_t shift; /* without stretches, values lie 2^shift apart, and `values` is that of x = 0 */
 } dlq_lookup_q16_params;
-dlq_kernel dlq_lookup_q16;
+dlq_kernel dlq_lookup_q16, dlq_even_lookup_q16; /* with stretches, and without */
 
 /* (a * a_scale + b * b_scale) >> shift, or (a * b * a_scale) >> shift, rounded. */
 typedef struct {
@@ -86,6 +176,8 @@ typedef struct {
 } dlq_binary_q16_params;
 /* The scales are at most 2^14 for the first, and 1 for the second; the shift is at most 30. */
 dlq_kernel dlq_add_q16, dlq_multiply_q16;
+/* For scales of 1, and no shift. */
+dlq_kernel dlq_add_plain_q16;
 /* The same without those limits, in 64 bits. */
 dlq_kernel dlq_add_wide_q16, dlq_multiply_wide_q16;
 
@@ -93,11 +185,31 @@ dlq_kernel dlq_add_wide_q16, dlq_multiply_wide_q16;
 typedef struct {
     int32_t channels;
     const uint32_t *powers; /* 2^(24 - i / 64), for i in 0..64 */
-    uint32_t log2_e;        /* distance * log2_e >> down << up is the power, times 2^16 */
-    int32_t down, up;
+    uint32_t log2_e;        /* distance * log2_e >> down is the power, times 2^16 */
+    int32_t down;
     int32_t cutoff; /* distances from the maximum at which the result is 0 */
 } dlq_softmax_q16_params;
 dlq_kernel dlq_softmax_q16;
+
+/* Over each pixel's channels, of which there are at most 32,767. With s the sum of the squared
+ * distances from the mean, an output is distance * gain / sqrt(s + epsilon) / 2^shift. */
+typedef struct {
+    int32_t channels;
+    uint32_t gain; /* below 2^29 */
+    int32_t shift;
+    uint64_t epsilon; /* at least 1 */
+} dlq_standardize_q16_params;
+dlq_kernel dlq_standardize_q16;
+
+/* Each row is a matrix: [pixel][depth] times the transpose of [channel][depth]. Scratch holds
+ * `block` + 1 stages, `rows` pixels of the first unless those are read in place, and `block`
+ * channels of the second as a loop's weights. */
+typedef struct {
+    dlq_dots_loop *loop;
+    dlq_channel stage;
+    int32_t depth, length, channels, block, rows;
+} dlq_matmul_q16_params;
+dlq_kernel dlq_matmul_q16;
 
 typedef struct {
     int32_t first, second, weight; /* the second's share, times 2^14 */
@@ -111,7 +223,8 @@ dlq_kernel dlq_interpolate_q16;
 
 typedef struct {
     dlq_map map;
-    int16_t fill;
+    int32_t copied;         /* later channels get `fill` */
+    int16_t fill, has_gaps; /* among the copied channels */
 } dlq_gather_q16_params;
 dlq_kernel dlq_gather_q16;
 
@@ -122,14 +235,24 @@ typedef struct {
 } dlq_concat_q16_params;
 dlq_kernel dlq_concat_q16;
 
-/* Gathers floats and multiplies them by `scale`. What int16 cannot hold is an error if
- * `is_checked`, and saturates otherwise. */
+typedef enum { DLQ_REFUSE_NOTHING, DLQ_REFUSE_UNFIT, DLQ_REFUSE_NON_FINITE } dlq_refusal;
+
+/* Gathers floats and multiplies them by `scale`. What int16 cannot hold saturates, unless it is
+ * refused with DLQ_ERROR_INPUT_RANGE. */
 typedef struct {
     dlq_map map;
     float scale;
-    int32_t is_checked;
+    dlq_refusal refuses;
 } dlq_quantize_params;
 dlq_kernel dlq_quantize;
+
+/* Gathers (value - offset) * scale, and refuses what does not fit; or scatters
+ * value * scale + offset. */
+typedef struct {
+    dlq_map map;
+    dlq_centring columns;
+} dlq_quantize_columns_params, dlq_dequantize_columns_params;
+dlq_kernel dlq_quantize_columns, dlq_dequantize_columns;
 
 /* Multiplies by `scale` and scatters floats. */
 typedef struct {
@@ -137,6 +260,13 @@ typedef struct {
     float scale;
 } dlq_dequantize_params;
 dlq_kernel dlq_dequantize;
+
+/* Both with less ado, for a model's input or output whose values are in order from `start` on. */
+typedef struct {
+    int32_t start, row_size;
+    float scale;
+} dlq_flat_params;
+dlq_kernel dlq_quantize_flat, dlq_dequantize_flat;
 
 #ifdef __cplusplus
 }

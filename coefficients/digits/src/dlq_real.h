@@ -15,7 +15,8 @@ typedef float dlq_curve(float x, float alpha, float beta);
 dlq_curve dlq_curve_sigmoid, dlq_curve_tanh, dlq_curve_hard_sigmoid, dlq_curve_hard_swish,
     dlq_curve_swish, dlq_curve_elu, dlq_curve_gelu, dlq_curve_gelu_tanh, dlq_curve_erf,
     dlq_curve_softplus, dlq_curve_exp, dlq_curve_log, dlq_curve_sqrt, dlq_curve_square,
-    dlq_curve_power, dlq_curve_abs, dlq_curve_leaky_relu;
+    dlq_curve_power, dlq_curve_abs, dlq_curve_leaky_relu, dlq_curve_softsign, dlq_curve_sin,
+    dlq_curve_cos, dlq_curve_above, dlq_curve_below, dlq_curve_floor, dlq_curve_trunc;
 
 typedef struct {
     dlq_curve *curve;
@@ -108,13 +109,35 @@ typedef struct {
 } dlq_scatter_real_params;
 dlq_kernel dlq_scatter_real;
 
+/* Gathers a model's input as (value - offset) * scale, and refuses NaN and results past `limit`. */
+typedef struct {
+    dlq_map map;
+    float limit;
+    dlq_centring columns;
+} dlq_read_real_params;
+dlq_kernel dlq_read_real;
+
+/* Scatters value * scale + offset. */
+typedef struct {
+    dlq_map map;
+    dlq_centring columns;
+} dlq_write_real_params;
+dlq_kernel dlq_write_real;
+
 typedef struct {
     int32_t input_count, channels;
     int32_t widths[DLQ_MAX_INPUTS];
 } dlq_concat_real_params;
 dlq_kernel dlq_concat_real;
 
-/* One direction of an LSTM or a GRU; a row is a time step and a column a sequence.
+/* Copies the table's row for each float token. A negative token counts from the end. */
+typedef struct {
+    const void *table; /* of floats or of int16, as the output */
+    int32_t tokens, row_bytes;
+} dlq_embed_params;
+dlq_kernel dlq_embed;
+
+/* One direction of an LSTM, a GRU or a plain RNN; a row is a time step and a column a sequence.
  *
  * The inputs are x, the first hidden state and, for an LSTM, the first cell state. Output row t is
  * the hidden state after step t. An LSTM keeps its cell state in one more row, and a GRU needs
@@ -125,8 +148,9 @@ typedef struct {
     const float *input_weights, *state_weights, *bias;
     dlq_function gate, candidate, squash;
     int32_t linear_before_reset;
+    float cell_limit; /* an LSTM's cell is clamped to this magnitude */
 } dlq_recurrent_real_params;
-dlq_kernel dlq_lstm_real, dlq_gru_real;
+dlq_kernel dlq_lstm_real, dlq_gru_real, dlq_rnn_real;
 
 #ifdef __cplusplus
 }

@@ -135,8 +135,8 @@ dlq_sums_loop dlq_sums_c;
 typedef int dlq_dots_loop(const dlq_dots *dots);
 typedef int dlq_taps_loop(const dlq_taps *taps);
 
-/* In the second, any four neighbouring products must fit 32 bits together. */
-dlq_dots_loop dlq_dots_narrow_c, dlq_dots_quads_c, dlq_dots_wide_c;
+/* In the second, any eight neighbouring products must fit 32 bits together. */
+dlq_dots_loop dlq_dots_narrow_c, dlq_dots_eights_c, dlq_dots_wide_c;
 dlq_taps_loop dlq_taps_narrow_c, dlq_taps_wide_c, dlq_taps_three_c;
 void dlq_interleave_c(const dlq_columns *columns);
 
@@ -173,9 +173,11 @@ dlq_pairs_loop dlq_add_plain_clamp_xtensa, dlq_add_plain_open_xtensa, dlq_add_cl
 dlq_maxima_loop dlq_maxima_4_xtensa, dlq_maxima_5_xtensa;
 dlq_sums_loop dlq_sums_xtensa;
 
-/* As dlq_lookup_q16 without stretches, for `count` groups. Returns the highest output, or 0. */
+/* As dlq_lookup_q16, for `count` groups. They return the highest output, or 0. */
 int32_t dlq_even_table_xtensa(const int16_t *input, int16_t *output, int32_t count,
                               const int16_t *values, int32_t shift);
+int32_t dlq_stretched_table_xtensa(const int16_t *input, int16_t *output, int32_t count,
+                                   const int16_t *values, const void *stretches);
 
 void dlq_mend_dots(dlq_dots_loop *loop, const dlq_dots *dots);
 void dlq_mend_taps(dlq_taps_loop *loop, const dlq_taps *taps);

@@ -163,7 +163,8 @@ typedef struct {
     const char *name;            /* where it can saturate */
     uint8_t input_count, has_scratch;
     uint8_t kernel_watch, runtime_watch; /* dlq_watch bits, by who looks for them */
-    uint16_t is_one_tile;
+    uint8_t is_one_tile;
+    uint8_t is_plain;      /* one tile, with one input and no scratch, in the arena or in port 0 */
     uint16_t channel_step; /* channel ranges begin at multiples of this */
     int32_t columns, channels;
     /* Tiles bound the time between yields, and keep a block of weights in the flash cache. */

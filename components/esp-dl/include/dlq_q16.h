@@ -165,7 +165,7 @@ typedef struct {
     const int16_t *values;
     int32_t shift; /* without stretches, values lie 2^shift apart, and `values` is that of x = 0 */
 } dlq_lookup_q16_params;
-dlq_kernel dlq_lookup_q16;
+dlq_kernel dlq_lookup_q16, dlq_even_lookup_q16; /* with stretches, and without */
 
 /* (a * a_scale + b * b_scale) >> shift, or (a * b * a_scale) >> shift, rounded. */
 typedef struct {

@@ -18,15 +18,29 @@ typedef char dlq_layouts_match[offsetof(dlq_dots, plane_step) == 48 &&
 /* A tile of outputs shares its loads, and its sums stay in registers. A core with vectors takes
  * one sum at a time, which its compiler vectorises. */
 #if defined(__riscv)
-enum { PIXELS = 2, CHANNELS = 4 };
+enum { PIXELS = 2, CHANNELS = 4, SPLIT_CHANNELS = 2 };
 #elif defined(__XTENSA__)
-enum { PIXELS = 1, CHANNELS = 2 };
+enum { PIXELS = 1, CHANNELS = 2, SPLIT_CHANNELS = 2 };
 #else
-enum { PIXELS = 1, CHANNELS = 1 };
+enum { PIXELS = 1, CHANNELS = 1, SPLIT_CHANNELS = 1 };
+#endif
+
+/* GCC would load a whole group first, and run out of registers. */
+#if defined(__GNUC__)
+#define SETTLE(value) __asm__ volatile("" : "+r"(value))
+#else
+#define SETTLE(value) (void)0
+#endif
+
+/* Where it has MAC16, it would move each sum in and out of the accumulator. */
+#if defined(__XTENSA__) && defined(__GNUC__)
+#define HIDE(value) __asm__("" : "+r"(value))
+#else
+#define HIDE(value) (void)0
 #endif
 
 /* How many products may be added before their sum is split. */
-typedef enum { PAIRS, QUADS, ALL } grouping;
+typedef enum { PAIRS, EIGHTS, ALL } grouping;
 
 typedef struct {
     const int16_t *inputs[PIXELS], *weights[CHANNELS];
@@ -44,28 +58,44 @@ DLQ_INLINE void sum_vectorised(tile *t, int32_t length, grouping grouped)
     t->sums[0][0] = sum;
 }
 
+/* Adds the next `count` products to each sum. */
+DLQ_INLINE void sum_group(tile *t, int count, int pixels, int channels, grouping grouped)
+{
+    uint32_t parts[PIXELS][CHANNELS];
+    DLQ_UNROLL_TAPS
+    for (int i = 0; i < count; i++) {
+        DLQ_UNROLL
+        for (int c = 0; c < channels; c++) {
+            DLQ_UNROLL
+            for (int p = 0; p < pixels; p++) {
+                dlq_split_sum *sum = &t->sums[p][c];
+                uint32_t product = (uint32_t)(t->inputs[p][i] * t->weights[c][i]);
+                HIDE(product);
+                uint32_t *part = grouped == ALL ? &sum->wrapped : &parts[p][c];
+                int place = grouped == PAIRS ? i % 2 : i;
+                *part = grouped == ALL || place ? *part + product : product;
+                if (PIXELS > 1 || (c == channels - 1 && i % 2)) SETTLE(*part);
+                if (grouped == PAIRS && place) dlq_accumulate_pair(sum, *part);
+                if (grouped == EIGHTS && place == count - 1) dlq_accumulate(sum, (int32_t)*part);
+            }
+        }
+    }
+    DLQ_UNROLL
+    for (int p = 0; p < pixels; p++) t->inputs[p] += count;
+    DLQ_UNROLL
+    for (int c = 0; c < channels; c++) t->weights[c] += count;
+}
+
 DLQ_INLINE void sum_tile(tile *t, int32_t length, int pixels, int channels, grouping grouped)
 {
     if (CHANNELS == 1) {
         sum_vectorised(t, length, grouped);
         return;
     }
-    for (int32_t i = 0; i < length; i += 4) {
-        DLQ_UNROLL
-        for (int c = 0; c < channels; c++) {
-            DLQ_UNROLL
-            for (int p = 0; p < pixels; p++) {
-                const int16_t *x = t->inputs[p] + i, *w = t->weights[c] + i;
-                dlq_split_sum *sum = &t->sums[p][c];
-                if (grouped == PAIRS) {
-                    dlq_accumulate_pair(sum, x[0] * w[0], x[1] * w[1]);
-                    dlq_accumulate_pair(sum, x[2] * w[2], x[3] * w[3]);
-                } else {
-                    dlq_accumulate(sum, x[0] * w[0] + x[1] * w[1] + x[2] * w[2] + x[3] * w[3]);
-                }
-            }
-        }
-    }
+    int count = grouped == EIGHTS ? 8 : 4;
+    for (const int16_t *end = t->weights[0] + (length & -count); t->weights[0] != end;)
+        sum_group(t, count, pixels, channels, grouped);
+    if (count == 8 && length & 4) sum_group(t, 4, pixels, channels, grouped);
 }
 
 DLQ_INLINE void run_tile(const dlq_dots *d, int32_t pixel, int32_t channel, int pixels,
@@ -98,12 +128,12 @@ DLQ_INLINE void run_tile(const dlq_dots *d, int32_t pixel, int32_t channel, int 
 DLQ_INLINE int run_dots(const dlq_dots *d, grouping grouped)
 {
     dlq_extremes seen = {0, 0};
-    int32_t c = 0;
-    for (; CHANNELS > 1 && !d->plane_step && c + CHANNELS <= d->channel_count; c += CHANNELS) {
+    int32_t c = 0, width = grouped == ALL ? CHANNELS : SPLIT_CHANNELS;
+    for (; width > 1 && !d->plane_step && c + width <= d->channel_count; c += width) {
         int32_t p = 0;
         for (; PIXELS > 1 && p + PIXELS <= d->pixel_count; p += PIXELS)
-            run_tile(d, p, c, PIXELS, CHANNELS, grouped, &seen);
-        for (; p < d->pixel_count; p++) run_tile(d, p, c, 1, CHANNELS, grouped, &seen);
+            run_tile(d, p, c, PIXELS, width, grouped, &seen);
+        for (; p < d->pixel_count; p++) run_tile(d, p, c, 1, width, grouped, &seen);
     }
     for (; c < d->channel_count; c++)
         for (int32_t p = 0; p < d->pixel_count; p++) run_tile(d, p, c, 1, 1, grouped, &seen);
@@ -112,7 +142,7 @@ DLQ_INLINE int run_dots(const dlq_dots *d, grouping grouped)
 
 int DLQ_PORTABLE_LOOP(dlq_dots_narrow_c)(const dlq_dots *dots) { return run_dots(dots, ALL); }
 
-int DLQ_PORTABLE_LOOP(dlq_dots_quads_c)(const dlq_dots *dots) { return run_dots(dots, QUADS); }
+int DLQ_PORTABLE_LOOP(dlq_dots_eights_c)(const dlq_dots *dots) { return run_dots(dots, EIGHTS); }
 
 static int run_any_length(const dlq_dots *d)
 {
@@ -135,7 +165,7 @@ int DLQ_PORTABLE_LOOP(dlq_dots_wide_c)(const dlq_dots *dots)
     return dots->length < DLQ_LONGEST_SPLIT_SUM ? run_dots(dots, PAIRS) : run_any_length(dots);
 }
 
-int64_t DLQ_HOT(dlq_dot_c)(const int16_t *a, const int16_t *b, int32_t length)
+int64_t DLQ_PORTABLE_LOOP(dlq_dot_c)(const int16_t *a, const int16_t *b, int32_t length)
 {
     int64_t total = 0;
     while (length > 0) {

@@ -160,18 +160,17 @@ pairs_loop dlq_slopes_xtensa, slopes, UNCLAMPED
 /* a2 is the input, a3 the output, a4 the count, a5 the values and a6 the shift. */
 #define mask a7
 
-.macro two_lookups offset, filler:vararg
-    l16si even, a2, \offset
-    l16si odd, a2, \offset + 2
-    \filler
-    sra even_b, even
-    sra odd_b, odd
+/* From the indices in even_b and odd_b. */
+.macro two_neighbours
     addx2 even_b, even_b, a5
     addx2 odd_b, odd_b, a5
     l16si a9, even_b, 0
     l16si even_b, even_b, 2
     l16si a10, odd_b, 0
     l16si odd_b, odd_b, 2
+.endm
+
+.macro interpolate_both offset
     and even, even, mask
     and odd, odd, mask
     sub even_b, even_b, a9
@@ -187,20 +186,61 @@ pairs_loop dlq_slopes_xtensa, slopes, UNCLAMPED
     max highest, highest, odd
 .endm
 
-function dlq_even_table_xtensa, 32
+.macro look_up_groups shift, two
     movi highest, 0
     movi mask, 1
-    ssl a6
+    ssl \shift
     sll mask, mask
     srli half, mask, 1
     addi mask, mask, -1
-    ssr a6
+    ssr \shift
     addi a3, a3, -8
     loopnez a4, 1f
-    two_lookups 0, addi a3, a3, 8
-    two_lookups 4, addi a2, a2, 8
+    \two 0, addi a3, a3, 8
+    \two 4, addi a2, a2, 8
 1:  mov a2, highest
     leave
+.endm
+
+.macro two_even offset, filler:vararg
+    l16si even, a2, \offset
+    l16si odd, a2, \offset + 2
+    \filler
+    sra even_b, even
+    sra odd_b, odd
+    two_neighbours
+    interpolate_both \offset
+.endm
+
+function dlq_even_table_xtensa, 32
+    look_up_groups a6, two_even
+
+/* The same registers, but a6 has the stretches. */
+.macro two_stretched offset, filler:vararg
+    l16si even, a2, \offset
+    l16si odd, a2, \offset + 2
+    \filler
+    srai even_b, even, 9
+    srai odd_b, odd, 9
+    addx8 even_b, even_b, a6
+    addx8 odd_b, odd_b, a6
+    l32i a9, even_b, 0
+    l32i a10, odd_b, 0
+    l32i even_b, even_b, 4
+    l32i odd_b, odd_b, 4
+    mull even, even, a9
+    mull odd, odd, a10
+    add even, even, even_b
+    add odd, odd, odd_b
+    srli even_b, even, 15
+    srli odd_b, odd, 15
+    two_neighbours
+    interpolate_both \offset
+.endm
+
+function dlq_stretched_table_xtensa, 32
+    movi a9, 15
+    look_up_groups a9, two_stretched
 
 /* The hardware loop runs over pixels, and takes the same few channels of each. */
 

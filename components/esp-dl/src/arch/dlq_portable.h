@@ -25,9 +25,8 @@ static inline void dlq_accumulate(dlq_split_sum *sum, int32_t term)
 
 /* Two products of -32768 by -32768 add up to 2^31. One less always fits, and has a high half
  * that serves as well. */
-static inline void dlq_accumulate_pair(dlq_split_sum *sum, int32_t first, int32_t second)
+static inline void dlq_accumulate_pair(dlq_split_sum *sum, uint32_t pair)
 {
-    uint32_t pair = (uint32_t)first + (uint32_t)second;
     sum->wrapped += pair;
     sum->upper += (int32_t)(pair - 1) >> 16;
 }

@@ -7,14 +7,33 @@
  * The product is exact, so a fused multiply-add gives the same bits. */
 enum { LOWEST = 0x47800000, MANTISSA_BITS = 23, FRACTION_BITS = 7 };
 
-/* Below 2^MANTISSA_BITS if and only if the value fits. */
-static inline uint32_t lifted(float value, float scale)
+static inline uint32_t bits_of(float value)
 {
     union {
         float value;
         uint32_t bits;
-    } sum = {value * scale + 98304.5f};
-    return sum.bits - LOWEST;
+    } both = {value};
+    return both.bits;
+}
+
+/* Below 2^MANTISSA_BITS if and only if the value fits. `scale` is a power of two. */
+static inline uint32_t lifted(float value, float scale)
+{
+#if defined(__riscv_float_abi_soft) || defined(__XTENSA_SOFT_FLOAT__)
+    /* Without a floating-point unit, the same rounding is far cheaper by hand. */
+    enum { ONE = 1 << MANTISSA_BITS, BIAS = 127, ZERO = (1 << 22) + (1 << (FRACTION_BITS - 1)) };
+    uint32_t bits = bits_of(value), exponent = bits << 1 >> 24, mantissa = bits % ONE | ONE;
+    int32_t shift = 2 * BIAS + MANTISSA_BITS - FRACTION_BITS -
+                    (int32_t)(exponent + (bits_of(scale) >> MANTISSA_BITS));
+    if (DLQ_LIKELY(shift > 0 && exponent - 1 < 254) || (shift > 31 && !exponent)) {
+        uint32_t odd = shift > 31 ? 0 : mantissa >> shift & 1; /* ties go to even */
+        uint32_t size =
+            shift > 31 ? 0 : (mantissa + (UINT32_C(1) << (shift - 1)) - 1 + odd) >> shift;
+        uint32_t result = bits >> 31 ? ZERO - size : ZERO + size;
+        if (DLQ_LIKELY(result)) return result; /* below that, floats round more finely */
+    }
+#endif
+    return bits_of(value * scale + 98304.5f) - LOWEST;
 }
 
 static inline int16_t lowered(uint32_t bits)
@@ -56,7 +75,7 @@ static int quantize_saturating(const float *in, const dlq_quantize_params *conve
     return 1;
 }
 
-dlq_status DLQ_HOT(dlq_quantize)(const void *params, const dlq_job *job)
+dlq_status dlq_quantize(const void *params, const dlq_job *job)
 {
     const dlq_quantize_params *convert = params;
     const dlq_axis *along = &convert->map.c;

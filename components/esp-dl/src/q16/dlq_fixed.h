@@ -76,6 +76,16 @@ static inline int dlq_run_dots(dlq_dots_loop *loop, const dlq_dots *dots)
     return has_reached;
 }
 
+/* For a kernel whose input is shaped like its output, and whose box spans `count` items of a row:
+ * whole rows that lie back to back are one run. */
+static inline int32_t dlq_rows_in_a_run(const dlq_job *job, int32_t count)
+{
+    uint32_t end = (uint32_t)job->y.end;
+    int is_one_run = 2 * (uint32_t)count == job->out.row_bytes && end <= job->out.count &&
+                     end <= job->in[0].count;
+    return is_one_run ? job->y.end - job->y.begin : 1;
+}
+
 /* `count` runs of `length` items each; the steps lead from one run to the next. */
 typedef struct {
     int32_t count, length, to_step, from_step;

@@ -38,8 +38,8 @@ static void DLQ_HOT(dlq_copy_listed)(int16_t *out, const int16_t *in, const int3
 }
 
 /* Channels `first` to `end` of one pixel. */
-static void DLQ_HOT(dlq_gather_pixel)(const dlq_gather_q16_params *gather, const int16_t *in,
-                                      int16_t *out, int32_t first, int32_t end)
+static void dlq_gather_pixel(const dlq_gather_q16_params *gather, const int16_t *in, int16_t *out,
+                             int32_t first, int32_t end)
 {
     const dlq_axis *along = &gather->map.c;
     if (gather->has_gaps) {

@@ -49,12 +49,24 @@ static inline void sum_pixel(const dlq_reduce_q16_params *reduce, const int16_t 
     for (; c < channels.end; c++) out[c] = scaled(reduce, sum_one(reduce, in + c));
 }
 
-static inline int16_t maximum(const dlq_reduce_q16_params *reduce, const int16_t *in)
+DLQ_INLINE void find_maxima(const dlq_reduce_q16_params *reduce, const int16_t *in, int16_t *out,
+                            int width)
 {
-    int32_t best = INT16_MIN;
+    int32_t best[4] = {INT16_MIN, INT16_MIN, INT16_MIN, INT16_MIN}, step = reduce->channels;
+    for (int32_t left = reduce->count; left > 0; left--, in += step) {
+        DLQ_UNROLL
+        for (int c = 0; c < width; c++) best[c] = dlq_max(best[c], in[c]);
+    }
     DLQ_UNROLL
-    for (int32_t i = 0; i < reduce->count; i++) best = dlq_max(best, in[i * reduce->channels]);
-    return (int16_t)best;
+    for (int c = 0; c < width; c++) out[c] = (int16_t)best[c];
+}
+
+static void DLQ_HOT(dlq_max_pixel)(const dlq_reduce_q16_params *reduce, const int16_t *in,
+                                   dlq_range channels, int16_t *out)
+{
+    int32_t c = channels.begin;
+    for (; c + 4 <= channels.end; c += 4) find_maxima(reduce, in + c, out + c, 4);
+    for (; c < channels.end; c++) find_maxima(reduce, in + c, out + c, 1);
 }
 
 static inline int16_t place_of_maximum(const dlq_reduce_q16_params *reduce, const int16_t *in)
@@ -75,10 +87,11 @@ dlq_status DLQ_HOT(dlq_reduce_q16)(const void *params, const dlq_job *job)
             int16_t *out = (int16_t *)dlq_row(&job->out, y) + x * reduce.channels;
             if (reduce.kind == DLQ_SUM)
                 sum_pixel(&reduce, in, job->c, out);
+            else if (reduce.kind == DLQ_MAX)
+                dlq_max_pixel(&reduce, in, job->c, out);
             else
                 for (int32_t c = job->c.begin; c < job->c.end; c++)
-                    out[c] = reduce.kind == DLQ_MAX ? maximum(&reduce, in + c)
-                                                    : place_of_maximum(&reduce, in + c);
+                    out[c] = place_of_maximum(&reduce, in + c);
         }
     }
     return DLQ_OK;

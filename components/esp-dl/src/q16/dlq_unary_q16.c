@@ -1,4 +1,4 @@
-/* Lines and tables. Loops take two values at a time, so that each fills the other's stalls. */
+/* Lines and tables. */
 #include "dlq_fixed.h"
 #include "dlq_q16.h"
 
@@ -14,8 +14,10 @@ DLQ_INLINE dlq_status run_lines(const dlq_affine_q16_params *affine, const dlq_j
     enum { FEW_PIXELS = 6 };
     int32_t channels = affine->channels, low = affine->low, high = affine->high;
     int32_t first = job->x.begin * channels, pixels = job->x.end - job->x.begin;
+    int32_t rows = dlq_rows_in_a_run(job, pixels * channels);
     dlq_extremes seen = {0, 0};
-    for (int32_t y = job->y.begin; y < job->y.end; y++) {
+    pixels *= rows;
+    for (int32_t y = job->y.begin; y < job->y.end; y += rows) {
         const int16_t *in = (const int16_t *)dlq_row(&job->in[0], y) + first;
         int16_t *out = (int16_t *)dlq_row(&job->out, y) + first;
         if (pixels < FEW_PIXELS) {
@@ -79,44 +81,38 @@ DLQ_INLINE int32_t look_up_run(const dlq_lookup_q16_params *params, const int16_
                                int32_t count, int is_even)
 {
     const dlq_lookup_q16_params table = *params;
-    int32_t highest = 0;
-    if (count % 2) *out++ = (int16_t)(highest = looked_up(&table, *in++, is_even));
-    for (int32_t pairs = count / 2; pairs > 0; pairs--, in += 2, out += 2) {
-        int32_t even = looked_up(&table, in[0], is_even), odd = looked_up(&table, in[1], is_even);
-        out[0] = (int16_t)even, out[1] = (int16_t)odd;
-        highest = dlq_max(dlq_max(highest, even), odd);
-    }
+    int32_t highest = 0, i = 0;
+#ifdef DLQ_HAVE_MAC16
+    int32_t groups = count / DLQ_GROUP;
+    highest = is_even ? dlq_even_table_xtensa(in, out, groups, table.values, table.shift)
+                      : dlq_stretched_table_xtensa(in, out, groups, table.values, table.stretches);
+    i = groups * DLQ_GROUP;
+#else
+    DLQ_UNROLL
+#endif
+    for (; i < count; i++)
+        highest = dlq_max(highest, out[i] = (int16_t)looked_up(&table, in[i], is_even));
     return highest;
 }
 
-static int32_t DLQ_HOT(dlq_look_up_even)(const dlq_lookup_q16_params *table, const int16_t *in,
-                                         int16_t *out, int32_t count)
+DLQ_INLINE dlq_status look_up(const dlq_lookup_q16_params *table, const dlq_job *job, int is_even)
 {
-#ifdef DLQ_HAVE_MAC16
-    int32_t most = dlq_even_table_xtensa(in, out, count / DLQ_GROUP, table->values, table->shift);
-    for (int32_t i = count & -DLQ_GROUP; i < count; i++)
-        most = dlq_max(most, out[i] = (int16_t)looked_up(table, in[i], 1));
-    return most;
-#else
-    return look_up_run(table, in, out, count, 1);
-#endif
-}
-
-static int32_t DLQ_HOT(dlq_look_up)(const dlq_lookup_q16_params *table, const int16_t *in,
-                                    int16_t *out, int32_t count)
-{
-    return look_up_run(table, in, out, count, 0);
+    int32_t first = job->x.begin, count = job->x.end - first, highest = 0;
+    int32_t rows = dlq_rows_in_a_run(job, count);
+    for (int32_t y = job->y.begin; y < job->y.end; y += rows) {
+        const int16_t *in = (const int16_t *)dlq_row(&job->in[0], y) + first;
+        int16_t *out = (int16_t *)dlq_row(&job->out, y) + first;
+        highest = dlq_max(highest, look_up_run(table, in, out, rows * count, is_even));
+    }
+    return dlq_status_of(dlq_reached((dlq_extremes){0, highest}, job->watch));
 }
 
 dlq_status DLQ_HOT(dlq_lookup_q16)(const void *params, const dlq_job *job)
 {
-    const dlq_lookup_q16_params *table = params;
-    int32_t first = job->x.begin, count = job->x.end - first, highest = 0;
-    for (int32_t y = job->y.begin; y < job->y.end; y++) {
-        const int16_t *in = (const int16_t *)dlq_row(&job->in[0], y) + first;
-        int16_t *out = (int16_t *)dlq_row(&job->out, y) + first;
-        highest = dlq_max(
-            highest, (table->stretches ? dlq_look_up : dlq_look_up_even)(table, in, out, count));
-    }
-    return dlq_status_of(dlq_reached((dlq_extremes){0, highest}, job->watch));
+    return look_up(params, job, 0);
+}
+
+dlq_status DLQ_HOT(dlq_even_lookup_q16)(const void *params, const dlq_job *job)
+{
+    return look_up(params, job, 1);
 }

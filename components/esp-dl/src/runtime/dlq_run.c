@@ -116,16 +116,21 @@ static dlq_status DLQ_HOT(dlq_scan)(const dlq_rows *rows, const dlq_step *step, 
     return dlq_status_of(dlq_reached(seen, watch));
 }
 
-static inline dlq_status run_step(const dlq_layer *layer, const dlq_step *step, const memory *m,
-                                  share *work)
+static inline void set_box(dlq_job *job, const dlq_layer *layer, const dlq_step *step)
 {
-    const dlq_context *context = work->yielding;
-    const dlq_operand *operand = layer->operands;
-    dlq_job *job = &work->job;
     job->y = (dlq_range){step->first_row, step->first_row + step->row_count};
     job->x = (dlq_range){0, layer->columns};
     job->c = (dlq_range){0, layer->channels};
     job->watch = layer->kernel_watch;
+}
+
+static dlq_status DLQ_HOT(dlq_run_step)(const dlq_layer *layer, const dlq_step *step,
+                                        const memory *m, share *work)
+{
+    const dlq_context *context = work->yielding;
+    const dlq_operand *operand = layer->operands;
+    dlq_job *job = &work->job;
+    set_box(job, layer, step);
     locate(&job->in[0], m, operand++);
     for (int i = 1; DLQ_UNLIKELY(i < layer->input_count); i++) locate(&job->in[i], m, operand++);
     locate(&job->out, m, operand++);
@@ -150,11 +155,19 @@ static inline dlq_status run_step(const dlq_layer *layer, const dlq_step *step, 
 
     if (DLQ_UNLIKELY(layer->runtime_watch) && status == DLQ_OK)
         status = dlq_scan(&job->out, step, layer->runtime_watch);
-    if (DLQ_UNLIKELY(context->observe) && goes_on(status)) {
-        dlq_progress progress = {step->layer, step->first_row, step->row_count, &job->out};
-        context->observe(context->user, &progress);
-    }
     return status;
+}
+
+/* The same without a branch. A tiny network would otherwise spend a quarter of its time here. */
+static inline dlq_status run_plain_step(const dlq_layer *layer, const dlq_step *step,
+                                        uint8_t *const *homes, dlq_job *job)
+{
+    const dlq_operand *in = layer->operands, *out = in + 1;
+    uint32_t in_home = in->home, out_home = out->home;
+    set_box(job, layer, step);
+    job->in[0] = (dlq_rows){homes[in_home] + in->offset, in->row_bytes, in->row_count};
+    job->out = (dlq_rows){homes[out_home] + out->offset, out->row_bytes, out->row_count};
+    return layer->kernel(layer->params, job);
 }
 
 /* Checks the context's blocks, and aligns them. */
@@ -186,10 +199,19 @@ static dlq_status DLQ_HOT(dlq_run_steps)(const dlq_model *model, dlq_context *co
 {
     share work;
     work.yielding = context, work.job.frame = frame, work.job.scratch = NULL;
+    uint8_t *const homes[] = {m->blocks[0], (uint8_t *)(uintptr_t)m->inputs[0],
+                              (uint8_t *)m->outputs[0]};
+    int is_plain = m->is_one_piece & !context->helper & !context->yield;
     dlq_status status = DLQ_OK;
     for (const dlq_step *step = model->steps, *end = step + model->step_count; step < end; step++) {
         const dlq_layer *layer = &model->layers[step->layer];
-        dlq_status next = run_step(layer, step, m, &work);
+        dlq_status next = DLQ_LIKELY(layer->is_plain & is_plain)
+                              ? run_plain_step(layer, step, homes, &work.job)
+                              : dlq_run_step(layer, step, m, &work);
+        if (DLQ_UNLIKELY(context->observe) && goes_on(next)) {
+            dlq_progress progress = {step->layer, step->first_row, step->row_count, &work.job.out};
+            context->observe(context->user, &progress);
+        }
         if (DLQ_LIKELY(next == DLQ_OK)) continue;
         if (next != DLQ_ERROR_SATURATED) return next;
         if (status == DLQ_OK || step->layer < context->saturated_layer)

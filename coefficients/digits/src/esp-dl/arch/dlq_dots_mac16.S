@@ -1,12 +1,12 @@
-/* Dot products at one multiply-accumulate per cycle: every convolution but 3x3 depthwise, and
- * dense layers. dlq_arch.h has the contracts.
+/* Dot products at one multiply-accumulate per cycle: dense layers, and every convolution
+ * but the smallest depthwise ones. dlq_arch.h has the contracts.
  *
  * A loaded register is usable three instructions later. Inputs alternate between m0 and m1, and
  * weights between m2 and m3. Weights lie one halfword off the inputs, so each of four products
  * frees a different register, and reloads it exactly three instructions before its next use. */
 #include "dlq_arch.h"
 #ifdef DLQ_HAVE_MAC16
-#include "dlq_mac16.h"
+#include "dlq_xtensa.h"
 
 /* Offsets in dlq_dots and dlq_channel. */
 #define INPUT 0
@@ -19,7 +19,7 @@
 #define INPUT_STEP 28
 #define OUTPUT_STEP 32
 #define LOW 36
-#define HIGH 40
+#define PLANE_STEP 48
 #define BIAS_LOW 0
 #define BIAS_HIGH 4
 #define SHIFT 6
@@ -62,13 +62,14 @@
 #define PASSES 8
 #define NEXT_OUTPUT 12
 #define CHANNELS_END 16
+#define PLANE 20
 
 .macro first_two_products
     mula.da.lh.ldinc m2, w, m0, w_first
     product1
 .endm
 
-.macro dots_over_pixels name, longest, wide, packed
+.macro dots_over_pixels name, form, longest, wide, packed
 function \name, 48
     l32i top, dots, LENGTH
     l32i sum, dots, PIXEL_COUNT
@@ -80,8 +81,7 @@ function \name, 48
     movi w, .L\name\()_next_channel
     l32i out, dots, OUTPUT
     l32i bias_low, dots, CHANNEL_COUNT
-    l32i low, dots, LOW
-    l32i high, dots, HIGH
+    load_limits \form, low, high, dots, LOW
     addi sum, sum, -1
     s32i sum, sp, PASSES
     slli out_step, out_step, 1
@@ -96,6 +96,10 @@ function \name, 48
     addx8 bias_low, bias_low, channel
     s32i bias_low, sp, CHANNELS_END
     addi w, w_start, -2
+.if !\packed
+    l32i x, dots, INPUT
+    s32i x, sp, PLANE
+.endif
     j .L\name\()_channel
 
     .balign 4
@@ -125,7 +129,7 @@ function \name, 48
 .endif
     xsr.acclo sum
     first_two_products
-    store_output \wide, sum, top, low, high, out, 0
+    store_output \form, \wide, sum, top, low, high, out, 0
 
 .L\name\()_next_channel:
     l32i sum, sp, CHANNELS_END
@@ -134,7 +138,12 @@ function \name, 48
     beq channel, sum, .L\name\()_done
     addx2 w, top, w_start
 .L\name\()_channel:
+.if \packed
     l32i x, dots, INPUT
+.else
+    l32i x, sp, PLANE
+    l32i sum, dots, PLANE_STEP
+.endif
     l32i out, sp, NEXT_OUTPUT
     l16si top, channel, SHIFT
     l32i bias_low, channel, BIAS_LOW
@@ -143,6 +152,10 @@ function \name, 48
 .endif
     mov w_start, w
     l32i w_first, w, 0
+.if !\packed
+    addx2 sum, sum, x
+    s32i sum, sp, PLANE
+.endif
     addi x, x, -4
     ldinc m0, x
     ldinc m3, w
@@ -160,12 +173,18 @@ function \name, 48
     first_two_products
     jx top
 .L\name\()_done:
-    leave
+    leave_watching \form, low, high
 .endm
 
-dots_over_pixels dlq_dots_packed_mac16, DLQ_NARROW_LENGTH, 0, 1
-dots_over_pixels dlq_dots_narrow_mac16, DLQ_NARROW_LENGTH, 0, 0
-dots_over_pixels dlq_dots_wide_mac16, DLQ_WIDE_LENGTH, 1, 0
+dots_over_pixels dlq_dots_packed_clamp_mac16, CLAMP, DLQ_NARROW_LENGTH, wide=0, packed=1
+dots_over_pixels dlq_dots_packed_relu_mac16, RELU, DLQ_NARROW_LENGTH, wide=0, packed=1
+dots_over_pixels dlq_dots_packed_open_mac16, OPEN, DLQ_NARROW_LENGTH, wide=0, packed=1
+dots_over_pixels dlq_dots_narrow_clamp_mac16, CLAMP, DLQ_NARROW_LENGTH, wide=0, packed=0
+dots_over_pixels dlq_dots_narrow_relu_mac16, RELU, DLQ_NARROW_LENGTH, wide=0, packed=0
+dots_over_pixels dlq_dots_narrow_open_mac16, OPEN, DLQ_NARROW_LENGTH, wide=0, packed=0
+dots_over_pixels dlq_dots_wide_clamp_mac16, CLAMP, DLQ_WIDE_LENGTH, wide=1, packed=0
+dots_over_pixels dlq_dots_wide_relu_mac16, RELU, DLQ_WIDE_LENGTH, wide=1, packed=0
+dots_over_pixels dlq_dots_wide_open_mac16, OPEN, DLQ_WIDE_LENGTH, wide=1, packed=0
 
 /* One pixel at a time, over all channels, whose weights follow one another without a gap. */
 
@@ -176,20 +195,20 @@ dots_over_pixels dlq_dots_wide_mac16, DLQ_WIDE_LENGTH, 1, 0
 #define shift a10
 #define pixels a15
 
-function dlq_dots_long_mac16, 32
+.macro dots_over_channels name, form
+function \name, 32
     l32i quads, dots, LENGTH
     l32i x_start, dots, INPUT
     l32i out_start, dots, OUTPUT
     l32i channels_end, dots, CHANNEL_COUNT
     l32i channel, dots, CHANNELS
     l32i pixels, dots, PIXEL_COUNT
-    l32i low, dots, LOW
-    l32i high, dots, HIGH
+    load_limits \form, low, high, dots, LOW
     srli quads, quads, 2
     addi quads, quads, -1
     addi x_start, x_start, -4
     addx8 channels_end, channels_end, channel
-.Lpixel:
+.L\name\()_pixel:
     l32i w, dots, WEIGHTS
     l32i channel, dots, CHANNELS
     mov x, x_start
@@ -203,13 +222,13 @@ function dlq_dots_long_mac16, 32
     wsr.acclo sum
     wsr.acchi top
     addi out, out_start, -2
-.Lchannel:
-    loop quads, .Llast_four
+.L\name\()_channel:
+    loopnez quads, .L\name\()_last_four
     product0
     product1
     product2
     product3
-.Llast_four:
+.L\name\()_last_four:
     l16si shift, channel, SHIFT
     l32i sum, channel, CHANNEL_BYTES + BIAS_LOW
     l16si top, channel, CHANNEL_BYTES + BIAS_HIGH
@@ -223,16 +242,83 @@ function dlq_dots_long_mac16, 32
     xsr.acclo sum
     xsr.acchi top
     ssr shift
-    store_output 1, sum, top, low, high, out, 0
-    bne channel, channels_end, .Lchannel
+    store_output \form, 1, sum, top, low, high, out, 0
+    bne channel, channels_end, .L\name\()_channel
 
     l32i sum, dots, INPUT_STEP
     l32i top, dots, OUTPUT_STEP
     addi pixels, pixels, -1
     addx2 x_start, sum, x_start
     addx2 out_start, top, out_start
-    bnez pixels, .Lpixel
-    leave
+    bnez pixels, .L\name\()_pixel
+    leave_watching \form, low, high
+.endm
+
+dots_over_channels dlq_dots_long_clamp_mac16, CLAMP
+dots_over_channels dlq_dots_long_relu_mac16, RELU
+dots_over_channels dlq_dots_long_open_mac16, OPEN
+
+/* One pixel alone. The hardware loop runs over channels, and is entered as that over pixels is. */
+.macro dots_of_one_pixel name, form
+function \name, 32
+    l32i quads, dots, LENGTH
+    l32i x_start, dots, INPUT
+    l32i w, dots, WEIGHTS
+    l32i channel, dots, CHANNELS
+    l32i pixels, dots, CHANNEL_COUNT
+    movi out_start, .L\name\()_last_four + 3 * 4
+    movi channels_end, .L\name\()_done
+    l32i out, dots, OUTPUT
+    load_limits \form, low, high, dots, LOW
+    addx2 quads, quads, quads
+    sub out_start, out_start, quads
+    loop_between out_start, channels_end
+    addi x_start, x_start, -4
+    mov x, x_start
+    addi w, w, -6
+    l32i sum, channel, BIAS_LOW
+    l16si top, channel, BIAS_HIGH
+    ldinc m0, x
+    ldinc m2, w
+    ldinc m3, w
+    ldinc m1, x
+    wsr.acclo sum
+    wsr.acchi top
+    l16si shift, channel, SHIFT
+    addi out, out, -2
+    addi pixels, pixels, -1
+    loop_repeats pixels
+    jx out_start
+
+    .balign 4
+.rept DLQ_NARROW_LENGTH / 4 - 1
+    product0
+    product1
+    product2
+    product3
+.endr
+.L\name\()_last_four:
+    l32i sum, channel, CHANNEL_BYTES + BIAS_LOW
+    l16si top, channel, CHANNEL_BYTES + BIAS_HIGH
+    product0
+    mov x, x_start
+    product1
+    product2
+    product3
+    addi channel, channel, CHANNEL_BYTES
+    ssr shift
+    xsr.acclo sum
+    xsr.acchi top
+    l16si shift, channel, SHIFT
+    addi out, out, 2
+    store_output \form, 1, sum, top, low, high, out, 0
+.L\name\()_done:
+    leave_watching \form, low, high
+.endm
+
+dots_of_one_pixel dlq_dots_single_clamp_mac16, CLAMP
+dots_of_one_pixel dlq_dots_single_relu_mac16, RELU
+dots_of_one_pixel dlq_dots_single_open_mac16, OPEN
 
 /* int64_t dlq_dot_mac16(even, odd, length). 256 products cannot wrap the 40 bits. */
 

@@ -4,7 +4,7 @@
  * elements of each. A compiler spills its registers around loops this short. */
 #include "dlq_arch.h"
 #ifdef DLQ_HAVE_MAC16
-#include "dlq_mac16.h"
+#include "dlq_xtensa.h"
 
 /* Offsets in dlq_columns. */
 #define TO 0
@@ -46,6 +46,8 @@
     \instruction a12, \base, \first
 .ifnb \second
     \instruction a13, \base, \second
+.endif
+.ifnb \third
     \instruction a14, \base, \third
 .endif
 .ifnb \fourth
@@ -74,6 +76,42 @@
     bgei remaining, \elements, 2b
 4:
 .endm
+
+#ifdef DLQ_HAVE_PIE
+/* The last of a column's vectors steps on to the next column. */
+.macro each_vector count, instruction, base, rest, registers:vararg
+.set moved, 0
+.irp register, \registers
+.set moved, moved + 1
+.if moved < \count
+    \instruction\().ip \register, \base, 16
+.elseif moved == \count
+    \instruction\().xp \register, \base, \rest
+.endif
+.endr
+.endm
+
+.macro move_vectors count
+    blti remaining, 8 * \count, 4f
+    addi a13, from_step, 16 - 16 * \count
+    addi a14, to_step, 16 - 16 * \count
+2:  mov to, to_start
+    mov from, from_start
+    loopnez before, 1f
+    each_vector \count, ee.vst.128, to, a14, q7, q7, q7, q7
+1:  loopnez inside, 3f
+    each_vector \count, ee.vld.128, from, a13, q0, q1, q2, q3
+    each_vector \count, ee.vst.128, to, a14, q0, q1, q2, q3
+3:  loopnez after, 1f
+    each_vector \count, ee.vst.128, to, a14, q7, q7, q7, q7
+1:  addi remaining, remaining, -8 * \count
+    addi to_start, to_start, 16 * \count
+    addi from_start, from_start, 16 * \count
+    beqz remaining, .Lnext_row
+    bgei remaining, 8 * \count, 2b
+4:
+.endm
+#endif
 
 function dlq_interleave_xtensa, 32
     l32i a12, columns, ROW_COUNT
@@ -107,7 +145,17 @@ function dlq_interleave_xtensa, 32
     or a13, to_step, from_step
     or a12, a12, a13
     bbsi a12, 1, .Lhalfwords
+#ifdef DLQ_HAVE_PIE
+    extui a12, a12, 0, 4
+    bnez a12, .Lwords
+    ee.zero.q q7
+    move_vectors 4
+    move_vectors 2
+    move_vectors 1
+.Lwords:
+#endif
     move_elements 8, l32i, s32i, 0, 4, 8, 12
+    move_elements 4, l32i, s32i, 0, 4
 .Lhalfwords:
     move_elements 3, l16ui, s16i, 0, 2, 4
     move_elements 1, l16ui, s16i, 0

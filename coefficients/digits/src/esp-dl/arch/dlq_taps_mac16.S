@@ -1,4 +1,4 @@
-/* 3x3 depthwise convolution. dlq_arch.h has the contract.
+/* Depthwise convolution with up to nine taps. dlq_arch.h has the contract.
  *
  * Each tap has a pointer, and each product loads a later tap's word for free. A word holds two
  * channels and must be loaded once for each. LDINC and LDDEC always move the pointer, so four
@@ -6,7 +6,7 @@
  * spent on an input's address, and any stride or dilation costs the same. */
 #include "dlq_arch.h"
 #ifdef DLQ_HAVE_MAC16
-#include "dlq_mac16.h"
+#include "dlq_xtensa.h"
 
 /* Offsets in dlq_taps and dlq_filter_group. */
 #define FILTERS 36
@@ -16,7 +16,6 @@
 #define INPUT_STEP 52
 #define OUTPUT_STEP 56
 #define LOW 60
-#define HIGH 64
 #define BIAS_LOW 72
 #define BIAS_HIGH 88
 #define SHIFT 92
@@ -108,13 +107,13 @@
     refill
 .endm
 
-/* Ends channel \this in 32 bits, with the first products of \next in the readout's stalls. */
-.macro narrow_handover this, half, next, next_half, next_move
-    last_two \half, \next_move, load_field l32i, sum, BIAS_LOW + 4 * \next
-    load_field l8ui, other, SHIFT + \this
-    xsr.acclo sum
+/* Ends a channel in 32 bits, whose sum then replaces the bias in \result. The previous channel's
+ * output and the next one's first products fill the readout's stalls. */
+.macro narrow_handover half, result, next, next_half, next_move, filler:vararg
+    last_two \half, \next_move, load_field l32i, \result, BIAS_LOW + 4 * \next
+    \filler
+    xsr.acclo \result
     first_two \next_half, \next_move
-    ssr other
 .endm
 
 .macro narrow_group
@@ -124,49 +123,106 @@
     wsr.acclo sum
     first_two l, ldinc
     middle_five l, ldinc
-    narrow_handover 0, l, 2, l, ldinc
-    store_output 0, sum, other, low, high, out, 2
-    middle_five l, ldinc
-    narrow_handover 2, l, 1, h, lddec
-    store_output 0, sum, other, low, high, out, 6
-    middle_five h, lddec
-    narrow_handover 1, h, 3, h, ldinc
-    middle_five h, ldinc
-    last_two h, ldinc, store_output 0, sum, other, low, high, out, 4
-    load_field l8ui, other, SHIFT + 3
-    addi w, w, GROUP_BYTES - 18 * 4
-    rsr.acclo sum
-    addi out, out, 8
+    narrow_handover l, sum, 2, l, ldinc, load_field l8ui, other, SHIFT
     ssr other
-    store_output 0, sum, other, low, high, out, 0
+    middle_five l, ldinc
+    narrow_handover l, other, 1, h, lddec, store_output form, 0, sum, sum, low, high, out, 2
+    middle_five h, lddec
+    narrow_handover h, sum, 3, h, ldinc, store_output form, 0, other, other, low, high, out, 6
+    middle_five h, ldinc
+    last_two h, ldinc, addi w, w, GROUP_BYTES - 18 * 4
+    finish_output form, 0, sum, sum, low, high
+    rsr.acclo other
+    s16i sum, out, 4
+    addi out, out, 8
+    store_output form, 0, other, other, low, high, out, 0
 .endm
 
-.macro wide_channel this, half, move, next_move
-    load_field l32i, sum, BIAS_LOW + 4 * \this
-    load_field l8ui, other, BIAS_HIGH + \this
-    refill
-    refill
-    wsr.acclo sum
-    wsr.acchi other
-    first_two \half, \move
-    middle_five \half, \move
-    last_two \half, \next_move, load_field l8ui, other, SHIFT + \this
+/* The same in 40 bits, where both registers hold the sum, and each channel has its own shift. */
+.macro wide_handover this, half, next, next_half, next_move
+    load_field l8ui, other, SHIFT + \this
+    last_two \half, \next_move, load_field l32i, sum, BIAS_LOW + 4 * \next
     ssr other
-    rsr.acclo sum
-    rsr.acchi other
-    store_output 1, sum, other, low, high, out, 2 + 2 * \this
+    load_field l8ui, other, BIAS_HIGH + \next
+    xsr.acclo sum
+    xsr.acchi other
+    first_two \next_half, \next_move
+    store_output form, 1, sum, other, low, high, out, 2 + 2 * \this
+    middle_five \next_half, \next_move
 .endm
 
 .macro wide_group
-    wide_channel 0, l, ldinc, ldinc
-    wide_channel 2, l, ldinc, lddec
-    wide_channel 1, h, lddec, ldinc
-    wide_channel 3, h, ldinc, ldinc
+    load_field l32i, sum, BIAS_LOW
+    load_field l8ui, other, BIAS_HIGH
+    load_weights
+    load_weights
+    wsr.acclo sum
+    wsr.acchi other
+    first_two l, ldinc
+    middle_five l, ldinc
+    wide_handover 0, l, 2, l, ldinc
+    wide_handover 2, l, 1, h, lddec
+    wide_handover 1, h, 3, h, ldinc
+    last_two h, ldinc, load_field l8ui, other, SHIFT + 3
+    ssr other
     addi w, w, GROUP_BYTES - 18 * 4
+    rsr.acclo sum
+    rsr.acchi other
     addi out, out, 8
+    store_output form, 1, sum, other, low, high, out, 0
 .endm
 
-.macro depthwise name, group
+/* With three taps, the other pointers' registers are free to hold weights. A channel's three
+ * weights begin at the low half of a word, or for the odd places in a group at the high half. */
+#define first_weights tap3
+#define last_weights tap4
+
+.macro three_loads place, this
+    l32i sum, w, 4 + BIAS_LOW + 4 * \this
+    l32i first_weights, w, 4 + 18 * \place - 2 * (\place % 2)
+    l32i last_weights, w, 8 + 18 * \place - 2 * (\place % 2)
+.endm
+
+/* Each product reloads its tap for the next channel. */
+.macro three_products half, move, place
+.if \place % 2
+    mula.da.\half\()h.\move m0, tap0, m0, first_weights
+    mula.da.\half\()l.\move m1, tap1, m1, last_weights
+    mula.ad.h\half last_weights, m2
+.else
+    mula.da.\half\()l.\move m0, tap0, m0, first_weights
+    mula.da.\half\()h.\move m1, tap1, m1, first_weights
+    mula.ad.l\half last_weights, m2
+.endif
+.endm
+
+/* Ends channel \this, and begins channel \next at place \place in its stalls. */
+.macro three_handover this, next, place, half, move, next_move
+    \move m2, tap2
+    three_loads \place, \next
+    xsr.acclo sum
+    three_products \half, \next_move, \place
+    store_output form, 0, sum, other, low, high, out, 2 + 2 * \this
+.endm
+
+.macro three_group
+    l8ui other, w, 4 + SHIFT
+    three_loads 0, 0
+    ldinc m2, tap2
+    ssr other
+    wsr.acclo sum
+    three_products l, ldinc, 0
+    three_handover 0, 2, 1, l, ldinc, lddec
+    three_handover 2, 1, 2, h, lddec, ldinc
+    three_handover 1, 3, 3, h, ldinc, ldinc
+    rsr.acclo sum
+    addi w, w, GROUP_BYTES
+    addi out, out, 8
+    store_output form, 0, sum, other, low, high, out, 0
+.endm
+
+.macro depthwise name, group, chosen_form
+.set form, \chosen_form
 function \name, 48
     l32i a3, a2, GROUP_COUNT
     l32i a4, a2, PIXEL_COUNT
@@ -193,8 +249,7 @@ function \name, 48
     add a4, a4, sum
     sub a4, a4, a5
     s32i a4, sp, OUTPUT_END
-    l32i low, a2, LOW
-    l32i high, a2, HIGH
+    load_limits form, low, high, a2, LOW
 .set offset, 0
 .irp tap, tap0, tap1, tap2, tap3, tap4, tap5, tap6, tap7, tap8
     l32i \tap, a2, offset
@@ -236,11 +291,18 @@ function \name, 48
     loop_repeats other
     j .L\name\()_group
 .L\name\()_done:
-    leave
+    leave_watching form, low, high
 .endm
 
-depthwise dlq_taps_narrow_mac16, narrow_group
-depthwise dlq_taps_wide_mac16, wide_group
+depthwise dlq_taps_narrow_clamp_mac16, narrow_group, CLAMP
+depthwise dlq_taps_narrow_relu_mac16, narrow_group, RELU
+depthwise dlq_taps_narrow_open_mac16, narrow_group, OPEN
+depthwise dlq_taps_wide_clamp_mac16, wide_group, CLAMP
+depthwise dlq_taps_wide_relu_mac16, wide_group, RELU
+depthwise dlq_taps_wide_open_mac16, wide_group, OPEN
+depthwise dlq_taps_three_clamp_mac16, three_group, CLAMP
+depthwise dlq_taps_three_relu_mac16, three_group, RELU
+depthwise dlq_taps_three_open_mac16, three_group, OPEN
 
 #endif
 #if defined(__linux__) && defined(__ELF__)

@@ -53,6 +53,29 @@ static void DLQ_HOT(dlq_average_area)(const dlq_frame *frame, const dlq_placemen
     for (int32_t i = 0; i < 3 * count; i++) rgb[i] = (uint8_t)(sums[i] / area);
 }
 
+/* Two pixels at a time fill each other's load stalls. */
+DLQ_INLINE void normalise_pairs(const uint8_t *rgb, int32_t pairs, const int16_t *first,
+                                const int16_t *second, const int16_t *third, int16_t *out, int red)
+{
+    for (; pairs > 0; pairs--, rgb += 6, out += 6) {
+        int16_t a = first[rgb[red]], b = second[rgb[1]], c = third[rgb[2 - red]];
+        int16_t d = first[rgb[3 + red]], e = second[rgb[4]], f = third[rgb[5 - red]];
+        out[0] = a, out[1] = b, out[2] = c, out[3] = d, out[4] = e, out[5] = f;
+    }
+}
+
+static void DLQ_HOT(dlq_normalise_as_rgb)(const uint8_t *rgb, int32_t pairs, const int16_t *first,
+                                          const int16_t *second, const int16_t *third, int16_t *out)
+{
+    normalise_pairs(rgb, pairs, first, second, third, out, 0);
+}
+
+static void DLQ_HOT(dlq_normalise_as_bgr)(const uint8_t *rgb, int32_t pairs, const int16_t *first,
+                                          const int16_t *second, const int16_t *third, int16_t *out)
+{
+    normalise_pairs(rgb, pairs, first, second, third, out, 2);
+}
+
 /* Reads pixels `step` bytes apart: 3, or 0 to repeat one. */
 static void DLQ_HOT(dlq_normalise)(const dlq_read_image_params *image, const uint8_t *rgb,
                                    int32_t step, int32_t count, int16_t *out)
@@ -65,6 +88,11 @@ static void DLQ_HOT(dlq_normalise)(const dlq_read_image_params *image, const uin
     }
     const int16_t *second = first + image->levels_step, *third = second + image->levels_step;
     int is_bgr = image->color == DLQ_COLOR_BGR;
+    if (step && count >= 4) {
+        (is_bgr ? dlq_normalise_as_bgr : dlq_normalise_as_rgb)(rgb, count / 2, first, second, third,
+                                                               out);
+        rgb += 3 * (count & ~1), out += 3 * (count & ~1), count %= 2;
+    }
     const int16_t *reds = is_bgr ? third : first, *blues = is_bgr ? first : third;
     int16_t *red_out = out + 2 * is_bgr, *blue_out = out + 2 * !is_bgr;
     for (int32_t i = 0; i < count; i++, rgb += step) {

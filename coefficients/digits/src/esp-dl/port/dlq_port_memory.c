@@ -3,10 +3,11 @@
 #ifdef ESP_PLATFORM
 #include "esp_heap_caps.h"
 
-/* Without 8BIT the heap may hand out IRAM, which cannot hold halfwords. */
+/* Without 8BIT the heap may hand out IRAM, which cannot hold halfwords. Without DMA it may
+ * hand out RTC memory, which is slow, and which the S3's vector instructions cannot reach. */
 void *dlq_port_alloc_internal(size_t bytes)
 {
-    return heap_caps_malloc(bytes, MALLOC_CAP_INTERNAL | MALLOC_CAP_8BIT);
+    return heap_caps_malloc(bytes, MALLOC_CAP_INTERNAL | MALLOC_CAP_8BIT | MALLOC_CAP_DMA);
 }
 
 void *dlq_port_alloc(size_t bytes)

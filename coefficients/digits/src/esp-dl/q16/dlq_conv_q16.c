@@ -1,15 +1,46 @@
+/* Convolutions and dense layers, as dot products. */
 #include "dlq_fixed.h"
 #include "dlq_q16.h"
+
+/* Vectors are stored whole and aligned, so other outputs pass through a buffer. */
+int DLQ_HOT(dlq_stage_outputs)(dlq_dots_loop *loop, const dlq_dots *dots)
+{
+    enum { PIXELS = 16 };
+    int16_t staged[PIXELS * DLQ_LANES] DLQ_VECTOR_ALIGNED;
+    dlq_dots part = *dots;
+    part.output = staged, part.output_step = part.channel_count = DLQ_LANES;
+    int has_reached = 0;
+    for (int32_t c = 0; c < dots->channel_count; c += DLQ_LANES) {
+        int32_t lanes = dlq_min(DLQ_LANES, dots->channel_count - c), step = dots->output_step;
+        part.weights = dots->weights + c * (dots->length + DLQ_BLOCK_TAIL);
+        for (int32_t first = 0; first < dots->pixel_count; first += PIXELS) {
+            part.input = dots->input + first * dots->input_step;
+            part.pixel_count = dlq_min(PIXELS, dots->pixel_count - first);
+            has_reached |= loop(&part);
+            int16_t *out = dots->output + first * step + c;
+            for (int32_t lane = 0; lane < lanes; lane++)
+                for (int32_t p = 0; p < part.pixel_count; p++)
+                    out[p * step + lane] = staged[p * DLQ_LANES + lane];
+        }
+    }
+    return has_reached;
+}
+
+static inline int run_loop(const dlq_conv_q16_params *conv, const dlq_dots *dots)
+{
+    return DLQ_UNLIKELY(conv->stage) ? conv->stage(conv->loop, dots)
+                                     : dlq_run_dots(conv->loop, dots);
+}
 
 static inline void select_channels(dlq_dots *dots, const dlq_conv_q16_params *conv, int32_t begin,
                                    int32_t end)
 {
-    dots->weights = conv->weights + DLQ_WEIGHTS_BEFORE + begin * conv->length;
-    dots->channels = conv->channels + begin;
+    dots->weights = conv->weights + (begin - conv->first_channel) * conv->filter_step;
+    dots->channels = conv->channels ? conv->channels + begin : NULL;
     dots->channel_count = end - begin;
 }
 
-static inline void run_in_place(const dlq_conv_q16_params *conv, const dlq_job *job, dlq_dots *dots)
+static inline int run_in_place(const dlq_conv_q16_params *conv, const dlq_job *job, dlq_dots *dots)
 {
     int32_t x = job->x.begin, columns = job->x.end - x, rows = 1;
     if (columns == conv->window.out_width && (uint32_t)job->y.end <= job->in[0].count &&
@@ -17,21 +48,24 @@ static inline void run_in_place(const dlq_conv_q16_params *conv, const dlq_job *
         rows = job->y.end - job->y.begin; /* they lie back to back: one run of pixels */
 
     select_channels(dots, conv, job->c.begin, job->c.end);
-    dots->input_step = conv->length;
+    dots->input_step = conv->window.channels;
     dots->pixel_count = rows * columns;
+    int has_reached = 0;
     for (int32_t y = job->y.begin; y < job->y.end; y += rows) {
-        dots->input = (const int16_t *)dlq_row(&job->in[0], y) + x * conv->length;
+        dots->input = (const int16_t *)dlq_row(&job->in[0], y) + x * dots->input_step;
         dots->output = (int16_t *)dlq_row(&job->out, y) + x * dots->output_step + job->c.begin;
-        conv->loop(dots);
+        has_reached |= run_loop(conv, dots);
     }
+    return has_reached;
 }
 
-static inline void run_on_strips(const dlq_conv_q16_params *conv, const dlq_job *job,
-                                 dlq_dots *dots)
+static int DLQ_HOT(dlq_run_on_strips)(const dlq_conv_q16_params *conv, const dlq_job *job,
+                                      dlq_dots *dots)
 {
     int32_t outputs = conv->window.out_channels / conv->groups;
     dots->input = job->scratch;
     dots->input_step = conv->advance * conv->column;
+    int has_reached = 0;
     for (int32_t c = job->c.begin; c < job->c.end; c += dots->channel_count) {
         int32_t group = c / outputs;
         select_channels(dots, conv, c, dlq_min(job->c.end, (group + 1) * outputs));
@@ -41,10 +75,11 @@ static inline void run_on_strips(const dlq_conv_q16_params *conv, const dlq_job 
                 dots->pixel_count = dlq_min(conv->strip_pixels, job->x.end - x);
                 dots->output = row + x * dots->output_step + c;
                 dlq_build_strip(conv, job, y, x, dots->pixel_count, group);
-                conv->loop(dots);
+                has_reached |= run_loop(conv, dots);
             }
         }
     }
+    return has_reached;
 }
 
 dlq_status DLQ_HOT(dlq_conv_q16)(const void *params, const dlq_job *job)
@@ -53,11 +88,56 @@ dlq_status DLQ_HOT(dlq_conv_q16)(const void *params, const dlq_job *job)
     dlq_dots dots;
     dots.length = conv->length;
     dots.output_step = conv->window.out_channels;
-    dots.low = conv->low;
-    dots.high = conv->high;
-    if (conv->column)
-        run_on_strips(conv, job, &dots);
-    else
-        run_in_place(conv, job, &dots);
-    return DLQ_OK;
+    dots.low = conv->low, dots.high = conv->high, dots.watch = job->watch;
+    dots.plane_step = 0;
+    return dlq_status_of(conv->column ? dlq_run_on_strips(conv, job, &dots)
+                                      : run_in_place(conv, job, &dots));
+}
+
+dlq_status DLQ_HOT(dlq_dense_q16)(const void *params, const dlq_job *job)
+{
+    const dlq_conv_q16_params *conv = params;
+    dlq_dots dots;
+    select_channels(&dots, conv, job->c.begin, job->c.end);
+    dots.input = (const int16_t *)(void *)job->in[0].data;
+    dots.output = (int16_t *)(void *)job->out.data + job->c.begin;
+    dots.length = conv->length, dots.pixel_count = 1;
+    dots.input_step = dots.plane_step = 0, dots.output_step = DLQ_LANES;
+    dots.low = conv->low, dots.high = conv->high, dots.watch = job->watch;
+    return dlq_status_of(dlq_run_dots(conv->loop, &dots));
+}
+
+dlq_status DLQ_HOT(dlq_conv_rows_q16)(const void *params, const dlq_job *job)
+{
+    const dlq_conv_q16_params *conv = params;
+    const dlq_window *w = &conv->window;
+    int16_t *rows = job->scratch;
+    int32_t row_size = w->width * w->channels, before = conv->advance;
+    dlq_dots dots;
+    select_channels(&dots, conv, job->c.begin, job->c.end);
+    dots.input = rows + before + (job->x.begin * w->stride_x - w->pad_x) * w->channels;
+    dots.input_step = w->stride_x * w->channels, dots.pixel_count = job->x.end - job->x.begin;
+    dots.length = conv->length, dots.run_length = w->kernel_x * w->channels,
+    dots.plane_step = conv->column;
+    dots.output_step = w->out_channels;
+    dots.low = conv->low, dots.high = conv->high, dots.watch = job->watch;
+    dlq_copy_runs(rows, NULL, &(dlq_runs){w->kernel_y, before, conv->column, 0});
+    dlq_copy_runs(rows + before + row_size, NULL,
+                  &(dlq_runs){w->kernel_y, conv->column - before - row_size, conv->column, 0});
+
+    int has_reached = 0;
+    for (int32_t y = job->y.begin; y < job->y.end; y++) {
+        for (int32_t ky = 0; ky < w->kernel_y; ky++) {
+            int32_t source = y * w->stride_y - w->pad_y + ky * w->dilation_y;
+            int16_t *to = rows + ky * conv->column + before;
+            if ((uint32_t)source < (uint32_t)w->height)
+                dlq_copy(to, dlq_row(&job->in[0], source), row_size);
+            else
+                memset(to, 0, sizeof *to * (size_t)row_size);
+        }
+        dots.output =
+            (int16_t *)dlq_row(&job->out, y) + job->x.begin * dots.output_step + job->c.begin;
+        has_reached |= run_loop(conv, &dots);
+    }
+    return dlq_status_of(has_reached);
 }

@@ -1,3 +1,5 @@
+#include <float.h>
+
 #include "dlq_q16.h"
 
 /* Adding 98304.5 moves every value that fits into 65536..131072. There all floats have one
@@ -5,14 +7,33 @@
  * The product is exact, so a fused multiply-add gives the same bits. */
 enum { LOWEST = 0x47800000, MANTISSA_BITS = 23, FRACTION_BITS = 7 };
 
-/* Below 2^MANTISSA_BITS if and only if the value fits. */
-static inline uint32_t lifted(float value, float scale)
+static inline uint32_t bits_of(float value)
 {
     union {
         float value;
         uint32_t bits;
-    } sum = {value * scale + 98304.5f};
-    return sum.bits - LOWEST;
+    } both = {value};
+    return both.bits;
+}
+
+/* Below 2^MANTISSA_BITS if and only if the value fits. `scale` is a power of two. */
+static inline uint32_t lifted(float value, float scale)
+{
+#if defined(__riscv_float_abi_soft) || defined(__XTENSA_SOFT_FLOAT__)
+    /* Without a floating-point unit, the same rounding is far cheaper by hand. */
+    enum { ONE = 1 << MANTISSA_BITS, BIAS = 127, ZERO = (1 << 22) + (1 << (FRACTION_BITS - 1)) };
+    uint32_t bits = bits_of(value), exponent = bits << 1 >> 24, mantissa = bits % ONE | ONE;
+    int32_t shift = 2 * BIAS + MANTISSA_BITS - FRACTION_BITS -
+                    (int32_t)(exponent + (bits_of(scale) >> MANTISSA_BITS));
+    if (DLQ_LIKELY(shift > 0 && exponent - 1 < 254) || (shift > 31 && !exponent)) {
+        uint32_t odd = shift > 31 ? 0 : mantissa >> shift & 1; /* ties go to even */
+        uint32_t size =
+            shift > 31 ? 0 : (mantissa + (UINT32_C(1) << (shift - 1)) - 1 + odd) >> shift;
+        uint32_t result = bits >> 31 ? ZERO - size : ZERO + size;
+        if (DLQ_LIKELY(result)) return result; /* below that, floats round more finely */
+    }
+#endif
+    return bits_of(value * scale + 98304.5f) - LOWEST;
 }
 
 static inline int16_t lowered(uint32_t bits)
@@ -38,20 +59,23 @@ static inline int quantize_run(const float *in, int32_t step, int32_t count, flo
     return !(seen >> MANTISSA_BITS);
 }
 
-static int quantize_saturating(const float *in, const dlq_axis *along, dlq_range channels,
-                               float scale, int16_t *out)
+/* Returns whether all values are accepted. */
+static int quantize_saturating(const float *in, const dlq_quantize_params *convert,
+                               dlq_range channels, int16_t *out)
 {
-    int all_fit = 1;
     for (int32_t c = channels.begin; c < channels.end; c++) {
-        float value = in[dlq_axis_at(along, c)];
-        uint32_t bits = lifted(value, scale);
+        float value = in[dlq_axis_at(&convert->map.c, c)];
+        uint32_t bits = lifted(value, convert->scale);
         out[c] = lowered(bits);
-        if (bits >> MANTISSA_BITS) out[c] = value > 0.0f ? INT16_MAX : INT16_MIN, all_fit = 0;
+        if (!(bits >> MANTISSA_BITS)) continue;
+        if (convert->refuses == DLQ_REFUSE_UNFIT) return 0;
+        if (convert->refuses == DLQ_REFUSE_NON_FINITE && !dlq_is_within(value, FLT_MAX)) return 0;
+        out[c] = value > 0.0f ? INT16_MAX : INT16_MIN;
     }
-    return all_fit;
+    return 1;
 }
 
-dlq_status DLQ_HOT(dlq_quantize)(const void *params, const dlq_job *job)
+dlq_status dlq_quantize(const void *params, const dlq_job *job)
 {
     const dlq_quantize_params *convert = params;
     const dlq_axis *along = &convert->map.c;
@@ -65,10 +89,30 @@ dlq_status DLQ_HOT(dlq_quantize)(const void *params, const dlq_job *job)
             if (!along->table && quantize_run(in + along->start + first * along->step, along->step,
                                               count, convert->scale, out + first))
                 continue;
-            if (!quantize_saturating(in, along, job->c, convert->scale, out) && convert->is_checked)
-                return DLQ_ERROR_INPUT_RANGE;
+            if (!quantize_saturating(in, convert, job->c, out)) return DLQ_ERROR_INPUT_RANGE;
         }
     }
+    return DLQ_OK;
+}
+
+/* Whole rows that lie back to back are one run. */
+static inline int32_t rows_in_a_run(const dlq_flat_params *flat, const dlq_job *job,
+                                    const dlq_rows *rows)
+{
+    int is_whole = job->c.end - job->c.begin == flat->row_size;
+    return is_whole && (uint32_t)job->y.end <= rows->count ? job->y.end - job->y.begin : 1;
+}
+
+dlq_status DLQ_HOT(dlq_quantize_flat)(const void *params, const dlq_job *job)
+{
+    const dlq_flat_params *flat = params;
+    int32_t first = job->c.begin, rows = rows_in_a_run(flat, job, &job->out), y = job->y.begin;
+    do {
+        const float *in = (const float *)(void *)job->in[0].data + flat->start + y * flat->row_size;
+        if (!quantize_run(in + first, 1, rows * (job->c.end - first), flat->scale,
+                          (int16_t *)dlq_row(&job->out, y) + first))
+            return DLQ_ERROR_INPUT_RANGE;
+    } while (DLQ_UNLIKELY((y += rows) < job->y.end));
     return DLQ_OK;
 }
 
@@ -101,6 +145,60 @@ dlq_status DLQ_HOT(dlq_dequantize)(const void *params, const dlq_job *job)
             } else {
                 dequantize_run(in, count, scale, out + along.start + first * along.step,
                                along.step);
+            }
+        }
+    }
+    return DLQ_OK;
+}
+
+dlq_status DLQ_HOT(dlq_dequantize_flat)(const void *params, const dlq_job *job)
+{
+    const dlq_flat_params *flat = params;
+    int32_t first = job->c.begin, rows = rows_in_a_run(flat, job, &job->in[0]), y = job->y.begin;
+    do {
+        float *out = (float *)(void *)job->out.data + flat->start + y * flat->row_size;
+        dequantize_run((const int16_t *)dlq_row(&job->in[0], y) + first,
+                       rows * (job->c.end - first), flat->scale, out + first, 1);
+    } while (DLQ_UNLIKELY((y += rows) < job->y.end));
+    return DLQ_OK;
+}
+
+dlq_status DLQ_HOT(dlq_quantize_columns)(const void *params, const dlq_job *job)
+{
+    const dlq_quantize_columns_params *convert = params;
+    const dlq_map *map = &convert->map;
+    uint32_t seen = 0;
+    for (int32_t y = job->y.begin; y < job->y.end; y++) {
+        const float *row = dlq_row(&job->in[0], dlq_axis_at(&map->y, y));
+        for (int32_t x = job->x.begin; x < job->x.end; x++) {
+            const float *in = row + dlq_axis_at(&map->x, x);
+            int32_t first = x * map->channels + job->c.begin;
+            int16_t *out = (int16_t *)dlq_row(&job->out, y) + first;
+            const dlq_offset_scale *line = dlq_column_at(&convert->columns, y, first);
+            for (int32_t c = job->c.begin; c < job->c.end; c++) {
+                uint32_t bits = lifted(in[dlq_axis_at(&map->c, c)] - line->offset, line->scale);
+                *out++ = lowered(bits), seen |= bits;
+                line = dlq_next_column(&convert->columns, line);
+            }
+        }
+    }
+    return seen >> MANTISSA_BITS ? DLQ_ERROR_INPUT_RANGE : DLQ_OK;
+}
+
+dlq_status DLQ_HOT(dlq_dequantize_columns)(const void *params, const dlq_job *job)
+{
+    const dlq_dequantize_columns_params *convert = params;
+    const dlq_map *map = &convert->map;
+    for (int32_t y = job->y.begin; y < job->y.end; y++) {
+        float *row = dlq_row(&job->out, dlq_axis_at(&map->y, y));
+        for (int32_t x = job->x.begin; x < job->x.end; x++) {
+            float *out = row + dlq_axis_at(&map->x, x);
+            int32_t first = x * map->channels + job->c.begin;
+            const int16_t *in = (const int16_t *)dlq_row(&job->in[0], y) + first;
+            const dlq_offset_scale *line = dlq_column_at(&convert->columns, y, first);
+            for (int32_t c = job->c.begin; c < job->c.end; c++) {
+                out[dlq_axis_at(&map->c, c)] = (float)*in++ * line->scale + line->offset;
+                line = dlq_next_column(&convert->columns, line);
             }
         }
     }

@@ -2,7 +2,17 @@
 #ifndef DLQ_FIXED_H
 #define DLQ_FIXED_H
 
+#include <string.h>
+
 #include "dlq_model.h"
+#include "dlq_vector.h"
+
+/* For a function whose constant arguments pick a form of it. */
+#if defined(__GNUC__)
+#define DLQ_INLINE static inline __attribute__((always_inline))
+#else
+#define DLQ_INLINE static inline
+#endif
 
 /* Unrolling fills the load stalls of an in-order core. A host vectorises instead. */
 #if (defined(__XTENSA__) || defined(__riscv)) && defined(__GNUC__) && __GNUC__ >= 8
@@ -27,12 +37,96 @@ static inline int16_t dlq_clamp_wide(int64_t value, int32_t low, int32_t high)
     return (int16_t)(value < low ? low : value > high ? high : value);
 }
 
-/* Whether values that span `lowest` to `highest` reach an end of int16 that is watched. */
-static inline dlq_status dlq_judge(int32_t lowest, int32_t highest, int32_t watch)
+static inline void dlq_see(dlq_extremes *seen, int32_t value)
 {
-    int32_t reached =
-        (lowest <= INT16_MIN) * DLQ_WATCH_LOW | (highest >= INT16_MAX) * DLQ_WATCH_HIGH;
-    return reached & watch ? DLQ_ERROR_SATURATED : DLQ_OK;
+    seen->lowest = dlq_min(seen->lowest, value), seen->highest = dlq_max(seen->highest, value);
+}
+
+static inline int16_t dlq_clamp_watching(int32_t value, int32_t low, int32_t high,
+                                         dlq_extremes *seen)
+{
+#ifdef __riscv /* which has no minimum or maximum: most values pass both ends by one branch */
+    if (value > low && value < high) return (int16_t)value;
+#endif
+    value = dlq_min(dlq_max(value, low), high);
+    dlq_see(seen, value);
+    return (int16_t)value;
+}
+
+/* Whether an end of int16 that is watched was reached. */
+static inline int dlq_reached(dlq_extremes seen, int32_t watch)
+{
+    return ((seen.lowest <= INT16_MIN) * DLQ_WATCH_LOW |
+            (seen.highest >= INT16_MAX) * DLQ_WATCH_HIGH) &
+           watch;
+}
+
+static inline dlq_status dlq_status_of(int has_reached)
+{
+    return has_reached ? DLQ_ERROR_SATURATED : DLQ_OK;
+}
+
+/* Runs a loop, and mends what the MAC16 assembly left unclamped. */
+static inline int dlq_run_dots(dlq_dots_loop *loop, const dlq_dots *dots)
+{
+    int has_reached = loop(dots);
+#ifdef DLQ_HAVE_MAC16
+    if (DLQ_UNLIKELY(has_reached) && dots->channels) dlq_mend_dots(loop, dots);
+#endif
+    return has_reached;
+}
+
+/* For a kernel whose input is shaped like its output, and whose box spans `count` items of a row:
+ * whole rows that lie back to back are one run. */
+static inline int32_t dlq_rows_in_a_run(const dlq_job *job, int32_t count)
+{
+    uint32_t end = (uint32_t)job->y.end;
+    int is_one_run = 2 * (uint32_t)count == job->out.row_bytes && end <= job->out.count &&
+                     end <= job->in[0].count;
+    return is_one_run ? job->y.end - job->y.begin : 1;
+}
+
+/* `count` runs of `length` items each; the steps lead from one run to the next. */
+typedef struct {
+    int32_t count, length, to_step, from_step;
+} dlq_runs;
+
+/* From NULL it writes zeros. */
+static inline void dlq_copy_runs(int16_t *to, const int16_t *from, const dlq_runs *runs)
+{
+    dlq_columns columns;
+    columns.to = to, columns.rows[0] = from, columns.row_count = 1;
+    columns.before = columns.after = 0, columns.inside = runs->count, columns.length = runs->length;
+    columns.to_step = runs->to_step, columns.from_step = runs->from_step;
+    DLQ_INTERLEAVE(&columns);
+}
+
+/* ESP-IDF makes every memcpy a call, and short runs are many. */
+static inline void dlq_copy(int16_t *to, const int16_t *from, int32_t count)
+{
+#if defined(__XTENSA__) || defined(__riscv)
+    typedef uint32_t __attribute__((may_alias)) word;
+#ifdef DLQ_HAVE_PIE
+    if (((uintptr_t)to | (uintptr_t)from | (uintptr_t)(2 * count)) % 16 == 0) {
+        dlq_copy_pie(to, from, count / DLQ_LANES);
+        return;
+    }
+#endif
+    for (int32_t eights = ((uintptr_t)to | (uintptr_t)from) % 4 ? 0 : count / 8; eights > 0;
+         eights--, to += 8, from += 8, count -= 8) {
+        const word *in = (const word *)from;
+        word a = in[0], b = in[1], c = in[2], d = in[3], *out = (word *)to;
+        out[0] = a, out[1] = b, out[2] = c, out[3] = d;
+    }
+    for (; count >= 3; count -= 3, to += 3, from += 3) {
+        int16_t a = from[0], b = from[1], c = from[2];
+        to[0] = a, to[1] = b, to[2] = c;
+    }
+    if (count > 0) to[0] = from[0];
+    if (count > 1) to[1] = from[1];
+#else
+    memcpy(to, from, sizeof *to * (size_t)count);
+#endif
 }
 
 static inline int32_t dlq_half(int32_t shift) { return (INT32_C(1) << shift) >> 1; }

@@ -1,38 +1,106 @@
-#include <string.h>
-
+/* Copies. */
 #include "dlq_fixed.h"
 #include "dlq_q16.h"
+
+static inline void fill_run(int16_t *out, int32_t count, int16_t fill)
+{
+    DLQ_UNROLL
+    for (int32_t c = 0; c < count; c++) out[c] = fill;
+}
+
+static inline void copy_strided(int16_t *out, const int16_t *in, int32_t step, int32_t count)
+{
+    for (int32_t quads = count / 4; quads > 0; quads--, in += 4 * step, out += 4) {
+        int16_t a = in[0], b = in[step], c = in[2 * step], d = in[3 * step];
+        out[0] = a, out[1] = b, out[2] = c, out[3] = d;
+    }
+    for (int32_t i = 0; i < count % 4; i++) out[i] = in[i * step];
+}
+
+/* Four channels at a time keep their places in registers, while the loop runs over pixels. */
+static void DLQ_HOT(dlq_copy_listed)(int16_t *out, const int16_t *in, const int32_t *list,
+                                     const dlq_runs *runs)
+{
+    int32_t to_step = runs->to_step, from_step = runs->from_step, c = 0;
+    for (; c + 4 <= runs->length; c += 4) {
+        const int16_t *a = in + list[c], *b = in + list[c + 1];
+        const int16_t *d = in + list[c + 2], *e = in + list[c + 3];
+        int16_t *to = out + c;
+        for (int32_t left = runs->count; left > 0; left--, to += to_step) {
+            int16_t first = *a, second = *b, third = *d, fourth = *e;
+            a += from_step, b += from_step, d += from_step, e += from_step;
+            to[0] = first, to[1] = second, to[2] = third, to[3] = fourth;
+        }
+    }
+    for (; c < runs->length; c++)
+        for (int32_t p = 0; p < runs->count; p++)
+            out[p * to_step + c] = in[p * from_step + list[c]];
+}
+
+/* Channels `first` to `end` of one pixel. */
+static void dlq_gather_pixel(const dlq_gather_q16_params *gather, const int16_t *in, int16_t *out,
+                             int32_t first, int32_t end)
+{
+    const dlq_axis *along = &gather->map.c;
+    if (gather->has_gaps) {
+        for (int32_t c = first; c < end; c++)
+            out[c] = along->table[c] < 0 ? gather->fill : in[along->table[c]];
+    } else if (along->table) {
+        DLQ_UNROLL
+        for (int32_t c = first; c < end; c++) out[c] = in[along->table[c]];
+    } else if (along->step == 1) {
+        dlq_copy(out + first, in + along->start + first, end - first);
+    } else {
+        copy_strided(out + first, in + along->start + first * along->step, along->step,
+                     end - first);
+    }
+}
 
 dlq_status DLQ_HOT(dlq_gather_q16)(const void *params, const dlq_job *job)
 {
     const dlq_gather_q16_params *gather = params;
-    const dlq_axis along = gather->map.c;
-    int32_t first = job->c.begin, count = job->c.end - first;
-    int16_t fill = gather->fill;
+    const dlq_map *map = &gather->map;
+    int32_t first = job->c.begin, end = job->c.end, pixels = job->x.end - job->x.begin;
+    int32_t copied_end = dlq_max(first, dlq_min(end, gather->copied));
+    int is_plain = !map->x.table && (map->c.table ? !gather->has_gaps : map->c.step == 1) &&
+                   pixels > 1 && copied_end > first;
     for (int32_t y = job->y.begin; y < job->y.end; y++) {
-        int32_t source = dlq_axis_at(&gather->map.y, y);
+        int32_t source = dlq_axis_at(&map->y, y);
         const int16_t *row = dlq_row(&job->in[0], dlq_max(source, 0));
-        int16_t *out_row = (int16_t *)dlq_row(&job->out, y) + first;
-        for (int32_t x = job->x.begin; x < job->x.end; x++) {
-            int32_t offset = dlq_axis_at(&gather->map.x, x);
-            int16_t *out = out_row + x * gather->map.channels;
-            if (source < 0 || offset < 0) {
-                for (int32_t c = 0; c < count; c++) out[c] = fill;
-            } else if (along.table) {
-                for (int32_t c = 0; c < count; c++) {
-                    int32_t at = along.table[first + c];
-                    out[c] = at < 0 ? fill : row[offset + at];
-                }
-            } else {
-                const int16_t *in = row + offset + along.start + first * along.step;
-                if (along.step == 1)
-                    memcpy(out, in, (size_t)count * sizeof *out);
-                else
-                    for (int32_t c = 0; c < count; c++) out[c] = in[c * along.step];
+        int16_t *out = (int16_t *)dlq_row(&job->out, y) + job->x.begin * map->channels;
+        if (is_plain && source >= 0) {
+            const int16_t *in = row + dlq_axis_at(&map->x, job->x.begin);
+            const dlq_runs runs = {pixels, copied_end - first, map->channels, map->x.step};
+            if (map->c.table)
+                dlq_copy_listed(out + first, in, map->c.table + first, &runs);
+            else
+                dlq_copy_runs(out + first, in + map->c.start + first, &runs);
+            if (copied_end == end) continue;
+            if (gather->fill == 0) {
+                dlq_copy_runs(out + copied_end, NULL,
+                              &(dlq_runs){pixels, end - copied_end, map->channels, 0});
+                continue;
             }
+        }
+        for (int32_t x = job->x.begin; x < job->x.end; x++, out += map->channels) {
+            int32_t offset = dlq_axis_at(&map->x, x),
+                    filled = source < 0 || offset < 0 ? first : copied_end;
+            if (filled > first && !is_plain)
+                dlq_gather_pixel(gather, row + offset, out, first, filled);
+            if (filled < end) fill_run(out + filled, end - filled, gather->fill);
         }
     }
     return DLQ_OK;
+}
+
+static inline void shift_run(int16_t *out, const int16_t *in, int32_t count, int32_t shift)
+{
+    for (int32_t pairs = count / 2; pairs > 0; pairs--, in += 2, out += 2) {
+        int32_t even = in[0], odd = in[1];
+        out[0] = (int16_t)dlq_round_shift(even, shift),
+        out[1] = (int16_t)dlq_round_shift(odd, shift);
+    }
+    if (count % 2) *out = (int16_t)dlq_round_shift(*in, shift);
 }
 
 dlq_status DLQ_HOT(dlq_concat_q16)(const void *params, const dlq_job *job)
@@ -42,11 +110,15 @@ dlq_status DLQ_HOT(dlq_concat_q16)(const void *params, const dlq_job *job)
     for (int32_t y = job->y.begin; y < job->y.end; y++) {
         int16_t *out = (int16_t *)dlq_row(&job->out, y) + x * channels;
         for (int32_t i = 0; i < concat->input_count; i++) {
-            int32_t width = concat->widths[i], shift = concat->shifts[i], half = dlq_half(shift);
+            int32_t width = concat->widths[i], shift = concat->shifts[i];
             const int16_t *in = (const int16_t *)dlq_row(&job->in[i], y) + x * width;
-            for (int32_t p = 0; p < pixels; p++)
-                for (int32_t c = 0; c < width; c++)
-                    out[p * channels + c] = (int16_t)((in[p * width + c] + half) >> shift);
+            if (shift)
+                for (int32_t p = 0; p < pixels; p++)
+                    shift_run(out + p * channels, in + p * width, width, shift);
+            else if (pixels == 1)
+                dlq_copy(out, in, width);
+            else
+                dlq_copy_runs(out, in, &(dlq_runs){pixels, width, channels, width});
             out += width;
         }
     }

@@ -1,96 +1,123 @@
+/* Max and average pooling. */
 #include "../runtime/dlq_window.h"
 #include "dlq_fixed.h"
 #include "dlq_q16.h"
 
-/* Folds four pixels into `out`, which may be one of them. */
-static inline void max_of_four(int16_t *out, const int16_t *const pixels[4], int32_t channels)
-{
-    const int16_t *a = pixels[0], *b = pixels[1], *c = pixels[2], *d = pixels[3];
-    int32_t i = 0;
-    for (; i + 2 <= channels; i += 2) {
-        int32_t even = dlq_max(dlq_max(a[i], b[i]), dlq_max(c[i], d[i]));
-        int32_t odd = dlq_max(dlq_max(a[i + 1], b[i + 1]), dlq_max(c[i + 1], d[i + 1]));
-        out[i] = (int16_t)even, out[i + 1] = (int16_t)odd;
-    }
-    if (i < channels) out[i] = (int16_t)dlq_max(dlq_max(a[i], b[i]), dlq_max(c[i], d[i]));
-}
+enum { AT_ONCE = 5 }; /* inputs of dlq_maxima */
 
-static void DLQ_HOT(dlq_max_pool_pixel)(const dlq_window *w, const dlq_rows *in, dlq_span rows,
-                                        int32_t x, int16_t *out)
+static void DLQ_HOT(dlq_fold_maxima)(dlq_maxima *m, int count)
 {
-    dlq_span columns = dlq_columns_inside(w, x);
-    const int16_t *pixels[4];
-    int held = 0;
-    for (int32_t ky = rows.begin; ky < rows.end; ky++) {
-        const int16_t *row = dlq_row(in, rows.origin + ky * w->dilation_y);
-        for (int32_t kx = columns.begin; kx < columns.end; kx++) {
-            if (held == 4) {
-                max_of_four(out, pixels, w->channels);
-                pixels[0] = out, held = 1;
-            }
-            pixels[held++] = row + (columns.origin + kx * w->dilation_x) * w->channels;
-        }
+    for (int spare = count; spare < AT_ONCE; spare++) m->inputs[spare] = m->inputs[count - 1];
+#ifdef DLQ_HAVE_PIE
+    uintptr_t all = (uintptr_t)m->output | (uintptr_t)(2 * m->channels);
+    for (int i = 0; i < count; i++) all |= (uintptr_t)m->inputs[i];
+    if (all % 16 == 0) {
+        dlq_maxima_pie(m);
+        return;
     }
-    if (held == 0) return;
-    for (; held < 4; held++) pixels[held] = pixels[0];
-    max_of_four(out, pixels, w->channels);
+#endif
+    if (count == AT_ONCE)
+        DLQ_MAC16_OR(dlq_maxima_5_xtensa, dlq_maxima_5_c)(m);
+    else
+        DLQ_MAC16_OR(dlq_maxima_4_xtensa, dlq_maxima_4_c)(m);
 }
 
 dlq_status DLQ_HOT(dlq_max_pool_q16)(const void *params, const dlq_job *job)
 {
     const dlq_window *w = &((const dlq_pool_q16_params *)params)->window;
-    int32_t channels = w->channels;
-    int is_two_by_two = w->kernel_y == 2 && w->kernel_x == 2 && w->dilation_x == 1 && !w->pad_x;
+    int32_t whole_end = dlq_min(job->x.end, dlq_whole_columns_end(w));
+    dlq_maxima m;
+    m.channels = w->channels, m.step = w->stride_x * w->channels;
     for (int32_t y = job->y.begin; y < job->y.end; y++) {
         dlq_span rows = dlq_rows_inside(w, y);
-        int16_t *out = dlq_row(&job->out, y);
-        int32_t x = job->x.begin;
-        if (is_two_by_two) {
-            const int16_t *top = dlq_row(&job->in[0], rows.origin + rows.begin * w->dilation_y);
-            const int16_t *bottom =
-                dlq_row(&job->in[0], rows.origin + (rows.end - 1) * w->dilation_y);
-            for (; x < job->x.end && x * w->stride_x + 1 < w->width; x++) {
-                int32_t at = x * w->stride_x * channels;
-                const int16_t *pixels[4] = {top + at, top + at + channels, bottom + at,
-                                            bottom + at + channels};
-                max_of_four(out + x * channels, pixels, channels);
+        for (int32_t x = job->x.begin; x < job->x.end; x += m.pixel_count) {
+            dlq_span columns = dlq_columns_inside(w, x);
+            m.pixel_count = columns.end - columns.begin == w->kernel_x ? whole_end - x : 1;
+            m.output = (int16_t *)dlq_row(&job->out, y) + x * w->channels;
+            m.first_step = m.step;
+            int held = 0;
+            for (int32_t ky = rows.begin; ky < rows.end; ky++) {
+                const int16_t *row = dlq_row(&job->in[0], rows.origin + ky * w->dilation_y);
+                for (int32_t kx = columns.begin; kx < columns.end; kx++) {
+                    if (held == AT_ONCE) {
+                        dlq_fold_maxima(&m, held);
+                        m.inputs[0] = m.output, m.first_step = w->channels, held = 1;
+                    }
+                    m.inputs[held++] = row + (columns.origin + kx * w->dilation_x) * w->channels;
+                }
             }
+            if (held) dlq_fold_maxima(&m, held);
         }
-        for (; x < job->x.end; x++) dlq_max_pool_pixel(w, &job->in[0], rows, x, out + x * channels);
     }
     return DLQ_OK;
 }
 
-static inline int16_t rounded_mean(int32_t sum, int32_t count)
+/* The offset makes a division unsigned, so that it rounds one way. */
+static inline uint32_t mean_offset(uint32_t count) { return count * 32768u + count / 2; }
+
+enum { LISTED_TAPS = 32 };
+
+/* Sums a pixel's `count` taps onto `start`, and divides. */
+static void DLQ_HOT(dlq_average_taps)(const int16_t *const *taps, int32_t count, int32_t channels,
+                                      uint32_t divisor, int16_t *out)
 {
-    /* The offset makes the division unsigned, so that it rounds one way. */
-    uint32_t lifted = (uint32_t)sum + (uint32_t)count * 32768u + (uint32_t)count / 2;
-    return (int16_t)((int32_t)(lifted / (uint32_t)count) - 32768);
+    uint32_t start = mean_offset(divisor);
+    int32_t c = 0;
+    for (; c + 4 <= channels; c += 4) {
+        uint32_t sums[4] = {start, start, start, start};
+        for (int32_t t = 0; t < count; t++) {
+            DLQ_UNROLL
+            for (int i = 0; i < 4; i++) sums[i] += (uint32_t)taps[t][c + i];
+        }
+        DLQ_UNROLL
+        for (int i = 0; i < 4; i++) out[c + i] = (int16_t)((int32_t)(sums[i] / divisor) - 32768);
+    }
+    for (; c < channels; c++) {
+        uint32_t sum = start;
+        for (int32_t t = 0; t < count; t++) sum += (uint32_t)taps[t][c];
+        out[c] = (int16_t)((int32_t)(sum / divisor) - 32768);
+    }
+}
+
+static void average_large(const dlq_window *w, const dlq_rows *in, dlq_span rows, dlq_span columns,
+                          uint32_t divisor, int16_t *out)
+{
+    int32_t step = w->dilation_x * w->channels;
+    for (int32_t c = 0; c < w->channels; c++) {
+        uint32_t sum = mean_offset(divisor);
+        for (int32_t ky = rows.begin; ky < rows.end; ky++) {
+            const int16_t *row = dlq_row(in, rows.origin + ky * w->dilation_y);
+            int32_t at = columns.origin * w->channels + c;
+            DLQ_UNROLL
+            for (int32_t kx = columns.begin; kx < columns.end; kx++)
+                sum += (uint32_t)row[at + kx * step];
+        }
+        out[c] = (int16_t)((int32_t)(sum / divisor) - 32768);
+    }
 }
 
 dlq_status DLQ_HOT(dlq_average_pool_q16)(const void *params, const dlq_job *job)
 {
-    enum { BATCH = 32 };
     const dlq_pool_q16_params *pool = params;
     const dlq_window *w = &pool->window;
     for (int32_t y = job->y.begin; y < job->y.end; y++) {
         dlq_span rows = dlq_rows_inside(w, y);
-        for (int32_t x = job->x.begin; x < job->x.end; x++) {
+        int16_t *out = (int16_t *)dlq_row(&job->out, y) + job->x.begin * w->channels;
+        for (int32_t x = job->x.begin; x < job->x.end; x++, out += w->channels) {
             dlq_span columns = dlq_columns_inside(w, x);
-            int16_t *out = (int16_t *)dlq_row(&job->out, y) + x * w->channels;
-            int32_t count = pool->counts_y[y] * pool->counts_x[x];
-            for (int32_t first = 0; first < w->channels; first += BATCH) {
-                int32_t sums[BATCH] = {0}, batch = dlq_min(BATCH, w->channels - first);
-                for (int32_t ky = rows.begin; ky < rows.end; ky++) {
-                    const int16_t *row = dlq_row(&job->in[0], rows.origin + ky * w->dilation_y);
-                    for (int32_t kx = columns.begin; kx < columns.end; kx++) {
-                        const int16_t *pixel =
-                            row + (columns.origin + kx * w->dilation_x) * w->channels + first;
-                        for (int32_t c = 0; c < batch; c++) sums[c] += pixel[c];
-                    }
-                }
-                for (int32_t c = 0; c < batch; c++) out[first + c] = rounded_mean(sums[c], count);
+            uint32_t divisor = (uint32_t)(pool->counts_y[y] * pool->counts_x[x]);
+            if (w->kernel_y * w->kernel_x > LISTED_TAPS) {
+                average_large(w, &job->in[0], rows, columns, divisor, out);
+                continue;
             }
+            const int16_t *taps[LISTED_TAPS];
+            int32_t count = 0;
+            for (int32_t ky = rows.begin; ky < rows.end; ky++) {
+                const int16_t *row = dlq_row(&job->in[0], rows.origin + ky * w->dilation_y);
+                for (int32_t kx = columns.begin; kx < columns.end; kx++)
+                    taps[count++] = row + (columns.origin + kx * w->dilation_x) * w->channels;
+            }
+            dlq_average_taps(taps, count, w->channels, divisor, out);
         }
     }
     return DLQ_OK;

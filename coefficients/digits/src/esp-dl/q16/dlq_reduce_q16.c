@@ -1,25 +1,80 @@
 #include "dlq_fixed.h"
 #include "dlq_q16.h"
 
-static inline int16_t scaled_sum(const dlq_reduce_q16_params *reduce, const int16_t *in)
+enum { LONGEST_32_BIT_SUM = 1 << 16 };
+
+static inline int16_t scaled(const dlq_reduce_q16_params *reduce, int64_t total)
 {
-    enum { LONGEST_32_BIT_SUM = 1 << 16 };
-    int64_t total = 0;
-    for (int32_t first = 0; first < reduce->count; first += LONGEST_32_BIT_SUM) {
-        int32_t sum = 0, end = dlq_min(reduce->count, first + LONGEST_32_BIT_SUM);
-        for (int32_t i = first; i < end; i++) sum += in[i * reduce->channels];
-        total += sum;
-    }
     return dlq_clamp_wide(dlq_round_shift_wide(total * reduce->multiplier, reduce->shift),
                           INT16_MIN, INT16_MAX);
 }
 
-static inline int16_t largest(const dlq_reduce_q16_params *reduce, const int16_t *in)
+static inline int64_t sum_one(const dlq_reduce_q16_params *reduce, const int16_t *in)
+{
+    int64_t total = 0;
+    for (int32_t first = 0; first < reduce->count; first += LONGEST_32_BIT_SUM) {
+        int32_t sum = 0, end = dlq_min(reduce->count, first + LONGEST_32_BIT_SUM);
+        DLQ_UNROLL
+        for (int32_t i = first; i < end; i++) sum += in[i * reduce->channels];
+        total += sum;
+    }
+    return total;
+}
+
+/* Sums eight neighbouring channels, of at most LONGEST_32_BIT_SUM values. */
+static void DLQ_HOT(dlq_sum_eight)(const int16_t *in, int32_t count, int32_t step, int32_t *sums)
+{
+#ifdef DLQ_HAVE_PIE
+    if (((uintptr_t)in | (uintptr_t)(2 * step)) % 16 == 0) {
+        uint8_t halves[2][32] DLQ_VECTOR_ALIGNED;
+        dlq_sum_lanes_pie(in, count, step, halves);
+        for (int c = 0; c < DLQ_LANES; c++) {
+            const uint8_t *lane = halves[c / 4] + c % 4 * 5;
+            sums[c] = (int32_t)(lane[0] | lane[1] << 8 | lane[2] << 16 | (uint32_t)lane[3] << 24);
+        }
+        return;
+    }
+#endif
+    DLQ_MAC16_OR(dlq_sums_xtensa, dlq_sums_c)(in, count, step, sums);
+}
+
+static inline void sum_pixel(const dlq_reduce_q16_params *reduce, const int16_t *in,
+                             dlq_range channels, int16_t *out)
+{
+    int32_t c = channels.begin, sums[DLQ_LANES];
+    for (; reduce->count <= LONGEST_32_BIT_SUM && c + DLQ_LANES <= channels.end; c += DLQ_LANES) {
+        dlq_sum_eight(in + c, reduce->count, reduce->channels, sums);
+        for (int i = 0; i < DLQ_LANES; i++) out[c + i] = scaled(reduce, sums[i]);
+    }
+    for (; c < channels.end; c++) out[c] = scaled(reduce, sum_one(reduce, in + c));
+}
+
+DLQ_INLINE void find_maxima(const dlq_reduce_q16_params *reduce, const int16_t *in, int16_t *out,
+                            int width)
+{
+    int32_t best[4] = {INT16_MIN, INT16_MIN, INT16_MIN, INT16_MIN}, step = reduce->channels;
+    for (int32_t left = reduce->count; left > 0; left--, in += step) {
+        DLQ_UNROLL
+        for (int c = 0; c < width; c++) best[c] = dlq_max(best[c], in[c]);
+    }
+    DLQ_UNROLL
+    for (int c = 0; c < width; c++) out[c] = (int16_t)best[c];
+}
+
+static void DLQ_HOT(dlq_max_pixel)(const dlq_reduce_q16_params *reduce, const int16_t *in,
+                                   dlq_range channels, int16_t *out)
+{
+    int32_t c = channels.begin;
+    for (; c + 4 <= channels.end; c += 4) find_maxima(reduce, in + c, out + c, 4);
+    for (; c < channels.end; c++) find_maxima(reduce, in + c, out + c, 1);
+}
+
+static inline int16_t place_of_maximum(const dlq_reduce_q16_params *reduce, const int16_t *in)
 {
     int32_t best = in[0], at = 0, wins_ties = reduce->kind == DLQ_ARGMAX_LAST;
     for (int32_t i = 1; i < reduce->count; i++)
         if (in[i * reduce->channels] + wins_ties > best) best = in[i * reduce->channels], at = i;
-    return (int16_t)(reduce->kind == DLQ_MAX ? best : at);
+    return (int16_t)at;
 }
 
 dlq_status DLQ_HOT(dlq_reduce_q16)(const void *params, const dlq_job *job)
@@ -30,9 +85,13 @@ dlq_status DLQ_HOT(dlq_reduce_q16)(const void *params, const dlq_job *job)
             const int16_t *in =
                 (const int16_t *)dlq_row(&job->in[0], y) + x * reduce.count * reduce.channels;
             int16_t *out = (int16_t *)dlq_row(&job->out, y) + x * reduce.channels;
-            for (int32_t c = job->c.begin; c < job->c.end; c++)
-                out[c] =
-                    reduce.kind == DLQ_SUM ? scaled_sum(&reduce, in + c) : largest(&reduce, in + c);
+            if (reduce.kind == DLQ_SUM)
+                sum_pixel(&reduce, in, job->c, out);
+            else if (reduce.kind == DLQ_MAX)
+                dlq_max_pixel(&reduce, in, job->c, out);
+            else
+                for (int32_t c = job->c.begin; c < job->c.end; c++)
+                    out[c] = place_of_maximum(&reduce, in + c);
         }
     }
     return DLQ_OK;

@@ -1,30 +1,50 @@
 #include "dlq_fixed.h"
 #include "dlq_q16.h"
 
-/* 2^24 * exp(-distance). Computing it twice is cheaper than scratch for every class. */
-static uint32_t weight_of(const dlq_softmax_q16_params *softmax, int32_t distance)
+/* The weights of this many classes are kept. Computing more twice is cheaper than scratch. */
+enum { KEPT = 128 };
+
+/* 2^24 * exp(-distance). */
+static inline uint32_t weight_of(const dlq_softmax_q16_params *softmax, int32_t distance)
 {
-    if (distance >= softmax->cutoff) return 0;
-    uint32_t power = ((uint32_t)distance * softmax->log2_e) >> softmax->down << softmax->up;
+    if (DLQ_UNLIKELY(distance >= softmax->cutoff)) return 0;
+    uint32_t power = ((uint32_t)distance * softmax->log2_e) >> softmax->down;
     const uint32_t *pair = softmax->powers + ((power >> 10) & 63);
     return (pair[0] - (((pair[0] - pair[1]) * (power & 1023)) >> 10)) >> (power >> 16);
 }
 
-static void softmax_pixel(const dlq_softmax_q16_params *softmax, const int16_t *in, int16_t *out)
+/* The sum of up to KEPT weights fits 32 bits. */
+static uint32_t DLQ_HOT(dlq_weigh)(const dlq_softmax_q16_params *params, const int16_t *in,
+                                   int32_t count, int32_t peak, uint32_t *weights)
 {
-    int32_t peak = in[0];
-    for (int32_t c = 1; c < softmax->channels; c++) peak = dlq_max(peak, in[c]);
+    const dlq_softmax_q16_params softmax = *params;
+    uint32_t total = 0;
+    for (int32_t c = 0; c < count; c++) total += weights[c] = weight_of(&softmax, peak - in[c]);
+    return total;
+}
 
+static void DLQ_HOT(dlq_softmax_pixel)(const dlq_softmax_q16_params *softmax, const int16_t *in,
+                                       int16_t *out)
+{
+    int32_t peak = INT16_MIN, channels = softmax->channels;
+    DLQ_UNROLL
+    for (int32_t c = 0; c < channels; c++) peak = dlq_max(peak, in[c]);
+
+    uint32_t weights[KEPT];
     uint64_t total = 0;
-    for (int32_t c = 0; c < softmax->channels; c++) total += weight_of(softmax, peak - in[c]);
+    for (int32_t c = 0; c < channels; c += KEPT)
+        total += dlq_weigh(softmax, in + c, dlq_min(KEPT, channels - c), peak, weights);
 
     /* A divisor of 16 bits keeps the division in 32. The total is at least 2^24. */
-    int32_t dropped = 9;
-    while (total >> dropped >> 16) dropped++;
-    uint32_t divisor = (uint32_t)(total >> dropped);
-    for (int32_t c = 0; c < softmax->channels; c++) {
-        uint32_t share = (weight_of(softmax, peak - in[c]) << 6) >> (dropped - 9);
-        out[c] = (int16_t)dlq_min((int32_t)((share + divisor / 2) / divisor), INT16_MAX);
+    int32_t dropped = 0;
+    for (total >>= 9; total >> 16; total >>= 1) dropped++;
+    uint32_t divisor = (uint32_t)total;
+    for (int32_t first = 0; first < channels; first += KEPT) {
+        int32_t count = dlq_min(KEPT, channels - first);
+        if (channels > KEPT) dlq_weigh(softmax, in + first, count, peak, weights);
+        for (int32_t c = 0; c < count; c++)
+            out[first + c] = (int16_t)dlq_min(
+                (int32_t)(((weights[c] << 6 >> dropped) + divisor / 2) / divisor), INT16_MAX);
     }
 }
 
@@ -35,7 +55,7 @@ dlq_status dlq_softmax_q16(const void *params, const dlq_job *job)
         const int16_t *in = dlq_row(&job->in[0], y);
         int16_t *out = dlq_row(&job->out, y);
         for (int32_t x = job->x.begin; x < job->x.end; x++)
-            softmax_pixel(softmax, in + x * softmax->channels, out + x * softmax->channels);
+            dlq_softmax_pixel(softmax, in + x * softmax->channels, out + x * softmax->channels);
     }
     return DLQ_OK;
 }

@@ -29,18 +29,15 @@ void DLQ_HOT(dlq_build_strip)(const dlq_conv_q16_params *conv, const dlq_job *jo
                               int32_t x, int32_t pixels, int32_t group)
 {
     const dlq_window *w = &conv->window;
-    /* Windows that overlap share their columns. Others are gathered a kernel column at a time. */
-    int is_shared = w->dilation_x == 1 && conv->advance == w->stride_x;
-    int32_t passes = is_shared ? 1 : w->kernel_x, step = is_shared ? 1 : w->stride_x;
-    int32_t count = is_shared ? (pixels - 1) * w->stride_x + w->kernel_x : pixels;
+    const dlq_passes passes = dlq_passes_of(conv, pixels);
     dlq_columns columns;
     columns.length = w->channels / conv->groups;
-    columns.to_step = passes * conv->column;
-    columns.from_step = step * w->channels;
-    for (int32_t kx = 0; kx < passes; kx++) {
+    columns.to_step = passes.count * conv->column;
+    columns.from_step = passes.step * w->channels;
+    for (int32_t kx = 0; kx < passes.count; kx++) {
         columns.to = (int16_t *)job->scratch + kx * conv->column;
         fill_columns(&columns, w, &job->in[0], y * w->stride_y - w->pad_y,
-                     x * w->stride_x - w->pad_x + kx * w->dilation_x, step, count,
+                     x * w->stride_x - w->pad_x + kx * w->dilation_x, passes.step, passes.columns,
                      group * columns.length);
     }
 }

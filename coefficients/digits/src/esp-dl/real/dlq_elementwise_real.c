@@ -37,6 +37,7 @@ static inline float combine(dlq_binary_kind kind, float a, float b)
     if (kind == DLQ_SUB) return a - b;
     if (kind == DLQ_DIV) return a / b;
     if (kind == DLQ_POW) return powf(a, b);
+    if (kind == DLQ_GATE) return a > 0.5f ? b : 0.0f;
     return a < 0.0f ? a * b : a;
 }
 

@@ -36,6 +36,62 @@ dlq_status dlq_scatter_real(const void *params, const dlq_job *job)
     return DLQ_OK;
 }
 
+dlq_status dlq_read_real(const void *params, const dlq_job *job)
+{
+    const dlq_read_real_params read = *(const dlq_read_real_params *)params;
+    for (int32_t y = job->y.begin; y < job->y.end; y++) {
+        const float *row = dlq_row(&job->in[0], dlq_axis_at(&read.map.y, y));
+        for (int32_t x = job->x.begin; x < job->x.end; x++) {
+            const float *in = row + dlq_axis_at(&read.map.x, x);
+            int32_t first = x * read.map.channels + job->c.begin;
+            float *out = (float *)dlq_row(&job->out, y) + first;
+            const dlq_offset_scale *line = dlq_column_at(&read.columns, y, first);
+            for (int32_t c = job->c.begin; c < job->c.end; c++, out++) {
+                *out = (in[dlq_axis_at(&read.map.c, c)] - line->offset) * line->scale;
+                if (!dlq_is_within(*out, read.limit)) return DLQ_ERROR_INPUT_RANGE;
+                line = dlq_next_column(&read.columns, line);
+            }
+        }
+    }
+    return DLQ_OK;
+}
+
+dlq_status dlq_write_real(const void *params, const dlq_job *job)
+{
+    const dlq_write_real_params write = *(const dlq_write_real_params *)params;
+    for (int32_t y = job->y.begin; y < job->y.end; y++) {
+        float *row = dlq_row(&job->out, dlq_axis_at(&write.map.y, y));
+        for (int32_t x = job->x.begin; x < job->x.end; x++) {
+            float *out = row + dlq_axis_at(&write.map.x, x);
+            int32_t first = x * write.map.channels + job->c.begin;
+            const float *in = (const float *)dlq_row(&job->in[0], y) + first;
+            const dlq_offset_scale *line = dlq_column_at(&write.columns, y, first);
+            for (int32_t c = job->c.begin; c < job->c.end; c++) {
+                out[dlq_axis_at(&write.map.c, c)] = *in++ * line->scale + line->offset;
+                line = dlq_next_column(&write.columns, line);
+            }
+        }
+    }
+    return DLQ_OK;
+}
+
+dlq_status dlq_embed(const void *params, const dlq_job *job)
+{
+    const dlq_embed_params *embed = params;
+    size_t bytes = (size_t)embed->row_bytes;
+    for (int32_t y = job->y.begin; y < job->y.end; y++) {
+        const float *tokens = dlq_row(&job->in[0], y);
+        for (int32_t x = job->x.begin; x < job->x.end; x++) {
+            if (!dlq_is_within(tokens[x], (float)(embed->tokens - 1))) return DLQ_ERROR_INPUT_RANGE;
+            int32_t row = (int32_t)tokens[x];
+            row += row < 0 ? embed->tokens : 0;
+            memcpy((uint8_t *)dlq_row(&job->out, y) + (size_t)x * bytes,
+                   (const uint8_t *)embed->table + (size_t)row * bytes, bytes);
+        }
+    }
+    return DLQ_OK;
+}
+
 dlq_status dlq_concat_real(const void *params, const dlq_job *job)
 {
     const dlq_concat_real_params *concat = params;

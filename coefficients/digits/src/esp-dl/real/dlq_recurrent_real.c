@@ -42,6 +42,7 @@ dlq_status dlq_lstm_real(const void *params, const dlq_job *job)
                                                  from_state(p, GATES, CELL * n + i, state));
                 cell[i] = gate_value(p, GATES, FORGET * n + i, x, state) * old_cell[i] +
                           gate_value(p, GATES, INPUT * n + i, x, state) * candidate;
+                cell[i] = dlq_clamp_real(cell[i], -p->cell_limit, p->cell_limit);
                 out[i] =
                     gate_value(p, GATES, OUTPUT * n + i, x, state) * dlq_apply(&p->squash, cell[i]);
             }
@@ -73,6 +74,20 @@ dlq_status dlq_gru_real(const void *params, const dlq_job *job)
                 float update = gate_value(p, GATES, UPDATE * n + i, x, state);
                 out[i] = (1.0f - update) * candidate + update * state[i];
             }
+        }
+    }
+    return DLQ_OK;
+}
+
+dlq_status dlq_rnn_real(const void *params, const dlq_job *job)
+{
+    const dlq_recurrent_real_params *p = params;
+    for (int32_t t = job->y.begin; t < job->y.end; t++) {
+        for (int32_t s = job->x.begin; s < job->x.end; s++) {
+            const float *x = (const float *)dlq_row(&job->in[0], t) + s * p->inputs;
+            const float *state = state_before(job, t) + s * p->hidden;
+            float *out = (float *)dlq_row(&job->out, t) + s * p->hidden;
+            for (int32_t i = 0; i < p->hidden; i++) out[i] = gate_value(p, 1, i, x, state);
         }
     }
     return DLQ_OK;

@@ -16,25 +16,24 @@ typedef struct {
 } share;
 
 typedef struct {
-    dlq_context *context;
     const float *const *inputs;
     float *const *outputs;
+    int is_one_piece;
+    uint8_t *blocks[DLQ_MAX_BLOCKS]; /* aligned for the model */
 } memory;
 
-static inline dlq_rows locate(const memory *m, const dlq_operand *operand)
+static inline void locate(dlq_rows *rows, const memory *m, const dlq_operand *operand)
 {
-    dlq_rows rows = {NULL, operand->row_bytes, operand->row_count};
-    if (operand->home == DLQ_IN_ARENA && m->context->block_count == 1)
-        rows.data = (uint8_t *)m->context->blocks[0] + operand->offset;
-    else if (operand->home == DLQ_IN_ARENA)
-        rows.data = (uint8_t *)m->context->blocks[operand->index] + operand->block_offset;
+    const void *data = operand->constant;
+    if (DLQ_LIKELY(operand->home == DLQ_IN_ARENA))
+        data = DLQ_LIKELY(m->is_one_piece) ? m->blocks[0] + operand->offset
+                                           : m->blocks[operand->index] + operand->block_offset;
     else if (operand->home == DLQ_IN_OUTPUT)
-        rows.data = (uint8_t *)m->outputs[operand->index];
-    else /* kernels only read these */
-        rows.data = (uint8_t *)(uintptr_t)(operand->home == DLQ_IN_INPUT
-                                               ? (const void *)m->inputs[operand->index]
-                                               : operand->constant);
-    return rows;
+        data = m->outputs[operand->index];
+    else if (operand->home == DLQ_IN_INPUT)
+        data = m->inputs[operand->index];
+    rows->data = (uint8_t *)(uintptr_t)data; /* kernels only read inputs and constants */
+    rows->row_bytes = operand->row_bytes, rows->count = operand->row_count;
 }
 
 /* Saturation lets an inference go on, so that its outputs are written. */
@@ -101,90 +100,122 @@ static void DLQ_HOT(dlq_run_on_both)(dlq_helper *helper, share *own, dlq_split s
 /* Looks through the rows of a kernel that does not watch them itself. */
 static dlq_status DLQ_HOT(dlq_scan)(const dlq_rows *rows, const dlq_step *step, int32_t watch)
 {
-    int32_t lowest = 0, highest = 0, count = (int32_t)rows->row_bytes / 2;
+    dlq_extremes seen = {0, 0};
+    int32_t count = (int32_t)rows->row_bytes / 2;
     for (int32_t y = step->first_row; y < step->first_row + step->row_count; y++) {
         const int16_t *row = dlq_row(rows, y);
+#ifdef DLQ_HAVE_PIE
+        if (((uintptr_t)row | rows->row_bytes) % 16 == 0) {
+            if (dlq_scan_pie(row, count / DLQ_LANES, watch)) return DLQ_ERROR_SATURATED;
+            continue;
+        }
+#endif
         DLQ_UNROLL
-        for (int32_t i = 0; i < count; i++)
-            lowest = dlq_min(lowest, row[i]), highest = dlq_max(highest, row[i]);
+        for (int32_t i = 0; i < count; i++) dlq_see(&seen, row[i]);
     }
-    return dlq_judge(lowest, highest, watch);
+    return dlq_status_of(dlq_reached(seen, watch));
 }
 
-static inline dlq_status run_step(const dlq_model *model, const dlq_step *step, const memory *m,
-                                  const dlq_frame *frame)
+static inline void set_box(dlq_job *job, const dlq_layer *layer, const dlq_step *step)
 {
-    const dlq_context *context = m->context;
-    const dlq_layer *layer = &model->layers[step->layer];
+    job->y = (dlq_range){step->first_row, step->first_row + step->row_count};
+    job->x = (dlq_range){0, layer->columns};
+    job->c = (dlq_range){0, layer->channels};
+    job->watch = layer->kernel_watch;
+}
+
+static dlq_status DLQ_HOT(dlq_run_step)(const dlq_layer *layer, const dlq_step *step,
+                                        const memory *m, share *work)
+{
+    const dlq_context *context = work->yielding;
     const dlq_operand *operand = layer->operands;
-    share work;
-    work.layer = layer;
-    work.yielding = context;
-    work.status = DLQ_OK;
-    work.job.watch = layer->kernel_watch;
-    work.job.frame = frame;
-    work.job.y = (dlq_range){step->first_row, step->first_row + step->row_count};
-    work.job.x = (dlq_range){0, layer->columns};
-    work.job.c = (dlq_range){0, layer->channels};
-    for (int i = 0; i < layer->input_count; i++) work.job.in[i] = locate(m, operand++);
-    work.job.out = locate(m, operand++);
-    work.job.scratch = layer->has_scratch ? locate(m, operand).data : NULL;
-
-    if (context->helper && step->split != DLQ_ONE_CORE)
-        dlq_run_on_both(context->helper, &work, (dlq_split)step->split,
-                        layer->has_scratch ? operand->row_bytes : 0);
-    else
-        dlq_run_share(&work);
-
-    if (layer->runtime_watch && work.status == DLQ_OK)
-        work.status = dlq_scan(&work.job.out, step, layer->runtime_watch);
-    if (context->observe && goes_on(work.status)) {
-        dlq_progress progress = {step->layer, step->first_row, step->row_count, &work.job.out};
-        context->observe(context->user, &progress);
+    dlq_job *job = &work->job;
+    set_box(job, layer, step);
+    locate(&job->in[0], m, operand++);
+    for (int i = 1; DLQ_UNLIKELY(i < layer->input_count); i++) locate(&job->in[i], m, operand++);
+    locate(&job->out, m, operand++);
+    if (DLQ_UNLIKELY(layer->has_scratch)) {
+        dlq_rows scratch;
+        locate(&scratch, m, operand);
+        job->scratch = scratch.data;
     }
-    return work.status;
+
+    dlq_status status;
+    if (DLQ_LIKELY(layer->is_one_tile && !context->helper && !context->yield)) {
+        status = layer->kernel(layer->params, job);
+    } else {
+        work->layer = layer, work->status = DLQ_OK;
+        if (context->helper && step->split != DLQ_ONE_CORE)
+            dlq_run_on_both(context->helper, work, (dlq_split)step->split,
+                            layer->has_scratch ? operand->row_bytes : 0);
+        else
+            dlq_run_share(work);
+        status = work->status;
+    }
+
+    if (DLQ_UNLIKELY(layer->runtime_watch) && status == DLQ_OK)
+        status = dlq_scan(&job->out, step, layer->runtime_watch);
+    return status;
 }
 
-static int block_holds(const dlq_context *context, uint32_t block, uint32_t bytes)
+/* The same without a branch. A tiny network would otherwise spend a quarter of its time here. */
+static inline dlq_status run_plain_step(const dlq_layer *layer, const dlq_step *step,
+                                        uint8_t *const *homes, dlq_job *job)
 {
-    if (bytes == 0) return 1;
-    return context->blocks[block] && (uintptr_t)context->blocks[block] % 4 == 0 &&
-           context->block_bytes[block] >= bytes;
+    const dlq_operand *in = layer->operands, *out = in + 1;
+    uint32_t in_home = in->home, out_home = out->home;
+    set_box(job, layer, step);
+    job->in[0] = (dlq_rows){homes[in_home] + in->offset, in->row_bytes, in->row_count};
+    job->out = (dlq_rows){homes[out_home] + out->offset, out->row_bytes, out->row_count};
+    return layer->kernel(layer->params, job);
 }
 
-static int arena_holds(const dlq_context *context, const dlq_model *model)
+/* Checks the context's blocks, and aligns them. */
+static inline int take_arena(memory *m, const dlq_context *context, const dlq_model *model)
 {
-    if (context->block_count == 1) return block_holds(context, 0, model->arena_bytes);
-    if (context->block_count != (int32_t)model->block_count) return 0;
-    for (uint32_t i = 0; i < model->block_count; i++)
-        if (!block_holds(context, i, model->block_bytes[i])) return 0;
+    m->is_one_piece = context->block_count == 1;
+    if (!m->is_one_piece && context->block_count != (int32_t)model->block_count) return 0;
+    for (int32_t i = 0; i < context->block_count; i++) {
+        uint8_t *block = context->blocks[i];
+        uint32_t bytes = m->is_one_piece ? model->arena_bytes : model->block_bytes[i];
+        if (!block || (uintptr_t)block % 4 || context->block_bytes[i] < bytes) return 0;
+        m->blocks[i] = block + (-(uintptr_t)block & (model->alignment - 1));
+    }
     return 1;
 }
 
-static dlq_status check_call(const dlq_model *model, const memory *m, const dlq_frame *frame)
+static inline int has_arrays(const dlq_model *model, const memory *m, const dlq_frame *frame)
 {
-    if (!model || !m->context || !m->inputs || !m->outputs) return DLQ_ERROR_ARGUMENT;
+    if (!m->inputs || !m->outputs) return 0;
     for (uint32_t i = 0; i < model->input_count; i++)
-        if (!m->inputs[i] && !(frame && (int32_t)i == model->image_input))
-            return DLQ_ERROR_ARGUMENT;
+        if (DLQ_UNLIKELY(!m->inputs[i]) && !(frame && (int32_t)i == model->image_input)) return 0;
     for (uint32_t i = 0; i < model->output_count; i++)
-        if (!m->outputs[i]) return DLQ_ERROR_ARGUMENT;
-    if (!arena_holds(m->context, model)) return DLQ_ERROR_ARENA;
-    return frame ? dlq_check_frame(frame) : DLQ_OK;
+        if (!m->outputs[i]) return 0;
+    return 1;
 }
 
-static dlq_status DLQ_HOT(dlq_run_steps)(const dlq_model *model, const memory *m,
-                                         const dlq_frame *frame)
+static dlq_status DLQ_HOT(dlq_run_steps)(const dlq_model *model, dlq_context *context,
+                                         const memory *m, const dlq_frame *frame)
 {
+    share work;
+    work.yielding = context, work.job.frame = frame, work.job.scratch = NULL;
+    uint8_t *const homes[] = {m->blocks[0], (uint8_t *)(uintptr_t)m->inputs[0],
+                              (uint8_t *)m->outputs[0]};
+    int is_plain = m->is_one_piece & !context->helper & !context->yield;
     dlq_status status = DLQ_OK;
-    for (uint32_t i = 0; i < model->step_count && goes_on(status); i++) {
-        const dlq_step *step = &model->steps[i];
-        dlq_status next = run_step(model, step, m, frame);
-        if (next == DLQ_OK) continue;
-        if (next == DLQ_ERROR_SATURATED && step->layer < (uint32_t)m->context->saturated_layer) {
-            m->context->saturated_layer = step->layer;
-            m->context->saturated_layer_name = model->layers[step->layer].name;
+    for (const dlq_step *step = model->steps, *end = step + model->step_count; step < end; step++) {
+        const dlq_layer *layer = &model->layers[step->layer];
+        dlq_status next = DLQ_LIKELY(layer->is_plain & is_plain)
+                              ? run_plain_step(layer, step, homes, &work.job)
+                              : dlq_run_step(layer, step, m, &work);
+        if (DLQ_UNLIKELY(context->observe) && goes_on(next)) {
+            dlq_progress progress = {step->layer, step->first_row, step->row_count, &work.job.out};
+            context->observe(context->user, &progress);
         }
+        if (DLQ_LIKELY(next == DLQ_OK)) continue;
+        if (next != DLQ_ERROR_SATURATED) return next;
+        if (status == DLQ_OK || step->layer < context->saturated_layer)
+            context->saturated_layer = step->layer, context->saturated_layer_name = layer->name;
         status = next;
     }
     return status;
@@ -193,8 +224,12 @@ static dlq_status DLQ_HOT(dlq_run_steps)(const dlq_model *model, const memory *m
 dlq_status dlq_run(const dlq_model *model, dlq_context *context, const dlq_frame *frame,
                    const float *const *inputs, float *const *outputs)
 {
-    const memory m = {context, inputs, outputs};
-    if (context) context->saturated_layer = -1, context->saturated_layer_name = NULL;
-    dlq_status status = check_call(model, &m, frame);
-    return status == DLQ_OK ? dlq_run_steps(model, &m, frame) : status;
+    memory m;
+    m.inputs = inputs, m.outputs = outputs;
+    if (!model || !context) return DLQ_ERROR_ARGUMENT;
+    context->saturated_layer = -1, context->saturated_layer_name = NULL;
+    if (!has_arrays(model, &m, frame)) return DLQ_ERROR_ARGUMENT;
+    if (!take_arena(&m, context, model)) return DLQ_ERROR_ARENA;
+    dlq_status status = frame ? dlq_check_frame(frame) : DLQ_OK;
+    return status == DLQ_OK ? dlq_run_steps(model, context, &m, frame) : status;
 }

@@ -107,11 +107,15 @@ dlq_status dlq_self_test_in(const dlq_model *model, const dlq_context *context,
                             float *const *inputs, float *const *outputs)
 {
     dlq_frame pixels, *frame = NULL;
+    const dlq_pattern *patterns = model->self_test.patterns;
     uint32_t state = SEED;
     for (uint32_t i = 0; i < model->input_count; i++) {
         if ((int32_t)i == model->image_input) {
             state = seed_pixels((uint32_t *)(void *)inputs[i], input_words(model, i), state);
             pixels = dlq_own_frame(model, inputs[i]), frame = &pixels;
+        } else if (patterns && patterns[i].count) {
+            for (uint32_t j = 0; j < model->input_sizes[i]; j++)
+                inputs[i][j] = patterns[i].values[j % patterns[i].count];
         } else {
             const float *range = model->self_test.input_ranges + 2 * i;
             state = seed_floats(inputs[i], model->input_sizes[i], range, state);

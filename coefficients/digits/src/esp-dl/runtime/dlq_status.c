@@ -1,4 +1,16 @@
 #include "dlq.h"
+#include "dlq_arch.h"
+
+const char *dlq_kernels(void)
+{
+#if defined(DLQ_HAVE_PIE)
+    return "pie";
+#elif defined(DLQ_HAVE_MAC16)
+    return "mac16";
+#else
+    return "portable";
+#endif
+}
 
 const char *dlq_status_text(dlq_status status)
 {

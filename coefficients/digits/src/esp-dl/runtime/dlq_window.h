@@ -27,4 +27,11 @@ static inline dlq_span dlq_columns_inside(const dlq_window *w, int32_t x)
     return dlq_span_inside(x * w->stride_x - w->pad_x, w->kernel_x, w->dilation_x, w->width);
 }
 
+/* The first output column whose window passes the input's right edge. */
+static inline int32_t dlq_whole_columns_end(const dlq_window *w)
+{
+    int32_t last_start = w->width + w->pad_x - 1 - (w->kernel_x - 1) * w->dilation_x;
+    return last_start < 0 ? 0 : last_start / w->stride_x + 1;
+}
+
 #endif

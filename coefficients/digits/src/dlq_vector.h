@@ -1,0 +1,120 @@
+/* Inner loops that work on eight channels at a time: assembly for the ESP32-S3's vector unit
+ * (PIE), and portable C with the same bits. Pointers are 16-byte aligned unless a loop says not.
+ *
+ * Eight neighbouring channels are a group, and each is a lane. A group's constants are a block:
+ *
+ *     one vector of 8 weights for each term of the sum
+ *     bias_low   \  a lane's bias is bias_low - 32768 * bias_high
+ *     bias_high  /
+ *     shift         in the first halfword; the group shares it
+ */
+#ifndef DLQ_VECTOR_H
+#define DLQ_VECTOR_H
+
+#include "dlq_arch.h"
+
+#define DLQ_LANES 8
+#define DLQ_BLOCK_TAIL 3 /* vectors after a block's weights */
+#define DLQ_WINDOW_ROWS 32
+
+#ifndef __ASSEMBLER__
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Loops over blocks take a dlq_dots whose `weights` are blocks, whose `length`, `channel_count`
+ * and `output_step` are multiples of 8, and which has no `channels`. A block's first two vectors
+ * of weights come last. These loops saturate, so none needs to run again. */
+dlq_dots_loop dlq_blocks_c;
+
+/* The same for a window in rows: runs of `run_length` inputs that lie `plane_step` apart.
+ * `length` counts them all and one weight of zero, and is even. */
+dlq_dots_loop dlq_blocks_in_rows_c;
+
+/* A run of depthwise outputs, whose windows have the same taps inside the input. */
+typedef struct {
+    const int16_t *blocks;
+    int16_t *output;
+    int32_t group_count, pixel_count;
+    int32_t tap_count, kernel_x;                /* of the whole filter */
+    int32_t first_tap, row_count, column_count; /* the part inside */
+    int32_t offset, column_step, pixel_step;    /* elements of the input */
+    int32_t output_step;
+    int32_t low, high, watch;
+    const int16_t
+        *rows[DLQ_WINDOW_ROWS + 1]; /* each one's first tap is at `offset`; one is spare */
+} dlq_windows;
+
+typedef int dlq_windows_loop(const dlq_windows *windows);
+dlq_windows_loop dlq_windows_c;
+
+/* (x * scale + bias) >> shift. A block's weights are the scales of positive and negative x. */
+typedef struct {
+    const int16_t *blocks, *input;
+    int16_t *output;
+    int32_t group_count, pixel_count, step;
+    int32_t low, high, watch;
+} dlq_lines;
+
+int dlq_lines_c(const dlq_lines *lines);
+
+/* Widens `count` vectors of bytes to ((byte - zero) * multiplier) >> 7. `bytes` is 8-byte aligned,
+ * and `scales` is a vector of multipliers and one of zeros. */
+void dlq_widen_lanes_c(const uint8_t *bytes, const int16_t *scales, int32_t count, int16_t *to);
+
+#ifdef DLQ_HAVE_PIE
+/* By length. `input_step` is a multiple of 8. */
+dlq_dots_loop dlq_blocks_8_clamp_pie, dlq_blocks_8_relu_pie, dlq_blocks_8_open_pie;
+dlq_dots_loop dlq_blocks_16_clamp_pie, dlq_blocks_16_relu_pie, dlq_blocks_16_open_pie;
+dlq_dots_loop dlq_blocks_24_clamp_pie, dlq_blocks_24_relu_pie, dlq_blocks_24_open_pie;
+dlq_dots_loop dlq_blocks_32_clamp_pie, dlq_blocks_32_relu_pie, dlq_blocks_32_open_pie;
+dlq_dots_loop dlq_blocks_40_clamp_pie, dlq_blocks_40_relu_pie, dlq_blocks_40_open_pie;
+dlq_dots_loop dlq_blocks_48_clamp_pie, dlq_blocks_48_relu_pie, dlq_blocks_48_open_pie;
+dlq_dots_loop dlq_blocks_long_clamp_pie, dlq_blocks_long_relu_pie, dlq_blocks_long_open_pie;
+/* For any length, step and even address of the input. */
+dlq_dots_loop dlq_blocks_unaligned_clamp_pie, dlq_blocks_unaligned_relu_pie,
+    dlq_blocks_unaligned_open_pie;
+/* For that window and number of channels, in rows. Any even address serves. */
+dlq_dots_loop dlq_blocks_3x3x1_clamp_pie, dlq_blocks_3x3x1_relu_pie, dlq_blocks_3x3x1_open_pie;
+dlq_dots_loop dlq_blocks_3x3x3_clamp_pie, dlq_blocks_3x3x3_relu_pie, dlq_blocks_3x3x3_open_pie;
+dlq_dots_loop dlq_blocks_5x5x1_clamp_pie, dlq_blocks_5x5x1_relu_pie, dlq_blocks_5x5x1_open_pie;
+dlq_dots_loop dlq_blocks_5x5x3_clamp_pie, dlq_blocks_5x5x3_relu_pie, dlq_blocks_5x5x3_open_pie;
+
+/* For whole windows of that size, which overlap their neighbours. */
+dlq_windows_loop dlq_windows_1x3_clamp_pie, dlq_windows_1x3_relu_pie, dlq_windows_1x3_open_pie;
+dlq_windows_loop dlq_windows_1x5_clamp_pie, dlq_windows_1x5_relu_pie, dlq_windows_1x5_open_pie;
+dlq_windows_loop dlq_windows_3x3_clamp_pie, dlq_windows_3x3_relu_pie, dlq_windows_3x3_open_pie;
+dlq_windows_loop dlq_windows_5x5_clamp_pie, dlq_windows_5x5_relu_pie, dlq_windows_5x5_open_pie;
+/* For any part of any window. */
+dlq_windows_loop dlq_windows_pie;
+
+int dlq_lines_pie(const dlq_lines *lines);
+void dlq_widen_lanes_pie(const uint8_t *bytes, const int16_t *scales, int32_t count, int16_t *to);
+
+/* The loops below need no constants in blocks. Kernels use them wherever the data is aligned. */
+
+/* For groups of 8, and a shift below 30. They return the watched ends that were reached. */
+int dlq_add_pie(const dlq_pairs *pairs);
+int dlq_multiply_pie(const dlq_pairs *pairs);
+
+/* The largest of five inputs, for each channel of a run of pixels. */
+void dlq_maxima_pie(const dlq_maxima *maxima);
+
+/* Sums `count` vectors, `step` elements apart. Each half of `sums` gets four lanes of 5 bytes. */
+void dlq_sum_lanes_pie(const int16_t *input, int32_t count, int32_t step, uint8_t sums[2][32]);
+
+/* The lowest and the highest of `count` vectors reach an end of int16 that is watched. */
+int dlq_scan_pie(const int16_t *values, int32_t count, int32_t watch);
+
+void dlq_copy_pie(int16_t *to, const int16_t *from, int32_t count);
+
+#define DLQ_PIE_OR(assembly, portable) assembly
+#else
+#define DLQ_PIE_OR(assembly, portable) portable
+#endif
+
+#ifdef __cplusplus
+}
+#endif
+#endif
+#endif

@@ -1,0 +1,191 @@
+/* Dot products in C, for any core. */
+#include <stddef.h>
+
+#include "dlq_portable.h"
+
+/* The assembly reads these structures by offset. */
+#ifdef DLQ_HAVE_MAC16
+typedef char dlq_layouts_match[offsetof(dlq_dots, plane_step) == 48 &&
+                                       offsetof(dlq_taps, high) == 64 &&
+                                       offsetof(dlq_columns, rows) == 32 &&
+                                       offsetof(dlq_windows, rows) == 64 &&
+                                       offsetof(dlq_maxima, step) == 36 &&
+                                       sizeof(dlq_channel) == 8 && sizeof(dlq_filter_group) == 96
+                                   ? 1
+                                   : -1];
+#endif
+
+/* A tile of outputs shares its loads, and its sums stay in registers. A core with vectors takes
+ * one sum at a time, which its compiler vectorises. */
+#if defined(__riscv)
+enum { PIXELS = 2, CHANNELS = 4, SPLIT_CHANNELS = 2 };
+#elif defined(__XTENSA__)
+enum { PIXELS = 1, CHANNELS = 2, SPLIT_CHANNELS = 2 };
+#else
+enum { PIXELS = 1, CHANNELS = 1, SPLIT_CHANNELS = 1 };
+#endif
+
+/* GCC would load a whole group first, and run out of registers. */
+#if defined(__GNUC__)
+#define SETTLE(value) __asm__ volatile("" : "+r"(value))
+#else
+#define SETTLE(value) (void)0
+#endif
+
+/* Where it has MAC16, it would move each sum in and out of the accumulator. */
+#if defined(__XTENSA__) && defined(__GNUC__)
+#define HIDE(value) __asm__("" : "+r"(value))
+#else
+#define HIDE(value) (void)0
+#endif
+
+/* How many products may be added before their sum is split. */
+typedef enum { PAIRS, EIGHTS, ALL } grouping;
+
+typedef struct {
+    const int16_t *inputs[PIXELS], *weights[CHANNELS];
+    dlq_split_sum sums[PIXELS][CHANNELS];
+} tile;
+
+DLQ_INLINE void sum_vectorised(tile *t, int32_t length, grouping grouped)
+{
+    const int16_t *a = t->inputs[0], *b = t->weights[0];
+    dlq_split_sum sum = t->sums[0][0];
+    if (grouped == ALL)
+        for (int32_t i = 0; i < length; i++) sum.wrapped += (uint32_t)(a[i] * b[i]);
+    else
+        for (int32_t i = 0; i < length; i++) dlq_accumulate(&sum, a[i] * b[i]);
+    t->sums[0][0] = sum;
+}
+
+/* Adds the next `count` products to each sum. */
+DLQ_INLINE void sum_group(tile *t, int count, int pixels, int channels, grouping grouped)
+{
+    uint32_t parts[PIXELS][CHANNELS];
+    DLQ_UNROLL_TAPS
+    for (int i = 0; i < count; i++) {
+        DLQ_UNROLL
+        for (int c = 0; c < channels; c++) {
+            DLQ_UNROLL
+            for (int p = 0; p < pixels; p++) {
+                dlq_split_sum *sum = &t->sums[p][c];
+                uint32_t product = (uint32_t)(t->inputs[p][i] * t->weights[c][i]);
+                HIDE(product);
+                uint32_t *part = grouped == ALL ? &sum->wrapped : &parts[p][c];
+                int place = grouped == PAIRS ? i % 2 : i;
+                *part = grouped == ALL || place ? *part + product : product;
+                if (PIXELS > 1 || (c == channels - 1 && i % 2)) SETTLE(*part);
+                if (grouped == PAIRS && place) dlq_accumulate_pair(sum, *part);
+                if (grouped == EIGHTS && place == count - 1) dlq_accumulate(sum, (int32_t)*part);
+            }
+        }
+    }
+    DLQ_UNROLL
+    for (int p = 0; p < pixels; p++) t->inputs[p] += count;
+    DLQ_UNROLL
+    for (int c = 0; c < channels; c++) t->weights[c] += count;
+}
+
+DLQ_INLINE void sum_tile(tile *t, int32_t length, int pixels, int channels, grouping grouped)
+{
+    if (CHANNELS == 1) {
+        sum_vectorised(t, length, grouped);
+        return;
+    }
+    int count = grouped == EIGHTS ? 8 : 4;
+    for (const int16_t *end = t->weights[0] + (length & -count); t->weights[0] != end;)
+        sum_group(t, count, pixels, channels, grouped);
+    if (count == 8 && length & 4) sum_group(t, 4, pixels, channels, grouped);
+}
+
+DLQ_INLINE void run_tile(const dlq_dots *d, int32_t pixel, int32_t channel, int pixels,
+                         int channels, grouping grouped, dlq_extremes *seen)
+{
+    tile t;
+    const dlq_channel *stages = d->channels + channel;
+    DLQ_UNROLL
+    for (int p = 0; p < pixels; p++) {
+        t.inputs[p] = d->input + (pixel + p) * d->input_step + channel * d->plane_step;
+        DLQ_UNROLL
+        for (int c = 0; c < channels; c++) {
+            t.weights[c] = d->weights + (channel + c) * d->length;
+            t.sums[p][c] = dlq_split_bias(stages[c].bias_low, stages[c].bias_high);
+        }
+    }
+    sum_tile(&t, d->length, pixels, channels, grouped);
+    int16_t *out = d->output + pixel * d->output_step + channel;
+    DLQ_UNROLL
+    for (int p = 0; p < pixels; p++, out += d->output_step) {
+        DLQ_UNROLL
+        for (int c = 0; c < channels; c++) {
+            int32_t value = grouped == ALL ? (int32_t)t.sums[p][c].wrapped >> stages[c].shift
+                                           : dlq_shifted(t.sums[p][c], stages[c].shift);
+            out[c] = dlq_clamp_watching(value, d->low, d->high, seen);
+        }
+    }
+}
+
+DLQ_INLINE int run_dots(const dlq_dots *d, grouping grouped)
+{
+    dlq_extremes seen = {0, 0};
+    int32_t c = 0, width = grouped == ALL ? CHANNELS : SPLIT_CHANNELS;
+    for (; width > 1 && !d->plane_step && c + width <= d->channel_count; c += width) {
+        int32_t p = 0;
+        for (; PIXELS > 1 && p + PIXELS <= d->pixel_count; p += PIXELS)
+            run_tile(d, p, c, PIXELS, width, grouped, &seen);
+        for (; p < d->pixel_count; p++) run_tile(d, p, c, 1, width, grouped, &seen);
+    }
+    for (; c < d->channel_count; c++)
+        for (int32_t p = 0; p < d->pixel_count; p++) run_tile(d, p, c, 1, 1, grouped, &seen);
+    return dlq_reached(seen, d->watch);
+}
+
+int DLQ_PORTABLE_LOOP(dlq_dots_narrow_c)(const dlq_dots *dots) { return run_dots(dots, ALL); }
+
+int DLQ_PORTABLE_LOOP(dlq_dots_eights_c)(const dlq_dots *dots) { return run_dots(dots, EIGHTS); }
+
+static int run_any_length(const dlq_dots *d)
+{
+    dlq_extremes seen = {0, 0};
+    for (int32_t c = 0; c < d->channel_count; c++) {
+        const dlq_channel stage = d->channels[c];
+        for (int32_t p = 0; p < d->pixel_count; p++) {
+            int64_t sum = dlq_dot_c(d->input + p * d->input_step + c * d->plane_step,
+                                    d->weights + c * d->length, d->length);
+            sum += stage.bias_low + stage.bias_high * (INT64_C(1) << 32);
+            d->output[p * d->output_step + c] =
+                dlq_clamp_watching((int32_t)(sum >> stage.shift), d->low, d->high, &seen);
+        }
+    }
+    return dlq_reached(seen, d->watch);
+}
+
+int DLQ_PORTABLE_LOOP(dlq_dots_wide_c)(const dlq_dots *dots)
+{
+    return dots->length < DLQ_LONGEST_SPLIT_SUM ? run_dots(dots, PAIRS) : run_any_length(dots);
+}
+
+int64_t DLQ_PORTABLE_LOOP(dlq_dot_c)(const int16_t *a, const int16_t *b, int32_t length)
+{
+    int64_t total = 0;
+    while (length > 0) {
+        int32_t count = dlq_min(length, DLQ_LONGEST_SPLIT_SUM);
+        dlq_split_sum sum = {0, 0};
+        DLQ_UNROLL
+        for (int32_t i = 0; i < count; i++) dlq_accumulate(&sum, a[i] * b[i]);
+        total += dlq_joined(sum);
+        a += count, b += count, length -= count;
+    }
+    return total;
+}
+
+void DLQ_PORTABLE_LOOP(dlq_byte_dots_c)(const int16_t *input, const int8_t *weights, int32_t length,
+                                        int32_t count, uint32_t *sums)
+{
+    for (int32_t c = 0; c < count; c++, weights += length) {
+        uint32_t sum = 0;
+        DLQ_UNROLL
+        for (int32_t i = 0; i < (length & ~7); i++) sum += (uint32_t)(input[i] * weights[i]);
+        sums[c] = sum;
+    }
+}

@@ -1,0 +1,320 @@
+/* Depthwise convolution for eight channels at a time. dlq_vector.h has the contract.
+ *
+ * Each product loads the next tap's inputs, and the next instruction loads a later tap's weights:
+ * two cycles for eight products. */
+#include "dlq_vector.h"
+#ifdef DLQ_HAVE_PIE
+#include "dlq_pie.h"
+
+/* Offsets in dlq_windows. */
+#define BLOCKS 0
+#define OUTPUT 4
+#define GROUP_COUNT 8
+#define PIXEL_COUNT 12
+#define TAP_COUNT 16
+#define KERNEL_X 20
+#define FIRST_TAP 24
+#define ROW_COUNT 28
+#define COLUMN_COUNT 32
+#define OFFSET 36
+#define COLUMN_STEP 40
+#define PIXEL_STEP 44
+#define OUTPUT_STEP 48
+#define LOW 52
+#define HIGH 56
+#define WATCH 60
+#define ROWS 64
+
+#define scratch a0
+#define windows a2
+#define w a3
+#define out a4
+#define out_step a5
+#define column_step a6
+#define shift a7
+#define group a8 /* the bytes of the groups before this one */
+#define next_pixel a9 /* from a row's last tap to its first for the next pixel */
+#define groups_end a10
+
+#define inputs q0
+#define even q1
+#define odd q2
+#define bias_high q3
+#define unit q4
+#define outputs q5
+
+/* Multiplies the inputs of tap \number, and loads those of the next. Rows are in a11 to a15. */
+.macro product number, rows, columns
+.set coming, (\number + 1) % (\rows * \columns)
+.irp pointer, 11, 12, 13, 14, 15
+.if coming / \columns == \pointer - 11
+.if coming % \columns == \columns - 1
+    multiply_loading \number, a\pointer, next_pixel
+.else
+    multiply_loading \number, a\pointer, column_step
+.endif
+.endif
+.endr
+.endm
+
+.macro multiply_loading number, pointer, step
+.if \number % 2
+    ee.vmulas.s16.qacc.ld.xp inputs, \pointer, \step, inputs, odd
+.else
+    ee.vmulas.s16.qacc.ld.xp inputs, \pointer, \step, inputs, even
+.endif
+.endm
+
+.macro begin_pixel taps
+    ee.ldqa.s16.128.ip w, 32 - 16 * \taps
+    ee.vmulas.s16.qacc bias_high, unit
+.endm
+
+/* The number of taps is odd. */
+.macro whole_windows name, form, rows, columns
+.set taps, \rows * \columns
+function \name, 64
+    store_bias_unit w, scratch
+    ee.vldbc.16 unit, w
+    load_vector_limits \form, windows, LOW, scratch
+    l32i column_step, windows, COLUMN_STEP
+    l32i next_pixel, windows, PIXEL_STEP
+    l32i out_step, windows, OUTPUT_STEP
+    l32i groups_end, windows, GROUP_COUNT
+    l32i w, windows, BLOCKS
+    ee.zero.q outputs
+    slli column_step, column_step, 1
+    slli next_pixel, next_pixel, 1
+.rept \columns - 1
+    sub next_pixel, next_pixel, column_step
+.endr
+    slli out_step, out_step, 1
+    slli groups_end, groups_end, 4
+    movi group, 0
+1:  l32i scratch, windows, OFFSET
+    l32i out, windows, OUTPUT
+    addx2 scratch, scratch, group
+.irp pointer, 11, 12, 13, 14, 15
+.if \pointer - 11 < \rows
+    l32i a\pointer, windows, ROWS + 4 * (\pointer - 11)
+.endif
+.endr
+    add out, out, group
+.irp pointer, 11, 12, 13, 14, 15
+.if \pointer - 11 < \rows
+    add a\pointer, a\pointer, scratch
+.endif
+.endr
+    ee.vld.128.ip even, w, 16
+    ee.vld.128.ip odd, w, 16 * taps
+    l16ui shift, w, 16
+    ee.vld.128.ip bias_high, w, -16
+    l32i scratch, windows, PIXEL_COUNT
+    ee.vld.128.xp inputs, a11, column_step
+    begin_pixel taps
+    loop scratch, 2f
+.set tap, 0
+.rept taps
+    product tap, \rows, \columns
+.if tap == taps - 1
+    ee.vld.128.ip even, w, 16 * taps
+.elseif tap == taps - 2
+    ee.vld.128.ip odd, w, -16
+.elseif tap == taps - 3
+    ee.vld.128.ip even, w, 32 - 16 * taps
+.elseif tap % 2
+    load_watching odd, w, \form, outputs, tap
+.else
+    load_watching even, w, \form, outputs, tap
+.endif
+.set tap, tap + 1
+.endr
+    ee.srcmb.s16.qacc outputs, shift, 0
+    begin_pixel taps
+    clamp_outputs \form, outputs
+    watch_outputs \form, outputs, (taps-3)
+    ee.vst.128.xp outputs, out, out_step
+2:  addi group, group, 16
+    movi scratch, 16 * (taps + DLQ_BLOCK_TAIL - 2)
+    add w, w, scratch
+    bne group, groups_end, 1b
+    watch_outputs \form, outputs
+    leave_watching_lanes \form, windows, WATCH
+.endm
+
+whole_windows dlq_windows_1x3_clamp_pie, CLAMP, 1, 3
+whole_windows dlq_windows_1x3_relu_pie, RELU, 1, 3
+whole_windows dlq_windows_1x3_open_pie, OPEN, 1, 3
+whole_windows dlq_windows_1x5_clamp_pie, CLAMP, 1, 5
+whole_windows dlq_windows_1x5_relu_pie, RELU, 1, 5
+whole_windows dlq_windows_1x5_open_pie, OPEN, 1, 5
+whole_windows dlq_windows_3x3_clamp_pie, CLAMP, 3, 3
+whole_windows dlq_windows_3x3_relu_pie, RELU, 3, 3
+whole_windows dlq_windows_3x3_open_pie, OPEN, 3, 3
+whole_windows dlq_windows_5x5_clamp_pie, CLAMP, 5, 5
+whole_windows dlq_windows_5x5_relu_pie, RELU, 5, 5
+whole_windows dlq_windows_5x5_open_pie, OPEN, 5, 5
+
+/* Any taps. */
+
+#define row a9
+#define rows_end a10
+#define row_count a10
+#define x a11
+#define offset a12
+#define more_columns a13
+#define w_skip a14
+#define bias a15
+
+/* The frame. */
+#define FIRST_WEIGHT 8 /* from the bias */
+#define OUT_END 12
+
+#define lowest q2
+#define spare q3
+#define highest q5
+
+/* The hardware loop runs along a row. */
+.macro long_rows
+1:
+    add x, x, offset
+    ee.vld.128.xp inputs, x, column_step
+    ee.vld.128.ip even, w, 16
+    loopnez more_columns, 2f
+    ee.vmulas.s16.qacc.ld.xp inputs, x, column_step, inputs, even
+    ee.vld.128.ip even, w, 16
+2:
+    l32i x, row, ROWS + 4
+    addi row, row, 4
+    ee.vmulas.s16.qacc inputs, even
+    add w, w, w_skip
+    bne row, rows_end, 1b
+.endm
+
+/* The hardware loop runs over the rows. Each loads its weights two steps ahead. */
+.macro short_rows columns
+    loop row_count, 1f
+    add x, x, offset
+    ee.vld.128.xp inputs, x, column_step
+    ee.vld.128.ip even, w, 16
+.set tap, 0
+.rept \columns - 1
+.if tap % 2
+    ee.vld.128.ip even, w, 16
+    ee.vmulas.s16.qacc.ld.xp inputs, x, column_step, inputs, spare
+.else
+    ee.vld.128.ip spare, w, 16
+    ee.vmulas.s16.qacc.ld.xp inputs, x, column_step, inputs, even
+.endif
+.set tap, tap + 1
+.endr
+    l32i x, row, ROWS + 4
+.if tap % 2
+    ee.vmulas.s16.qacc inputs, spare
+.else
+    ee.vmulas.s16.qacc inputs, even
+.endif
+    addi row, row, 4
+    add w, w, w_skip
+1:
+.endm
+
+/* For that many columns, or with 0 for any number. */
+.macro part_windows columns
+.if \columns
+    l32i row_count, windows, ROW_COUNT
+.endif
+5:
+    l32i x, windows, PIXEL_COUNT
+    l32i out, windows, OUTPUT
+    l32i offset, windows, OFFSET
+    mull x, x, out_step
+    l16ui shift, bias, 32
+    add out, out, group
+    addx2 offset, offset, group
+    add x, x, out
+    s32i x, sp, OUT_END
+6:
+    l32i w, sp, FIRST_WEIGHT
+    l32i x, windows, ROWS
+    ee.ldqa.s16.128.ip bias, 16
+    ee.vld.128.ip spare, bias, -16
+    add w, w, bias
+    ee.vmulas.s16.qacc spare, unit
+    mov row, windows
+.if \columns
+    short_rows \columns
+.else
+    long_rows
+.endif
+    l32i x, windows, PIXEL_STEP
+    l32i scratch, sp, OUT_END
+    ee.srcmb.s16.qacc inputs, shift, 0
+    clamp_outputs CLAMP, inputs
+    ee.vmin.s16 lowest, lowest, inputs
+    ee.vmax.s16 highest, highest, inputs
+    ee.vst.128.xp inputs, out, out_step
+    addx2 offset, x, offset
+    bne out, scratch, 6b
+
+    l32i x, windows, TAP_COUNT
+    l32i scratch, windows, GROUP_COUNT
+    addi x, x, DLQ_BLOCK_TAIL
+    slli x, x, 4
+    add bias, bias, x
+    addi group, group, 16
+    slli scratch, scratch, 4
+    bne group, scratch, 5b
+.endm
+
+function dlq_windows_pie, 64
+    store_bias_unit w, scratch
+    ee.vldbc.16 unit, w
+    load_vector_limits CLAMP, windows, LOW, scratch
+    ee.zero.q lowest
+    ee.zero.q highest
+    l32i column_step, windows, COLUMN_STEP
+    l32i out_step, windows, OUTPUT_STEP
+    l32i more_columns, windows, COLUMN_COUNT
+    l32i w_skip, windows, KERNEL_X
+    l32i rows_end, windows, ROW_COUNT
+    l32i x, windows, TAP_COUNT
+    l32i w, windows, FIRST_TAP
+    l32i bias, windows, BLOCKS
+    slli column_step, column_step, 1
+    slli out_step, out_step, 1
+    sub w_skip, w_skip, more_columns
+    slli w_skip, w_skip, 4
+    addi more_columns, more_columns, -1
+    addx4 rows_end, rows_end, windows
+    sub w, w, x
+    slli w, w, 4
+    s32i w, sp, FIRST_WEIGHT
+    slli x, x, 4
+    add bias, bias, x
+    movi group, 0
+    beqi more_columns, 1, .Lcolumns2
+    beqi more_columns, 2, .Lcolumns3
+    beqi more_columns, 3, .Lcolumns4
+    beqi more_columns, 4, .Lcolumns5
+    part_windows 0
+    j .Ldone
+.Lcolumns2:
+    part_windows 2
+    j .Ldone
+.Lcolumns3:
+    part_windows 3
+    j .Ldone
+.Lcolumns4:
+    part_windows 4
+    j .Ldone
+.Lcolumns5:
+    part_windows 5
+.Ldone:
+    l32i a3, windows, WATCH
+    leave_if_lanes_watched lowest, highest, a3
+
+#endif
+#if defined(__linux__) && defined(__ELF__)
+    .section .note.GNU-stack, "", %progbits
+#endif

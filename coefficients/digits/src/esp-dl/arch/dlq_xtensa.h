@@ -1,0 +1,92 @@
+/* Macros that the assembly shares. */
+/* clang-format off */
+
+/* A leaf function in an IRAM section of its own. Its frame's first word keeps the return
+ * address, which frees a0. */
+.macro function name, frame
+    .section .iram1.\name, "ax"
+    .literal_position
+    .balign 4
+    .global \name
+    .type \name, @function
+\name:
+    entry sp, \frame
+    s32i a0, sp, 0
+.endm
+
+.macro leave
+    l32i a0, sp, 0
+    retw
+.endm
+
+/* Sets the hardware loop by hand. LOOP itself reaches only 256 bytes, and has a fixed start. */
+.macro loop_between begin, end
+    wsr.lbeg \begin
+    wsr.lend \end
+.endm
+
+.macro loop_repeats extra_passes
+    wsr.lcount \extra_passes
+    isync
+.endm
+
+/* The three forms of a loop, as dlq_arch.h describes them. */
+#define CLAMP 0
+#define RELU 1
+#define OPEN 2
+
+/* `low` and `high` each hold a limit, or else the most extreme output so far. */
+.macro load_limits form, low, high, from, offset
+.if \form == OPEN
+    movi \low, 0
+.else
+    l32i \low, \from, \offset
+.endif
+.if \form == CLAMP
+    l32i \high, \from, \offset + 4
+.else
+    movi \high, 0
+.endif
+.endm
+
+/* The output stage: shift by SAR, and clamp or watch. `top` is the accumulator's high byte. */
+.macro finish_output form, wide, sum, top, low, high
+.if \wide
+    src \sum, \top, \sum
+.else
+    sra \sum, \sum
+.endif
+.if \form == OPEN
+    min \low, \low, \sum
+.else
+    max \sum, \sum, \low
+.endif
+.if \form == CLAMP
+    min \sum, \sum, \high
+.else
+    max \high, \high, \sum
+.endif
+.endm
+
+.macro store_output form, wide, sum, top, low, high, address, offset
+    finish_output \form, \wide, \sum, \top, \low, \high
+    s16i \sum, \address, \offset
+.endm
+
+/* Returns whether an output reached 32767, or in the open form -32768. */
+.macro leave_watching form, low, high
+.if \form == OPEN
+    movi a2, -1
+    xor \low, \low, a2
+    max \high, \high, \low
+.endif
+.if \form == CLAMP
+    movi a2, 0
+.else
+    addmi \high, \high, -32768
+    addi \high, \high, 1
+    srai \high, \high, 31
+    addi a2, \high, 1
+.endif
+    leave
+.endm

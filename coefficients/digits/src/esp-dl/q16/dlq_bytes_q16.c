@@ -1,0 +1,98 @@
+/* Layers whose weights are stored in 8 bits. */
+#include "dlq_fixed.h"
+#include "dlq_q16.h"
+
+void DLQ_HOT(dlq_widen_filters)(const dlq_conv_bytes_q16_params *layer, dlq_range channels,
+                                int16_t *to)
+{
+    int32_t length = layer->conv.length;
+    const uint8_t *bytes = layer->bytes + channels.begin * length;
+    for (int32_t c = channels.begin; c < channels.end; c++) {
+        int32_t multiplier = layer->scales[2 * c], offset = layer->scales[2 * c + 1] * multiplier;
+        for (int32_t quads = length / 4; quads > 0; quads--, bytes += 4, to += 4) {
+            int32_t a = bytes[0], b = bytes[1], d = bytes[2], e = bytes[3];
+            a *= multiplier, b *= multiplier, d *= multiplier, e *= multiplier;
+            to[0] = (int16_t)((a - offset) >> 7), to[1] = (int16_t)((b - offset) >> 7);
+            to[2] = (int16_t)((d - offset) >> 7), to[3] = (int16_t)((e - offset) >> 7);
+        }
+    }
+}
+
+void DLQ_HOT(dlq_widen_blocks)(const dlq_conv_bytes_q16_params *layer, dlq_range channels,
+                               int16_t *to)
+{
+    enum { SCALES = 2 * DLQ_LANES, TAIL = DLQ_BLOCK_TAIL * DLQ_LANES };
+    int32_t length = layer->conv.length;
+    for (int32_t c = channels.begin; c < channels.end; c += DLQ_LANES, to += TAIL) {
+        const int16_t *scales = layer->scales + c / DLQ_LANES * (SCALES + TAIL);
+        DLQ_PIE_OR(dlq_widen_lanes_pie, dlq_widen_lanes_c)(layer->bytes + c * length, scales,
+                                                           length, to);
+        to += DLQ_LANES * length;
+        dlq_copy(to, scales + SCALES, TAIL);
+    }
+}
+
+dlq_status DLQ_HOT(dlq_conv_bytes_q16)(const void *params, const dlq_job *job)
+{
+    const dlq_conv_bytes_q16_params *layer = params;
+    int16_t *widened = (int16_t *)job->scratch + layer->widened_at;
+    dlq_conv_q16_params conv = layer->conv;
+    dlq_job part = *job;
+    dlq_status status = DLQ_OK;
+    conv.weights = widened;
+    for (; part.c.begin < job->c.end; part.c.begin = part.c.end) {
+        part.c.end = dlq_min(job->c.end, part.c.begin + layer->widened_channels);
+        conv.first_channel = part.c.begin;
+        layer->widen(layer, part.c, widened);
+        if (dlq_conv_q16(&conv, &part) != DLQ_OK) status = DLQ_ERROR_SATURATED;
+    }
+    return status;
+}
+
+/* (((sum * multiplier) >> 7) + bias) >> shift, without a 64-bit product. */
+static inline int32_t finish(int32_t sum, int32_t multiplier, const dlq_channel *stage)
+{
+    int32_t upper = (sum >> 16) * multiplier; /* in units of 2^9 */
+    uint32_t lower = (uint32_t)((sum & 0xffff) * multiplier) >> 7;
+    uint32_t scaled = (uint32_t)upper << 9, partial = scaled + lower,
+             low = partial + stage->bias_low;
+    int32_t top = (upper >> 23) + stage->bias_high + (partial < scaled) + (low < partial);
+    return (int32_t)(low >> stage->shift | (uint32_t)top << 1 << (31 - stage->shift));
+}
+
+static int DLQ_HOT(dlq_dense_bytes_pixel)(const dlq_dense_bytes_q16_params *layer,
+                                          const dlq_job *job, const int16_t *in, int16_t *out)
+{
+    enum { BATCH = 32 };
+    int16_t *padded = job->scratch;
+    uint32_t total = 0, sums[BATCH];
+    DLQ_UNROLL
+    for (int32_t i = 0; i < layer->window.channels; i++) total += (uint32_t)(padded[i] = in[i]);
+
+    dlq_extremes seen = {0, 0};
+    for (int32_t first = job->c.begin; first < job->c.end; first += BATCH) {
+        int32_t count = dlq_min(BATCH, job->c.end - first);
+        DLQ_MAC16_OR(dlq_byte_dots_mac16, dlq_byte_dots_c)(
+            padded, layer->bytes + first * layer->length, layer->length, count, sums);
+        for (int32_t c = first; c < first + count; c++) {
+            int32_t sum = (int32_t)(sums[c - first] - total * (uint32_t)layer->scales[2 * c + 1]);
+            out[c] = dlq_clamp_watching(finish(sum, layer->scales[2 * c], &layer->channels[c]),
+                                        layer->low, layer->high, &seen);
+        }
+    }
+    return dlq_reached(seen, job->watch);
+}
+
+dlq_status DLQ_HOT(dlq_dense_bytes_q16)(const void *params, const dlq_job *job)
+{
+    const dlq_dense_bytes_q16_params *layer = params;
+    int has_reached = 0;
+    for (int32_t y = job->y.begin; y < job->y.end; y++) {
+        const int16_t *in = dlq_row(&job->in[0], y);
+        int16_t *out = dlq_row(&job->out, y);
+        for (int32_t x = job->x.begin; x < job->x.end; x++)
+            has_reached |= dlq_dense_bytes_pixel(layer, job, in + x * layer->window.channels,
+                                                 out + x * layer->window.out_channels);
+    }
+    return dlq_status_of(has_reached);
+}

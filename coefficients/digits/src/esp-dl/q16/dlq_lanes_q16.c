@@ -1,0 +1,58 @@
+/* Depthwise convolution and lines whose constants are in the vector unit's blocks. */
+#include "../runtime/dlq_window.h"
+#include "dlq_fixed.h"
+#include "dlq_q16.h"
+
+dlq_status DLQ_HOT(dlq_depthwise_lanes_q16)(const void *params, const dlq_job *job)
+{
+    const dlq_depthwise_lanes_q16_params *layer = params;
+    const dlq_window *w = &layer->window;
+    int32_t first = job->c.begin;
+    dlq_windows run;
+    run.tap_count = w->kernel_y * w->kernel_x, run.kernel_x = w->kernel_x;
+    run.blocks = layer->blocks + first * (run.tap_count + DLQ_BLOCK_TAIL);
+    run.group_count = (job->c.end - first) / DLQ_LANES;
+    run.column_step = w->dilation_x * w->channels, run.pixel_step = w->stride_x * w->channels;
+    run.output_step = w->channels;
+    run.low = layer->low, run.high = layer->high, run.watch = job->watch;
+
+    int has_reached = 0;
+    int32_t whole_end = dlq_min(job->x.end, dlq_whole_columns_end(w));
+    for (int32_t y = job->y.begin; y < job->y.end; y++) {
+        dlq_span rows = dlq_rows_inside(w, y);
+        run.row_count = rows.end - rows.begin;
+        for (int32_t ky = rows.begin; ky < rows.end; ky++)
+            run.rows[ky - rows.begin] = dlq_row(&job->in[0], rows.origin + ky * w->dilation_y);
+        int16_t *out = (int16_t *)dlq_row(&job->out, y) + first;
+        for (int32_t x = job->x.begin; x < job->x.end; x += run.pixel_count) {
+            dlq_span columns = dlq_columns_inside(w, x);
+            run.column_count = columns.end - columns.begin;
+            run.pixel_count = run.column_count == w->kernel_x ? whole_end - x : 1;
+            run.first_tap = rows.begin * w->kernel_x + columns.begin;
+            run.offset = columns.origin * w->channels + columns.begin * run.column_step + first;
+            run.output = out + x * w->channels;
+            int is_whole = run.row_count * run.column_count == run.tap_count;
+            has_reached |=
+                is_whole ? layer->loop(&run) : DLQ_PIE_OR(dlq_windows_pie, dlq_windows_c)(&run);
+        }
+    }
+    return dlq_status_of(has_reached);
+}
+
+dlq_status DLQ_HOT(dlq_affine_lanes_q16)(const void *params, const dlq_job *job)
+{
+    const dlq_affine_lanes_q16_params *affine = params;
+    int32_t first = job->c.begin, at = job->x.begin * affine->channels + first;
+    dlq_lines run;
+    run.blocks = affine->blocks + first * (2 + DLQ_BLOCK_TAIL);
+    run.group_count = (job->c.end - first) / DLQ_LANES;
+    run.pixel_count = job->x.end - job->x.begin, run.step = affine->channels;
+    run.low = affine->low, run.high = affine->high, run.watch = job->watch;
+    int has_reached = 0;
+    for (int32_t y = job->y.begin; y < job->y.end; y++) {
+        run.input = (const int16_t *)dlq_row(&job->in[0], y) + at;
+        run.output = (int16_t *)dlq_row(&job->out, y) + at;
+        has_reached |= DLQ_PIE_OR(dlq_lines_pie, dlq_lines_c)(&run);
+    }
+    return dlq_status_of(has_reached);
+}

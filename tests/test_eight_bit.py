@@ -1,0 +1,63 @@
+"""Weights that are stored in 8 bits."""
+
+import numpy as np
+import pytest
+
+import dlq
+from dlq.quantizer.eight_bit import exact_codes, rounded_codes
+from tests.support.networks import Network, save_network
+
+
+def decoded(codes):
+    return codes.levels * codes.steps[:, None]
+
+
+def test_weights_on_a_grid_are_found_and_others_are_not():
+    random = np.random.default_rng(0)
+    levels = random.integers(-127, 128, (6, 40))
+    weights = np.float32(levels * random.uniform(1e-4, 2, (6, 1)))
+    np.testing.assert_allclose(decoded(exact_codes(weights)), weights, rtol=1e-5, atol=1e-9)
+    assert exact_codes(np.float32(random.normal(size=(6, 40)))) is None
+
+
+def test_carrying_errors_beats_plain_rounding_on_correlated_inputs():
+    random = np.random.default_rng(0)
+    inputs = random.normal(size=(2000, 6)) @ random.normal(size=(6, 64))
+    inputs += random.normal(0, 0.05, inputs.shape)
+    weights = random.normal(size=(16, 64))
+    plain, carried = (
+        np.std(inputs @ (decoded(rounded_codes(weights, covariance)) - weights).T)
+        for covariance in (None, np.cov(inputs.T))
+    )
+    assert carried < plain / 3
+
+
+@pytest.mark.parametrize("board", ["esp32dev", "esp32s3", "esp32c6"])
+def test_a_dense_model_halves_its_flash_and_gains_time(emulator, tmp_path, board):
+    net = Network()
+    x = net.having(net.input(1, 256), 256)
+    path = net.save(tmp_path, net.dense(net.dense(x, 128), 64, then=""))
+    data = np.float32(net.random.normal(size=(400, 8)) @ net.random.normal(size=(8, 256)))
+    wide, narrow = (dlq.quantize(path, calibrate=data, board=board, weights=w) for w in (None, 8))
+    assert narrow.profile().constant_bytes < 0.56 * wide.profile().constant_bytes
+    assert narrow.profile().milliseconds_with_stalls < wide.profile().milliseconds_with_stalls
+    result = narrow.verify(data, cases=100)
+    assert result.failures == []
+    assert [engine.engine for engine in result.engines] == ["host", "emulator"]
+
+
+def test_the_guard_keeps_16_bits_where_8_are_too_coarse(tmp_path):
+    model = dlq.quantize(
+        save_network("fc_256_64", tmp_path), input_range=(-1, 1), weights=8, min_snr=55
+    )
+    assert min(model.bundle.accuracy.snr_db.values()) >= 55
+    assert model.profile().constant_bytes > 2 * 256 * 64
+    assert not model.graph.float_nodes
+
+
+def test_a_model_that_would_not_fit_gets_8_bits_by_itself(tmp_path):
+    net = Network()
+    path = net.save(tmp_path, net.dense(net.having(net.input(1, 512), 512), 2600, then=""))
+    model = dlq.quantize(path, input_range=(-1, 1), min_snr=30)
+    assert model.profile().constant_bytes < 1.1 * 512 * 2600
+    assert any("8 bits, rounded" in note for note in model.bundle.notes)

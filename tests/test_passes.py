@@ -1,0 +1,128 @@
+"""Rewrites that leave work out must give the same outputs for every input."""
+
+import numpy as np
+import pytest
+
+import dlq
+from dlq.chips.boards import BOARDS
+from dlq.core import interpreter
+from dlq.pipeline.importing import import_model
+from dlq.pipeline.options import QuantizeOptions
+from dlq.pipeline.tuning import tune
+from dlq.schedule.planner import Planner
+from tests.support.networks import Network, save_network
+
+PICTURE = {"mean": 127.5, "std": 127.5}
+
+
+def tuned(net, output, folder, board="esp32dev", **options):
+    """The float graph after the rewrites, checked against the one before on far larger inputs."""
+    options = QuantizeOptions(board=board, **options)
+    before = import_model(net.save(folder, output), options).graph
+    after, notes = tune(before, BOARDS[board].chip, options)
+    for scale in (1, 30):
+        inputs = [np.float32(net.random.normal(0, scale, (3, p.size))) for p in before.inputs]
+        (expected,), (actual,) = interpreter.run(before, inputs), interpreter.run(after, inputs)
+        np.testing.assert_allclose(actual, expected, atol=1e-4 * np.abs(expected).max())
+    return after, notes
+
+
+def kinds(graph):
+    return [node.op.kind for node in graph.nodes[1:-1]]
+
+
+def widths(graph):
+    return [graph.tensors[node.output].shape[2] for node in graph.nodes if node.op.has_weights]
+
+
+def pointwise(net, x, outputs, silent=(), unread=(), bias=0.3):
+    weights = net.weights(outputs, net.channels[x], 1, 1)
+    weights[list(silent)] *= 1e-20
+    weights[:, list(unread)] *= 1e-20
+    return net.having(net.Relu(net.Conv(x, weights, np.full(outputs, bias))), outputs)
+
+
+@pytest.mark.parametrize("bias", [0.3, -0.3])
+def test_constant_and_unread_channels_go(tmp_path, bias):
+    net = Network()
+    x = pointwise(net, net.picture(8, 6, 6), 16, silent=range(4), bias=bias)
+    y = pointwise(net, x, 8, unread=range(12, 16))
+    graph, notes = tuned(net, y, tmp_path)
+    assert widths(graph) == [8, 8]
+    assert "Removed 8 channels" in notes[0]
+    assert widths(tuned(net, y, tmp_path, prune=False)[0]) == [16, 8]
+
+
+def test_they_go_through_depthwise_layers_sums_and_concats(tmp_path):
+    net = Network()
+    picture = net.picture(8, 6, 6)
+    a, b = (pointwise(net, picture, 12, silent=range(4), bias=-1.0) for _ in range(2))
+    x = net.conv(net.like(a, net.Add(a, b)), kernel=3)
+    joined = net.having(net.Concat(x, pointwise(net, picture, 8), axis=1), 20)
+    graph, _ = tuned(net, pointwise(net, joined, 4, unread=range(16, 20)), tmp_path)
+    assert sorted(widths(graph)) == [4, 4, 8, 8, 8]
+
+
+def test_a_constant_channel_stays_where_padding_would_show(tmp_path):
+    net = Network()
+    x = pointwise(net, net.picture(8, 6, 6), 16, silent=range(8))
+    assert widths(tuned(net, net.conv(x, 8, 3), tmp_path)[0]) == [16, 8]
+
+
+def test_a_channel_that_calibration_never_wakes_stays(tmp_path):
+    net = Network()
+    x = pointwise(net, net.picture(8, 6, 6), 16, bias=-20.0)
+    assert widths(tuned(net, pointwise(net, x, 8), tmp_path)[0]) == [16, 8]
+
+
+CHAINS = {
+    "hard swish": lambda net, x: net.activated(x, "SpelledHardSwish"),
+    "mish": lambda net, x: net.Mul(x, net.Tanh(net.Softplus(x))),
+    "gelu": lambda net, x: net.Mul(net.Mul(x, 0.5), net.Add(net.Erf(net.Div(x, 2**0.5)), 1.0)),
+    "bent": lambda net, x: net.Sub(net.Tanh(net.Mul(x, 0.7)), net.Mul(net.Sigmoid(x), x)),
+}
+
+
+@pytest.mark.parametrize("chain", CHAINS)
+def test_a_chain_on_one_tensor_is_one_layer(tmp_path, chain):
+    net = Network()
+    x = net.conv(net.picture(8, 6, 6), 8, then="")
+    y = net.conv(net.like(x, CHAINS[chain](net, x)), 8)
+    assert len(kinds(tuned(net, y, tmp_path)[0])) == 3
+
+
+@pytest.mark.parametrize(("board", "width"), [("esp32dev", 20), ("esp32s3", 24)])
+def test_odd_channel_counts_are_filled_up(tmp_path, board, width):
+    net = Network()
+    x = net.conv(net.conv(net.picture(8, 12, 12), 19), kernel=3)
+    assert widths(tuned(net, net.conv(x, 8), tmp_path, board)[0]) == [width, width, 8]
+
+
+def test_a_global_pool_streams(tmp_path):
+    net = Network()
+    output = net.GlobalAveragePool(net.conv(net.picture(3, 96, 96), 16, 3))
+    model = dlq.quantize(net.save(tmp_path, output), **PICTURE, ram_limit="16K")
+    assert model.verify(cases=2, on="host").failures == []
+
+
+def test_a_plan_in_internal_ram_wins_over_psram(tmp_path):
+    path = save_network("mobilenet_v2", tmp_path)
+    pictures = np.random.default_rng(0).integers(0, 256, (1, 224, 224, 3), np.uint8)
+    model = dlq.quantize(
+        path, calibrate=pictures, **PICTURE, board="esp32cam", weights=16, min_snr=0
+    )
+    program = model.bundle.program
+    assert program.plan.arena_bytes <= BOARDS["esp32cam"].internal_ram
+    assert "PSRAM" not in model.bundle.verdict.text
+    planner = Planner(model.graph, program.chip)
+    least = planner.smallest.arena_bytes
+    assert planner.fastest(least) and not planner.fastest(least - 64)
+
+
+def test_a_chip_with_one_core_reserves_one_scratch(tmp_path):
+    path = save_network("conv3_16x16x8_8", tmp_path)
+    one, two = (
+        dlq.quantize(path, input_range=(-1, 1), board=board).bundle.program.scratch[1].bytes
+        for board in ("esp32c6", "esp32p4")
+    )
+    assert two == 2 * one
