@@ -1,6 +1,9 @@
 """The pages' snippets and tables agree with the code."""
 
+import re
+
 import dlq
+from dlq.cli import main
 from dlq.chips.boards import BOARDS
 from dlq.demo import MODEL
 from tests.support.docs import compile_snippets
@@ -22,3 +25,10 @@ def test_the_table_of_boards_has_their_budgets():
             f"{board.flash_size >> 20} MB",
         ]
         assert [cell.strip() for cell in line.split("|")[3:-1]] == expected
+
+
+def test_the_page_on_commands_has_every_option():
+    page = (ROOT / "docs" / "commands.md").read_text()
+    commands = ("info", "quantize", "run", "verify", "eval", "profile", "flash", "generate")
+    options = {option for name in commands for each in main.commands[name].params for option in each.opts}
+    assert {option for option in options if option[0] == "-"} <= set(re.findall(r"--[a-z-]+", page))
