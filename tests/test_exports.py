@@ -46,7 +46,7 @@ def checked(path, data, on="python"):
 def test_a_reported_case_runs(shared, tmp_path, case):
     path, x = reported(case, tmp_path)
     model = checked(path, x)
-    in_float = {"embedding", "threshold", "recurrent_loop", "plain_rnn"}
+    in_float = {"embedding", "threshold"}
     assert bool(model.graph.float_nodes) == (case in in_float)
     assert not model.bundle.accuracy.kept_in_float
     assert case != "recurrent_loop" or kinds(model).count("RNN") == 1

@@ -20,7 +20,7 @@ from tests.support.public_models import DATA, MODELS, PUBLIC, splits
 pytestmark = pytest.mark.usefixtures("shared")
 
 LEAST_SNR = {"mnist": 50, "kws": 50, "resnet8": 50, "vww": 50, "yunet_s": 48}
-WITH_FLOAT_LAYERS = {"silero_vad", "keras_lstm"}
+WITH_FLOAT_LAYERS = {"silero_vad"}
 TOO_SLOW_TO_EMULATE = {"mobilefacenet", "ultraface"}
 
 

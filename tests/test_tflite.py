@@ -41,9 +41,9 @@ def test_a_public_file_quantizes_directly_and_matches_litert(shared, name):
 def test_a_streaming_model_agrees_on_the_engines(shared, emulator, tmp_path):
     facts = cli_json("quantize", FOLDER / "mww_vad_v2.tflite", "--out", tmp_path)
     assert facts["calibrated"]
-    inputs = dlq.load(tmp_path).graph.inputs
-    assert [port.fed_by for port in inputs] == ["", *(f"state_{i}_next" for i in range(4))]
-    text = " ".join(cli("verify", tmp_path, "--cases", 4).stdout.split())
+    graph = dlq.load(tmp_path).graph
+    assert (len(graph.inputs), len(graph.outputs), len(graph.rings)) == (1, 1, 4)
+    text = " ".join(cli("verify", tmp_path, "--cases", 30).stdout.split())
     for part in ("float translation", "in LiteRT", "emulator engine matches", "Passed."):
         assert part in text
 

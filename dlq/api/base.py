@@ -25,9 +25,10 @@ from dlq.data.datasets import bind
 from dlq.data.results import write_predictions
 from dlq.data.sources import Data, Source, open_source
 from dlq.engines.board import BoardEngine
-from dlq.engines.engine import Runner
+from dlq.engines.engine import Runner, explain_saturation
 from dlq.measure.evaluating import Evaluation, evaluate, quick_batch_size
 from dlq.measure.predictions import prediction_rows
+from dlq.measure.stepping import at_most, chunks_for
 from dlq.measure.tally import Tally
 from dlq.pipeline.adapting import adapted
 from dlq.pipeline.quantizing import class_names
@@ -110,8 +111,12 @@ class BaseModel(ABC):
 
     def _cases(self, source: Source | None, count: int | None) -> Samples:
         """What `verify` checks."""
-        samples = self._samples(source) if source else self._synthetic(count or _SYNTHETIC_CASES)
-        return samples.spread(count or len(samples))
+        samples = (
+            self._samples(source)
+            if source
+            else self._synthetic(count or _SYNTHETIC_CASES * (8 if self.graph.keeps_state else 1))
+        )
+        return at_most(self.graph, samples, count or len(samples))
 
     def _run(
         self,
@@ -160,17 +165,22 @@ def require_trust(runner: Runner) -> None:
 
 def run_samples(graph: Graph, runner: Runner, source: Source, samples: Samples) -> list[Array]:
     size = quick_batch_size(graph, runner) or interpreter.batch_size(graph)
-    results = (_run_batch(runner, source, samples, at) for at in samples.chunks(size))
+    chunks = chunks_for(graph, samples, runner, size=size)
+    results = (_run_batch(graph, runner, source, samples, at) for at in chunks)
     return list(map(np.concatenate, zip(*results, strict=True)))
 
 
-def _run_batch(runner: Runner, source: Source, samples: Samples, at: Sequence[int]) -> list[Array]:
+def _run_batch(
+    graph: Graph, runner: Runner, source: Source, samples: Samples, at: Sequence[int]
+) -> list[Array]:
     """An error names the first sample that fails."""
     inputs = samples.read(at)
     attempt = runner.attempt(inputs)
     for bad in np.flatnonzero(attempt.statuses != Status.OK)[:1]:
         cause = f"the {runner.name} engine returned DLQ_{Status(attempt.statuses[bad]).name}"
         try:
+            if attempt.statuses[bad] == Status.ERROR_SATURATED and graph.keeps_state:
+                raise DlqError(explain_saturation(graph, None))
             runner.run([values[bad : bad + 1] for values in inputs])
         except DlqError as explained:
             cause = str(explained)

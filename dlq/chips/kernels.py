@@ -188,11 +188,18 @@ def _conv_real(call: Call) -> Cost:
 
 def _recurrent(call: Call) -> Cost:
     p = call.params
-    hidden, units = p["hidden"], len(p["input_weights"].values)
+    hidden, units = p["hidden"], len(p["state_weights"].values)
     gate, *others = (_curve(p[role]) for role in ("gate", "candidate", "squash") if role in p)
     per_step = 200 + units * (175 + 3.6 * (p["inputs"] + hidden)) + (units - hidden) * gate
     per_step += hidden * (sum(others) or gate)
     return lambda y, x, c: 60 + y * p["steps"] / call.rows * x * per_step
+
+
+def _recall(call: Call) -> Cost:
+    p = call.params
+    is_one_run = p["count"] == 1 or p["step"] * p["width"] == p["length"]
+    per_piece = 60 if is_one_run else 110 + 25 * ceil_div(p["length"], 8)
+    return box_cost(40 + per_piece * min(p["count"], 1.5) + 1.3 * p["count"] * p["length"], 0, 0, 0)
 
 
 def _unlisted(call: Call) -> Cost:
@@ -246,6 +253,15 @@ KERNELS: Mapping[str, Kernel] = defaultdict(
         "dlq_standardize_q16": Kernel(
             _by_pixel(40, 50, lambda p: 280 + 16 * p["channels"]), Code(700)
         ),
+        "dlq_fir_q16": Kernel(_unlisted, _HOT),
+        "dlq_keep": Kernel(_by_pixel(50, 0, lambda p: 1.3 * p["width"]), _HOT),
+        "dlq_recall": Kernel(_recall, _HOT),
+        "dlq_overlap": Kernel(_by_pixel(30, 220, lambda p: 1.3 * p["length"]), _HOT),
+        "dlq_lstm_q16": Kernel(_unlisted, Code(1500, 1030)),
+        "dlq_gru_q16": Kernel(_unlisted, Code(1800, 1030)),
+        "dlq_rnn_q16": Kernel(_unlisted, Code(700, 1030)),
+        "dlq_read_cells": Kernel(_plain(70, 40, 50, 38), _HOT),
+        "dlq_write_cells": Kernel(_plain(70, 40, 50, 30), _HOT),
         "dlq_affine_real": Kernel(_affine_real, _COLD),
         "dlq_average_pool_real": Kernel(_by_pixel(50, 110, _real_pool), _COLD),
         "dlq_binary_real": Kernel(_binary_real, _COLD),

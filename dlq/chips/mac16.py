@@ -138,6 +138,19 @@ class Core:
         # The assembly loads one word beyond the pixel of zeros.
         return Packed(params, cost, 2 * conv.outputs + 4)
 
+    def pack_fir(self, conv: Convolution) -> Packed:
+        taps, per_tap = conv.window.taps, 3 if self.has_mac16 else 11
+        filters = np.pad(conv.integers.values.reshape(-1, taps), ((0, 0), (0, taps % 2)))
+        params = {
+            "weights": Table(np.pad(filters.ravel(), (0, 2))),
+            "channels": Table(channel_stages(conv.integers)[:-1], "dlq_channel"),
+            "taps": taps,
+            "channel_count": conv.outputs,
+            "low": conv.low,
+            "high": conv.high,
+        }
+        return Packed(params, lambda y, x, c: 100 + c * (32 + per_tap * taps))
+
     def pack_bytes(self, conv: Convolution) -> Packed:
         assert conv.codes
         strip, zeros = _strip_of(conv), conv.codes.zeros
@@ -163,10 +176,10 @@ class Core:
             "low": conv.low,
             "high": conv.high,
         }
-        per_output = 60 + self.byte_product * length
+        per_output = 74 + self.byte_product * length
         return Packed(
             params,
-            lambda y, x, c: 60 + y * x * (120 + 4.5 * length + c * per_output),
+            lambda y, x, c: 60 + y * x * (20 + 7.5 * length + c * per_output),
             2 * length + 8,
         )
 
@@ -177,6 +190,7 @@ class Core:
             Variant("dlq_conv_bytes_q16", lambda conv: conv.codes is not None, self.pack_bytes),
             Variant("dlq_depthwise_3x3_q16", _is_3x3, self.pack_taps, 4, taps),
             Variant("dlq_depthwise_q16", _has_few_taps, self.pack_taps, 4),
+            Variant("dlq_fir_q16", _is_fir, self.pack_fir),
             Variant("dlq_planes_q16", _has_planes, self.pack_planes),
             Variant("dlq_dense_q16", is_one_pixel, self.pack_dense, params_type=dots),
             Variant("dlq_conv_q16", lambda conv: True, self.pack_dots),
@@ -193,6 +207,12 @@ def _scales_sums(conv: Convolution) -> bool:
 
 def _has_few_taps(conv: Convolution) -> bool:
     return conv.is_depthwise and conv.window.taps <= MOST_TAPS and conv.outputs % 4 == 0
+
+
+def _is_fir(conv: Convolution) -> bool:
+    window = conv.window
+    is_whole = not window.has_padding and window.taps == window.y.size * window.x.size
+    return conv.is_depthwise and is_whole
 
 
 def _is_3x3(conv: Convolution) -> bool:

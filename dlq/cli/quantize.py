@@ -83,6 +83,7 @@ def summary(model: dlq.Model, out: Path) -> Outcome:
         "input_ranges": bundle.input_ranges,
         "image": image,
         "table": bundle.table,
+        "state_bytes": bundle.program.state_layout.bytes,
         "sound": bundle.sound,
         "detect": bundle.head and str(bundle.head),
         "float_layers": [layer.name for layer in floats],
@@ -129,6 +130,8 @@ def summary(model: dlq.Model, out: Path) -> Outcome:
                 f"  Image     {image.width}x{image.height}, --color {image.color} "
                 f"--fit {image.fit}{fill} --mean {mean} --std {std}"
             )
+        if state_bytes := bundle.program.state_layout.bytes:
+            say(f"  State     {state_bytes:,} of those bytes are kept between calls, until a reset")
         if bundle.table:
             say(f"  Features  {bundle.table}")
         if bundle.head:

@@ -30,6 +30,14 @@ class Symbol:
     name: str
 
 
+class Pointer(dict[str, Any]):
+    """A structure of its own, which a parameter points at."""
+
+    def __init__(self, struct: str, params: Params) -> None:
+        super().__init__(params)
+        self.struct = struct
+
+
 @dataclass(frozen=True, eq=False)
 class Table:
     """Constants in flash. A structured array needs the name of its C type."""
@@ -86,6 +94,10 @@ class Call:
     @property
     def rows(self) -> int:
         return self.box[0]
+
+    @property
+    def struct(self) -> str:
+        return self.params_type or f"{self.kernel}_params"
 
     @cached_property
     def constant_bytes(self) -> int:

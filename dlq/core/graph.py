@@ -69,6 +69,7 @@ class Format(Enum):
     FIXED = "int16"
     REAL = "float"
     AS_INPUT = "as its input"
+    ONLY_FIXED = "int16, whatever the guard says"
 
 
 class Op:
@@ -149,6 +150,10 @@ class Op:
     def is_state(self, position: int) -> bool:
         """Whether that input is a recurrent layer's first state."""
         return False
+
+    def input_exponents(self, position: int, wanted: int) -> tuple[int, int] | None:
+        """The finest and the coarsest exponent that it can take there, if it minds."""
+        return None
 
     def unclamped(self) -> tuple[Op, Interval] | None:
         """The operator without its clamp, and that clamp, if calibration should see past it."""
@@ -277,6 +282,15 @@ def port_offsets(ports: Sequence[Port]) -> list[int]:
     return list(accumulate((port.size for port in ports), initial=0))
 
 
+@stored("Ring")
+@dataclass(frozen=True)
+class Ring:
+    """Values that the model keeps. Each step, `newest` joins `past` and pushes out its oldest."""
+
+    past: Port
+    newest: Port
+
+
 @stored("Graph")
 @dataclass(frozen=True, eq=False)
 class Graph:
@@ -286,6 +300,35 @@ class Graph:
     outputs: tuple[Port, ...]
     nodes: tuple[Node, ...]
     tensors: dict[str, Tensor]
+    rings: tuple[Ring, ...] = ()
+    kept: tuple[Port, ...] = ()  # the source model's inputs that the rings stand for
+
+    @property
+    def keeps_state(self) -> bool:
+        return bool(self.kept)
+
+    @cached_property
+    def opened(self) -> Graph:
+        """With each ring as one more input and output, so that any step can be run alone."""
+        if not self.rings or self.rings[0].past in self.inputs:
+            return self
+        return replace(
+            self,
+            inputs=(*self.inputs, *(ring.past for ring in self.rings)),
+            outputs=(*self.outputs, *(ring.newest for ring in self.rings)),
+        )
+
+    def closed(self) -> Graph:
+        """With only the caller's inputs and outputs."""
+        inputs, outputs = (
+            tuple(port for port in side if port.tensor not in self.ring_tensors)
+            for side in (self.inputs, self.outputs)
+        )
+        return replace(self, inputs=inputs, outputs=outputs) if self.rings else self
+
+    @cached_property
+    def ring_tensors(self) -> dict[str, Ring]:
+        return {port.tensor: ring for ring in self.rings for port in (ring.past, ring.newest)}
 
     def site(self, node: Node) -> Site:
         return Site(tuple(self.tensors[name] for name in node.inputs), self.tensors[node.output])
@@ -304,7 +347,7 @@ class Graph:
 
     @cached_property
     def port_tensors(self) -> set[str]:
-        return {port.tensor for port in (*self.inputs, *self.outputs)}
+        return {port.tensor for port in (*self.inputs, *self.outputs)} | set(self.ring_tensors)
 
     @cached_property
     def float_nodes(self) -> list[Node]:
@@ -312,7 +355,7 @@ class Graph:
 
     def with_nodes(self, nodes: Sequence[Node]) -> Graph:
         """This graph with other nodes, less whatever no output depends on."""
-        needed = {port.tensor for port in self.outputs}
+        needed = {port.tensor for port in self.opened.outputs}
         kept = []
         for node in reversed(nodes):
             if node.output in needed:

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from dlq.core.fixed import Array
-from dlq.core.graph import Graph, Node
+from dlq.core.fixed import Array, to_fixed, to_real
+from dlq.core.graph import Graph, Node, Port
 from dlq.core.saturation import count_saturated, watches
 
 _BATCH_ELEMENTS = 1 << 19
@@ -39,8 +39,14 @@ def _repeated(constant: Array, like: Array) -> Array:
 
 
 def given_values(graph: Graph, inputs: Sequence[Array]) -> dict[str, Array]:
-    pairs = zip(graph.inputs, inputs, strict=True)
-    return {port.tensor: samples.reshape(len(samples), 1, 1, -1) for port, samples in pairs}
+    """Rings that `inputs` leave out are as after a reset."""
+    ports, values = graph.opened.inputs, {}
+    zeros = [np.zeros((len(inputs[0]), r.past.size), np.float32) for r in graph.rings]
+    for port, samples in zip(ports, [*inputs, *zeros * (len(inputs) < len(ports))], strict=True):
+        exponent = graph.tensors[port.tensor].exponent
+        given = samples if exponent is None else to_fixed(samples, exponent)
+        values[port.tensor] = given.reshape(len(samples), 1, 1, -1)
+    return values
 
 
 def release_inputs(graph: Graph, node: Node, values: dict[str, Array]) -> None:
@@ -59,7 +65,11 @@ def trace(graph: Graph, inputs: Sequence[Array]) -> Iterator[tuple[Node, Array]]
 
 
 def collect_outputs(graph: Graph, values: dict[str, Array]) -> list[Array]:
-    return [values[port.tensor].reshape(-1, *port.sample_shape) for port in graph.outputs]
+    def collected(port: Port) -> Array:
+        own, exponent = values[port.tensor], graph.tensors[port.tensor].exponent
+        return to_real(own, exponent).reshape(-1, *port.sample_shape)
+
+    return list(map(collected, graph.outputs))
 
 
 def run(graph: Graph, inputs: Sequence[Array]) -> list[Array]:

@@ -6,9 +6,12 @@ from functools import cached_property
 
 from dlq.core.call import Call, unpriced
 from dlq.core.chip import Chip
-from dlq.core.graph import Graph
+from dlq.core.fixed import round_up
+from dlq.core.graph import Graph, Ring
 from dlq.core.saturation import watches
 from dlq.core.stored import stored
+
+_STATE_HEADER, _RING_HEADER, _STATE_READ_AHEAD = 4, 4, 16  # the owner's mark, and dlq_ring
 
 
 class Split(IntEnum):
@@ -63,6 +66,14 @@ class Plan:
         return any(end - begin > 1 for begin, end in self.segments)
 
 
+@dataclass(frozen=True)
+class StateLayout:
+    """The memory that a model keeps between calls."""
+
+    offsets: dict[Ring, int]
+    bytes: int
+
+
 @stored("Program")
 @dataclass(frozen=True, eq=False)
 class Program:
@@ -85,6 +96,16 @@ class Program:
             if not buffer.is_scratch
             for layer in (buffer.layer, *buffer.overwriters)
         }
+
+    @cached_property
+    def state_layout(self) -> StateLayout:
+        offsets, at = {}, _STATE_HEADER
+        for ring in self.graph.rings:
+            slots = (ring.past.size + ring.newest.size) * self.graph.tensors[
+                ring.past.tensor
+            ].item_bytes
+            offsets[ring], at = at, at + _RING_HEADER + round_up(slots, 4)
+        return StateLayout(offsets, (at + _STATE_READ_AHEAD) * bool(offsets))
 
     @cached_property
     def scratch(self) -> dict[int, Buffer]:

@@ -17,7 +17,12 @@ def sensed_ranges(graph: Graph) -> dict[str, Interval]:
     sensed: dict[str, Interval] = dict.fromkeys(graph.port_tensors, NO_LIMITS)
     for node in reversed(graph.nodes):
         if node.output not in sensed:
-            each = [r.op.senses(sensed[r.output]) for r in graph.readers[node.output]]
+            each = [
+                NO_LIMITS if reader.op.is_state(i) else reader.op.senses(sensed[reader.output])
+                for reader in graph.readers[node.output]
+                for i, name in enumerate(reader.inputs)
+                if name == node.output
+            ]
             sensed[node.output] = min(low for low, _ in each), max(high for _, high in each)
     return sensed
 

@@ -14,3 +14,4 @@ class Status(IntEnum):
     ERROR_NO_MEMORY = 5
     ERROR_SELF_TEST = 6
     ERROR_SATURATED = 7
+    ERROR_STATE = 8

@@ -176,4 +176,4 @@ def bind(
             for port, feed in zip(ports, feeds, strict=True)
         ]
 
-    return Samples(read, range(counts.pop()))
+    return Samples(read, range(counts.pop()), source.starts)

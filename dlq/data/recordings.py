@@ -212,6 +212,11 @@ class Recordings:
         """Of each sample, counted through all files."""
         return np.memmap(self._file("ends"), np.int64, "r")
 
+    @property
+    def starts(self) -> list[int]:
+        """The first sample of each file."""
+        return np.searchsorted(self.last_rows(), self._first_rows[:-1]).tolist()
+
     def targets(self) -> Array:
         """[sample][target]. Where there are `words`, each is the number of one."""
         if self._no_targets:

@@ -112,7 +112,9 @@ class Source:
     @property
     def starts(self) -> Sequence[int]:
         """The samples at which a model's state starts afresh."""
-        return self.clips.starts[:-1] if self.clips else [0]
+        if self.recordings:
+            return self.recordings.starts
+        return self.clips.starts[:-1] if self.clips else range(max(len(self.pictures), 1))
 
     def name_of(self, sample: int) -> str | int:
         """For a table of results."""

@@ -53,6 +53,8 @@ def _layer(program: Program, number: int) -> _Layer:
         if tensor.data is not None:
             table = Table(tensor.data, alignment=program.chip.alignment)
             place = f"DLQ_CONSTANT({name_table(f'operand{position}', table)}"
+        elif ring := graph.ring_tensors.get(name):
+            place = f"DLQ_STATE({program.state_layout.offsets[ring]}"
         elif buffer := program.homes.get(name):
             rows = buffer.ring_rows or rows
             place = f"DLQ_ARENA({buffer.offset}, {buffer.block}, {buffer.block_offset}"
@@ -83,7 +85,7 @@ def _layer(program: Program, number: int) -> _Layer:
         identifier,
         f"{comment(node.name)}: {node.op.kind}, {shapes}",
         call.kernel,
-        call.params_type or f"{call.kernel}_params",
+        call.struct,
         initializer(call.params, name_table),
         operands,
         tables,
@@ -115,6 +117,7 @@ def model_sources(bundle: Bundle, model_id: int = 0) -> dict[str, str]:
     assert holds(bundle.program)
     graph, plan = bundle.graph, bundle.program.plan
     test = expected_self_test(bundle.program, bundle.image, bundle.input_ranges)
+    state = bundle.program.state_layout
     inputs, outputs = parameter_names(bundle)
     samples = None if test.samples is None else Table(test.samples)
     values = {
@@ -124,6 +127,7 @@ def model_sources(bundle: Bundle, model_id: int = 0) -> dict[str, str]:
         "abi": ABI,
         "bundle": bundle,
         "plan": plan,
+        "state": state,
         "image": bundle.image,
         "inputs": list(zip(inputs, graph.inputs, strict=True)),
         "outputs": list(zip(outputs, graph.outputs, strict=True)),
@@ -133,7 +137,10 @@ def model_sources(bundle: Bundle, model_id: int = 0) -> dict[str, str]:
         "test_samples": samples and array_definition("self_test_samples", samples),
         "test_ranges": literal(np.ravel(test.input_ranges)),
         "test_patterns": _patterns(test.patterns),
-        "test_bytes": plan.arena_bytes + test.input_bytes + 4 * sum(p.size for p in graph.outputs),
+        "test_bytes": plan.arena_bytes
+        + state.bytes
+        + test.input_bytes
+        + 4 * sum(p.size for p in graph.outputs),
         "literal": literal,
     }
     parts = {".h": "model.h", ".c": "model.c", "_coefficients.h": "coefficients.h"}

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from dlq.core.call import Params, Symbol, Table
+from dlq.core.call import Params, Pointer, Symbol, Table
 from dlq.core.fixed import Array
 
 _TYPES = {
@@ -68,7 +68,8 @@ def initializer(params: Params, name_table: Callable[[str, Table], str]) -> str:
 
     def value(item: Any, path: str) -> str:
         if isinstance(item, dict):
-            return "{" + fields(item, path + "_") + "}"
+            address = f"&(const\0{item.struct})" if isinstance(item, Pointer) else ""
+            return address + "{" + fields(item, path + "_") + "}"
         if isinstance(item, Table):
             return name_table(path, item) + f"\0+\0{item.start}" * bool(item.start)
         return literal(item).replace(" ", "\0") if isinstance(item, Symbol) else literal(item)

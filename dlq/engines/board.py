@@ -33,6 +33,7 @@ class _Request(IntFlag):
     TWO_CORES = 4
     TRACE = 8
     TIME = 16
+    RESET = 32
 
 
 def require_board_extra() -> None:
@@ -57,6 +58,7 @@ class BoardEngine(CompiledEngine):
         self._link, self._turn = Link(find_port(port)), threading.Lock()
         try:
             self._greet()
+            self.reset()
         except BaseException:
             self._link.close()
             raise
@@ -84,6 +86,10 @@ class BoardEngine(CompiledEngine):
                 f"{self.bundle.program.plan.arena_bytes:,} bytes, beside its inputs and outputs. "
                 "Quantize with a lower --ram-limit, or use a board with PSRAM"
             )
+
+    def reset(self) -> None:
+        if self.bundle.graph.keeps_state:
+            self._ask(_Request.RESET)
 
     def self_test(self) -> bool:
         """The one that ran at boot."""

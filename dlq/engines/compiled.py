@@ -42,6 +42,10 @@ class CompiledEngine:
             offsets.append(-1 if is_port else self.trace_bytes)
             self.trace_bytes += 0 if is_port else tensor.size * tensor.item_bytes
         self.trace_offsets = np.array(offsets, "<i4")
+        self.state = np.zeros(bundle.program.state_layout.bytes, np.uint8)
+
+    def reset(self) -> None:
+        self.state[:] = 0
 
     def compile_model(self, toolchain: Toolchain) -> list[Path]:
         return toolchain.compile(compiled_sources(self.folder), self.folder / "src")
@@ -65,7 +69,7 @@ class CompiledEngine:
     def self_test_bytes(self) -> int:
         """Enough for the self-test, which takes a frame in place of an image's floats."""
         floats = sum(port.size for port in self.bundle.graph.inputs) + self.output_floats
-        return self.bundle.program.plan.arena_bytes + 4 * floats
+        return self.bundle.program.plan.arena_bytes + len(self.state) + 4 * floats
 
     def _attempt(
         self, inputs: Sequence[Array], frame: Frame | None, traces: bool

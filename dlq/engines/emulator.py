@@ -61,10 +61,18 @@ class EmulatorEngine(CompiledEngine):
         pixels = frame.pixels if frame else b""
         sizes = [self.output_floats, self.trace_bytes * (mode == _Mode.TRACE), self.self_test_bytes]
         header = [mode, *inputs.shape, *sizes, two_cores, self.setup.in_blocks, len(pixels)]
-        parts = [np.array(header + frame_fields(frame), "<i4"), self.trace_offsets]
+        parts = [
+            np.array([*header, len(self.state), *frame_fields(frame)], "<i4"),
+            self.trace_offsets,
+        ]
         cycles = sum(estimate(self.bundle.program).cycles) * len(inputs) + 100 * len(pixels)
         with tempfile.TemporaryDirectory() as work:
-            request = b"".join(part.tobytes() for part in parts) + pixels + inputs.tobytes()
+            request = (
+                b"".join(part.tobytes() for part in parts)
+                + pixels
+                + self.state.tobytes()
+                + inputs.tobytes()
+            )
             Path(work, "request").write_bytes(request)
             timeout = 120 + cycles / _SLOWEST_CYCLES_PER_SECOND
             _, readings = self.machine.run(self._program, Path(work), timeout)
@@ -75,7 +83,8 @@ class EmulatorEngine(CompiledEngine):
     ) -> tuple[Array, Array, Array]:
         mode = _Mode.TRACE if traces else _Mode.RUN
         reply, _ = self._request(mode, inputs, frame, self.setup.two_cores)
-        rows = np.frombuffer(reply, np.uint8).reshape(len(inputs), -1)
+        rows, state = np.split(np.frombuffer(reply, np.uint8), [len(reply) - len(self.state)])
+        rows, self.state[:] = rows.reshape(len(inputs), -1), state
         status, outputs, traced = np.split(rows, [4, 4 + 4 * self.output_floats], axis=1)
         return status.copy().view("<i4").ravel(), outputs.copy().view("<f4"), traced
 

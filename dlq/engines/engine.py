@@ -9,6 +9,7 @@ import numpy as np
 from dlq.core import interpreter
 from dlq.core.bundle import Bundle
 from dlq.core.errors import DlqError
+from dlq.core.feedback import Feedback
 from dlq.core.fixed import INT16_MAX, Array, Interval
 from dlq.core.graph import Graph, Port
 from dlq.core.status import Status
@@ -42,6 +43,9 @@ class Runner(Protocol):
     def run(self, inputs: Sequence[Array]) -> list[Array]:
         """Raises DlqError unless every sample ends well."""
 
+    def reset(self) -> None:
+        """For a model that keeps state, samples are consecutive steps since this was called."""
+
 
 class Engine(Runner, Protocol):
     """A runner of the generated C, which can be checked against the reference."""
@@ -55,10 +59,11 @@ class Engine(Runner, Protocol):
 
 def _refused(graph: Graph, port: Port, values: Array) -> Array:
     """As [sample][element]."""
-    node = graph.readers[port.tensor][0]
-    assert isinstance(node.op, Read)
     refused = np.zeros((len(values), port.size), bool)
-    refused[:, node.op.map.flat()] = node.op.refused(values, graph.tensors[node.output].exponent)
+    for node in graph.readers[port.tensor]:
+        assert isinstance(node.op, Read)
+        exponent = graph.tensors[node.output].exponent
+        refused[:, node.op.map.flat()] |= node.op.refused(values, exponent)
     return refused
 
 
@@ -104,12 +109,10 @@ def explain_unfit(bundle: Bundle, inputs: Sequence[Array]) -> str:
     return "an input is outside the model's range"
 
 
-def explain_saturation(bundle: Bundle, inputs: Sequence[Array] | None) -> str:
+def explain_saturation(graph: Graph, inputs: Sequence[Array] | None) -> str:
     """Names the layer, if `inputs` are given and the reference saturates on them too."""
-    layers = (
-        np.zeros(0, int) if inputs is None else interpreter.run_watched(bundle.graph, inputs)[1]
-    )
-    where = next((f"layer {bundle.graph.nodes[i].name!r}" for i in layers if i >= 0), "a layer")
+    layers = np.zeros(0, int) if inputs is None else interpreter.run_watched(graph, inputs)[1]
+    where = next((f"layer {graph.nodes[i].name!r}" for i in layers if i >= 0), "a layer")
     return (
         f"a value in {where} was too large for int16 (DLQ_ERROR_SATURATED), so the outputs "
         "cannot be trusted. The input is unlike the calibration data: check its scale, or "
@@ -123,7 +126,7 @@ def require_success(
     """`inputs` is None where the model read a frame."""
     for status in map(Status, statuses[statuses != Status.OK]):
         if status is Status.ERROR_SATURATED:
-            raise DlqError(explain_saturation(bundle, inputs))
+            raise DlqError(explain_saturation(bundle.graph, inputs))
         if status is Status.ERROR_INPUT_RANGE:
             raise DlqError(explain_unfit(bundle, inputs or ()))
         raise DlqError(f"the {engine} engine returned DLQ_{status.name}")
@@ -135,15 +138,33 @@ class PythonEngine:
     name = "python"
 
     def __init__(self, bundle: Bundle) -> None:
-        self.bundle = bundle
+        self.bundle, self._feedback = bundle, Feedback(bundle.graph)
 
-    def attempt(self, inputs: Sequence[Array]) -> Attempt:
-        outputs, saturated = interpreter.run_watched(self.bundle.graph, inputs)
+    def reset(self) -> None:
+        self._feedback.reset()
+
+    def _with_rings(self, inputs: Sequence[Array]) -> list[Array]:
+        """A step that is refused leaves the state as it was."""
+        graph = self.bundle.graph
+        rings = [np.zeros((len(inputs[0]), ring.past.size), np.float32) for ring in graph.rings]
+        if rings and (fits := count_unfit(graph, inputs) == 0).any():
+            filled = self._feedback.filled([values[fits] for values in inputs])
+            for ring, values in zip(rings, filled[len(inputs) :], strict=True):
+                ring[fits] = values
+        return [*inputs, *rings]
+
+    def _attempt(self, inputs: Sequence[Array]) -> Attempt:
+        graph = self.bundle.graph
+        outputs, saturated = interpreter.run_watched(graph, inputs)
         statuses = np.where(saturated >= 0, Status.ERROR_SATURATED, Status.OK)
-        statuses[count_unfit(self.bundle.graph, inputs) > 0] = Status.ERROR_INPUT_RANGE
+        statuses[count_unfit(graph, inputs[: len(graph.inputs)]) > 0] = Status.ERROR_INPUT_RANGE
         return Attempt(outputs, statuses)
 
+    def attempt(self, inputs: Sequence[Array]) -> Attempt:
+        return self._attempt(self._with_rings(inputs))
+
     def run(self, inputs: Sequence[Array]) -> list[Array]:
-        attempt = self.attempt(inputs)
+        inputs = self._with_rings(inputs)
+        attempt = self._attempt(inputs)
         require_success(self.bundle, self.name, attempt.statuses, inputs)
         return attempt.outputs

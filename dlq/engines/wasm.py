@@ -36,7 +36,9 @@ def module_files(
     ports = {"inputs": _described(graph.inputs), "outputs": _described(graph.outputs)}
     return {
         f"wasm/{name}.wasm": module.read_bytes(),
-        f"wasm/{name}.mjs": render("wasm/loader.mjs", name=name, **ports, **loader).encode(),
+        f"wasm/{name}.mjs": render(
+            "wasm/loader.mjs", name=name, keeps_state=graph.keeps_state, **ports, **loader
+        ).encode(),
     }
 
 
@@ -46,6 +48,8 @@ def quantized_wasm(bundle: Bundle) -> dict[str, bytes]:
     sources = library_files(name, model_sources(bundle))
     arguments = ["-Isrc", *(file for file in sources if file.endswith(".c"))]
     offsets = {"x_offsets": port_offsets(graph.inputs), "y_offsets": port_offsets(graph.outputs)}
-    sources[MAIN] = render("wasm/int16.c", name=name, **offsets).encode()
+    sources[MAIN] = render(
+        "wasm/int16.c", name=name, state_bytes=bundle.program.state_layout.bytes, **offsets
+    ).encode()
     loader = {"labels": bundle.labels, "image": bundle.image, "array_type": "Float32Array"}
     return module_files(name, graph, sources, arguments, **loader)

@@ -1,20 +1,17 @@
 """Compares a quantized model with the user's own file, where dlq imported an altered form."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from dlq.core import interpreter
 from dlq.core.accuracy import Figures, pooled_snr
 from dlq.core.bundle import Bundle
 from dlq.core.errors import DlqError
-from dlq.core.fixed import Array
 from dlq.core.samples import Samples
 from dlq.engines.engine import PythonEngine
 from dlq.frontend.tflite.reading import is_tflite
 from dlq.measure.litert import LiteRt
 from dlq.measure.oracle import Oracle
+from dlq.measure.stepping import at_most, batches_for
 from dlq.quantizer.judging import Columns, Judge
-from dlq.quantizer.states import run_fed_back
 
 _MOST_SAMPLES = 1000
 
@@ -29,15 +26,6 @@ class AsItIs:
     skipped: str | None = None
 
 
-def _batches(bundle: Bundle, samples: Samples, keeps_state: bool) -> Iterator[list[Array]]:
-    """A runtime that keeps its own state sees the samples as consecutive steps from a reset."""
-    graph = bundle.graph
-    fed = {number for number, port in enumerate(graph.inputs) if port.is_state and port.fed_by}
-    if keeps_state and fed:
-        return run_fed_back(graph, samples.batches(1), fed)
-    return samples.batches(interpreter.batch_size(graph))
-
-
 def compare_with_file(bundle: Bundle, samples: Samples) -> AsItIs:
     graph, from_tflite = bundle.graph, is_tflite(bundle.original)
     altered, runtime = "the model without its rounding to 8 or 16 bits", "onnxruntime"
@@ -46,8 +34,9 @@ def compare_with_file(bundle: Bundle, samples: Samples) -> AsItIs:
     judges = {port.name: Judge(Columns.of(bundle.reference, port.tensor)) for port in graph.outputs}
     try:
         file = LiteRt(bundle.original, graph) if from_tflite else Oracle(bundle.original, graph)
-        for batch in _batches(bundle, samples.spread(_MOST_SAMPLES), from_tflite):
-            attempt = PythonEngine(bundle).attempt(batch)
+        engine = PythonEngine(bundle)
+        for batch in batches_for(graph, at_most(graph, samples, _MOST_SAMPLES), engine, file):
+            attempt = engine.attempt(batch)
             good, answers = attempt.statuses == 0, file.named_outputs(batch)
             for port, values in zip(graph.outputs, attempt.outputs, strict=True):
                 if port.name in answers:

@@ -27,6 +27,7 @@ from dlq.measure.classes import find_classifier
 from dlq.measure.error_tally import ErrorTally, RegressionEvaluation
 from dlq.measure.listening import clip_samples, summed_up, word_or_other
 from dlq.measure.oracle import Oracle
+from dlq.measure.stepping import chunks_for
 from dlq.measure.tally import Counts, Tally
 
 Item = TypeVar("Item")
@@ -89,11 +90,11 @@ def _tally(graph: Graph, source: Source, count: int, names: Sequence[str]) -> Ta
 
 
 def _whole_clips(
-    clips: Clips, samples: Samples, work: Callable[[Sequence[int]], Batch], size: int
+    clips: Clips, samples: Samples, work: Callable[[Samples], Iterator[Batch]]
 ) -> Iterator[Batch]:
     """Each file counts as one sample, whose status is the first error among its steps."""
     for number, (_, steps) in enumerate(clip_samples(clips, samples)):
-        _, attempts, floats = zip(*map(work, steps.chunks(size)), strict=True)
+        _, attempts, floats = zip(*work(steps), strict=True)
         ours, theirs = (
             summed_up(clips.sound, list(map(np.concatenate, zip(*batches, strict=True))))
             for batches in ([attempt.outputs for attempt in attempts], floats)
@@ -121,11 +122,16 @@ def evaluate(
         batch = samples.read(at)
         return at, runner.attempt(batch), oracle.run(batch)
 
+    def in_order(some: Samples) -> Iterator[Batch]:
+        return map(
+            work, chunks_for(graph, some, runner, oracle, size=quick_batch_size(graph, runner))
+        )
+
     results: Iterator[Batch]
     if source.clips:
-        results = _whole_clips(source.clips, samples, work, interpreter.batch_size(graph))
-    elif size := quick_batch_size(graph, runner):
-        results = map(work, samples.chunks(size))
+        results = _whole_clips(source.clips, samples, in_order)
+    elif graph.keeps_state or quick_batch_size(graph, runner):
+        results = in_order(samples)
     else:
         size = min(interpreter.batch_size(graph), _LARGEST_BATCH)
         results = _in_parallel(work, samples.chunks(size))

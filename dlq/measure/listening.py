@@ -25,7 +25,7 @@ class SoundDetection:
 
 def clip_samples(clips: Clips, samples: Samples) -> Iterator[tuple[Clip, Samples]]:
     for clip, start in zip(clips.each, clips.starts, strict=False):
-        yield clip, Samples(samples.read, range(start, start + clip.steps))
+        yield clip, Samples(samples.read, range(start, start + clip.steps), samples.starts)
 
 
 def detections_in(

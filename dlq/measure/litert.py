@@ -32,6 +32,7 @@ class LiteRt:
             raise DlqError("LiteRT is not installed; pip install 'dlq[litert]'") from None
         main = read_tflite(content).subgraphs[0]
         self.graph, self.rounds = graph, any(t.scale is not None for t in main.tensors)
+        self._content = content
         self._inputs = {main.tensors[i].name: i for i in main.inputs}
         computed = {main.tensors[i].name: i for op in main.operators for i in op.outputs}
         self._outputs = {p.name: computed[p.name] for p in graph.outputs if p.name in computed}
@@ -55,6 +56,10 @@ class LiteRt:
             self._details = {each["index"]: each for each in interpreter.get_tensor_details()}
         except (ValueError, RuntimeError) as error:
             raise DlqError(f"LiteRT cannot load it: {_first_sentence(error)}") from None
+
+    def reset(self) -> None:
+        """LiteRT cannot reset resource variables, so the file is loaded again."""
+        self._interpreter = LiteRt(self._content, self.graph)._interpreter
 
     def _give(self, index: int, values: Array) -> None:
         details = self._details[index]

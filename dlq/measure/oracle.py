@@ -14,7 +14,7 @@ _TOLERANCE, HALF_TOLERANCE = 2e-3, 1e-2
 
 
 class Oracle:
-    """Runs the prepared ONNX model on stacked samples, on one thread."""
+    """Runs the prepared ONNX model on stacked samples, on one thread, keeping any state."""
 
     def __init__(self, onnx: bytes, graph: Graph) -> None:
         import onnxruntime  # slow to import, and not needed to quantize
@@ -30,7 +30,18 @@ class Oracle:
             raise DlqError(f"onnxruntime cannot load the float model: {error}") from None
         types = {value.name: value.type for value in self.session.get_inputs()}
         self.dtypes = [_DTYPES.get(types[p.name], types[p.name][7:-1]) for p in graph.inputs]
+        self._kept = {p: _DTYPES.get(types[p.name], types[p.name][7:-1]) for p in graph.kept}
+        self.reset()
         self.is_half = uses_half_precision(onnx)
+
+    def reset(self) -> None:
+        self._states = {port.name: np.zeros(port.shape, kind) for port, kind in self._kept.items()}
+
+    def _step(self, names: list[str], feeds: dict[str, Array]) -> list[Array]:
+        results = self.session.run([*names, *(p.fed_by for p in self._kept)], feeds | self._states)
+        for port, values in zip(self._kept, results[len(names) :], strict=True):
+            self._states[port.name] = values.reshape(port.shape).astype(self._kept[port])
+        return results[: len(names)]
 
     @property
     def tolerance(self) -> float:
@@ -45,7 +56,7 @@ class Oracle:
                 for port, values, dtype in zip(self.graph.inputs, sample, self.dtypes, strict=True)
             }
             try:
-                results.append(self.session.run(names, feeds))
+                results.append(self._step(names, feeds))
             except Exception as error:
                 raise DlqError(f"onnxruntime cannot run the float model: {error}") from None
         return [

@@ -83,7 +83,9 @@ def _profile(bundle: Bundle, timing: Timing, cycles: int, misses: int) -> Profil
         flash_stall_cycles=chip.stall_cycles(misses),
         milliseconds=chip.milliseconds(cycles),
         milliseconds_with_stalls=chip.milliseconds(cycles + chip.stall_cycles(misses)),
-        ram_bytes=program.plan.arena_bytes + footprint.static_ram_bytes(program),
+        ram_bytes=program.plan.arena_bytes
+        + program.state_layout.bytes
+        + footprint.static_ram_bytes(program),
         flash_bytes=footprint.flash_bytes(program),
         constant_bytes=footprint.constant_bytes(program),
         iram_bytes=footprint.code_bytes(program).iram,
@@ -144,7 +146,9 @@ def metered_profile(bundle: Bundle, engine: EmulatorEngine) -> Profile:
         _profile(bundle, timing, run.reading.cycles, run.reading.flash_misses),
         engine=engine.name,
         method=engine.machine.method,
-        ram_bytes=bundle.program.plan.arena_bytes + sizes.static_ram_bytes,
+        ram_bytes=bundle.program.plan.arena_bytes
+        + bundle.program.state_layout.bytes
+        + sizes.static_ram_bytes,
         flash_bytes=sizes.flash_bytes,
         constant_bytes=sizes.constant_bytes or footprint.constant_bytes(bundle.program),
         iram_bytes=sizes.iram_bytes,

@@ -10,6 +10,7 @@ from dlq.core import interpreter
 from dlq.core.accuracy import Figures, pooled_snr
 from dlq.core.bundle import Bundle
 from dlq.core.errors import DlqError
+from dlq.core.feedback import Feedback, histories
 from dlq.core.fixed import Array
 from dlq.core.graph import Graph
 from dlq.core.samples import Samples
@@ -17,11 +18,13 @@ from dlq.core.status import Status
 from dlq.engines.engine import Engine, PythonEngine, count_unfit, explain_unfit
 from dlq.measure.as_it_is import AsItIs, compare_with_file
 from dlq.measure.oracle import Oracle
+from dlq.measure.stepping import at_most, chunks_for
 from dlq.quantizer.error import Comparison, judges_for
 from dlq.quantizer.judging import Judge
 from dlq.quantizer.states import with_states_fed_back
 
 _MOST_SATURATED = 0.01  # of real samples
+_TRACED_STEPS = 64
 _FLOAT_TOLERANCE = 1e-4  # of a float layer's largest value
 _MODEL_FLOOR = 1e-6  # between two whole float models: onnxruntime's Sigmoid is approximate
 
@@ -72,10 +75,13 @@ def _is_close(expected: Array, actual: Array, tolerance: float, floor: float = 0
 def first_difference(graph: Graph, inputs: Sequence[Array], traced: dict[str, Array]) -> str | None:
     """The first layer that an engine computed wrongly from that engine's own inputs to it."""
     values = interpreter.given_values(graph, inputs)
+    for ring in graph.rings:  # the samples are steps from a reset
+        keep, past = graph.producers[ring.newest.tensor], ring.past.tensor
+        values[past] = histories(values[past][:1], interpreter.evaluate(graph, keep, traced))[0]
     for node in graph.nodes:
         values[node.output] = expected = interpreter.evaluate(graph, node, values)
-        if node is not graph.producers[node.output]:
-            continue  # an output that is not yet whole
+        if node is not graph.producers[node.output] or node.output in graph.ring_tensors:
+            continue  # an output that is not yet whole, or a ring, which later steps show
         actual = traced[node.output].reshape(expected.shape)
         if graph.site(node).is_fixed:
             is_right = np.array_equal(expected, actual, equal_nan=True)
@@ -94,12 +100,13 @@ def _check_accuracy(
     oracle, comparison = Oracle(bundle.onnx, graph), Comparison(reference, graph)
     judges, stored = judges_for(reference, {}), judges_for(reference, {})
     misread, cause = set(), ""
-    for at in samples.chunks(interpreter.batch_size(graph)):
+    floats_fed, fixed_fed = Feedback(reference), Feedback(graph)
+    for at in chunks_for(graph, samples, oracle, floats_fed, fixed_fed):
         batch = samples.read(at)
         if (unfit := count_unfit(graph, batch)).any():
             result.inputs_out_of_range += int(unfit.sum())
             cause = cause or explain_unfit(bundle, batch)
-        compared = comparison.add(batch)
+        compared = comparison.add(floats_fed.filled(batch), fixed_fed.filled(batch))
         result.saturated_samples += int(np.count_nonzero(compared.saturated & (unfit == 0)))
         good = ~compared.saturated & (unfit == 0)
         for number, (port, truth) in enumerate(zip(graph.outputs, oracle.run(batch), strict=True)):
@@ -167,7 +174,9 @@ def _check_engine(
 ) -> tuple[EngineCheck, str | None]:
     """Also tells how the engine's status first differs from python's."""
     graph, difference, wrong_status, count = bundle.graph, None, None, 0
-    for batch in samples.batches(interpreter.batch_size(graph)):
+    size = max(interpreter.batch_size(graph), _TRACED_STEPS * graph.keeps_state)
+    for batch in samples.batches(size):  # with a state, each batch is a stream of its own
+        engine.reset()
         expected = PythonEngine(bundle).attempt(batch).statuses
         for right, given in zip(expected, engine.attempt(batch).statuses, strict=True):
             if right != given and not wrong_status:
@@ -175,6 +184,7 @@ def _check_engine(
         fitting = expected != Status.ERROR_INPUT_RANGE
         if fitting.any() and not difference and not wrong_status:
             batch = [values[fitting] for values in batch]
+            engine.reset()
             difference = first_difference(graph, batch, engine.trace(batch))
             count += len(batch[0])
     return EngineCheck(engine.name, count, difference, engine.self_test()), wrong_status
@@ -207,7 +217,7 @@ def verify(
             result.failures += _too_inexact(bundle, as_it_is.outputs, as_it_is.runtime)
     for engine, most in engines:
         progress(f"comparing each layer on the {engine.name} engine")
-        check, wrong_status = _check_engine(bundle, engine, samples.spread(most))
+        check, wrong_status = _check_engine(bundle, engine, at_most(bundle.graph, samples, most))
         result.engines.append(check)
         if check.first_difference is not None:
             result.failures.append(

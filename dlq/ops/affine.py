@@ -12,6 +12,7 @@ from dlq.chips.mac16 import GROUP
 from dlq.core.call import Call, Params, Reads, Table
 from dlq.core.chip import Chip
 from dlq.core.fixed import (
+    INT16_MAX,
     NO_LIMITS,
     Array,
     Interval,
@@ -62,6 +63,15 @@ class Affine(Op):
         parts = (scale, scale if negative_scale is None else negative_scale, bias)
         lines = np.broadcast_arrays(*(finite(part, "constants").ravel() for part in parts))
         return Affine(lines[0].copy(), lines[1].copy(), lines[2].copy(), limits)
+
+    @staticmethod
+    def shifting(bits: int) -> "Affine":
+        """In int16, to an exponent that is `bits` coarser. It may be negative."""
+        scale, shift = min(1 << max(-bits, 0), INT16_MAX), np.array([min(max(bits, 0), 30)])
+        values = np.full((1, 2), scale, np.int16)
+        return replace(
+            Affine.of(), integers=FixedWeights(values, 1 << shift >> 1, shift, NARROW_BITS)
+        )
 
     @property
     def is_linear(self) -> bool:

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import hashlib
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -67,9 +67,9 @@ def _spacing(index: Array, axis: int) -> float:
 
 
 class Builder:
-    def __init__(self) -> None:
+    def __init__(self, tensors: Mapping[str, Tensor] | None = None) -> None:
         self.nodes: list[Node] = []
-        self.tensors: dict[str, Tensor] = {}
+        self.tensors: dict[str, Tensor] = dict(tensors or {})
         self.layer_name = ""  # of the ONNX node that is being imported
         self._copies: dict[tuple[str, bytes, float], str] = {}
 

@@ -3,9 +3,11 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
+from dlq.core import cells
 from dlq.core.call import Call, Params, Reads, Symbol, Table
 from dlq.core.chip import Chip
 from dlq.core.errors import UnsupportedError
@@ -57,6 +59,8 @@ _DEFINITIONS = {
     "abs": _Definition(lambda x, a, b: np.abs(x)),
     "leaky_relu": _Definition(lambda x, a, b: np.where(x < 0, a * x, x)),
     "softsign": _Definition(lambda x, a, b: x / (1 + np.abs(x)), bound=1),
+    "compand": _Definition(lambda x, a, b: cells.compand(x), bound=1.9999),
+    "expand": _Definition(lambda x, a, b: cells.expand(x), bound=cells.LARGEST_CELL),
     "sin": _Definition(lambda x, a, b: np.sin(x), bound=1, format=Format.REAL),
     "cos": _Definition(lambda x, a, b: np.cos(x), bound=1, format=Format.REAL),
     # These jump, which no table can follow. The first two compare x with a; b = 1 negates that.
@@ -155,13 +159,17 @@ class Lookup:
         kernel = "dlq_lookup_q16" if "stretches" in params else "dlq_even_lookup_q16"
         return replace(value_call(kernel, params, site), params_type="dlq_lookup_q16_params")
 
-    def __call__(self, x: Array) -> Array:
+    @cached_property
+    def _results(self) -> Array:
         every = np.arange(1 << 16)
         block = self.blocks[every >> _BLOCK_BITS].astype(np.int64)
         within, shift = every % _BLOCK, block & 15
         at, values = (block >> 4) + (within >> shift), self.values.astype(np.int64)
         results = _interpolate(values[at], values[at + 1], within % (1 << shift), shift)
-        return saturate(results)[x.astype(np.int32) - INT16_MIN]
+        return saturate(results)
+
+    def __call__(self, x: Array) -> Array:
+        return self._results[x.astype(np.int32) - INT16_MIN]
 
 
 def _interpolate(left: Array, right: Array, offset: Array, shift: Array | int) -> Array:

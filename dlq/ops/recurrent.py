@@ -1,4 +1,4 @@
-"""LSTM, GRU and plain RNN, in float. The caller keeps the state, as model inputs and outputs."""
+"""LSTM, GRU and plain RNN, as they are imported and in float. recurrence.py has the integers."""
 
 import math
 from dataclasses import dataclass
@@ -63,7 +63,9 @@ class Recurrent(Op):
         x, hidden = inputs[0], self.state_weights.shape[1]
         weights, recurrent = self.input_weights.astype(x.dtype), self.state_weights.astype(x.dtype)
         input_bias, state_bias = np.split(self.bias.astype(x.dtype), 2)
-        from_input = x.reshape(len(x), self.steps, self.sequences, -1) @ weights.T + input_bias
+        from_input = x.reshape(len(x), self.steps, self.sequences, -1)
+        if weights.size:  # else the input has been multiplied already
+            from_input = from_input @ weights.T + input_bias
         state, cell = (part.reshape(len(x), -1, hidden) for part in (inputs[1], inputs[-1]))
         gate, candidate, squash = (self.functions * 3)[:3]
         rows = []
@@ -91,6 +93,7 @@ class Recurrent(Op):
         rows, row_size = self.steps + self.is_lstm, self.sequences * hidden
         params = {"steps": self.steps, "inputs": inputs, "hidden": hidden}
         tables = {n: Table(getattr(self, n)) for n in ("input_weights", "state_weights", "bias")}
+        tables = {name: table for name, table in tables.items() if table.values.size}
         roles = zip(("gate", "candidate", "squash"), self.functions, strict=False)
         step_rows = np.minimum(np.arange(rows), self.steps - 1)
         reads = [Reads(self.sequences * inputs, step_rows, step_rows)]
@@ -130,8 +133,8 @@ def _direction_of(value: Value, direction: int) -> Value:
     "LSTM",
     "GRU",
     "RNN",
-    runs_in="float",
-    notes="Any direction and layout; Sigmoid, Tanh, HardSigmoid, Relu, LeakyRelu, Elu or Softplus. "
+    notes="Any direction and layout. In int16 with Sigmoid or HardSigmoid gates and Tanh, and an "
+    "RNN with Tanh or Relu; in float with other choices among those, LeakyRelu, Elu and Softplus. "
     "No peepholes, `clip` or shorter sequences.",
 )
 def import_recurrent(builder: Builder, source: OnnxNode) -> list[View]:

@@ -15,15 +15,17 @@ def order_boundaries(graph: Graph) -> Graph:
     ordered: list[Node] = []
 
     def place(node: Node) -> None:
+        for name in node.inputs:
+            if name in graph.ring_tensors and name in graph.producers:  # a ring's newest slot
+                name = graph.producers[name].inputs[0]
+            if name in waiting:
+                place(waiting.pop(name))
         ordered.extend([node, *writes[node.output]])
 
     waiting = dict(reads)
     for node in graph.nodes:
         if node.output not in reads and node.output not in graph.port_tensors:
-            for name in node.inputs:
-                if name in waiting:
-                    place(waiting.pop(name))
             place(node)
-    for node in waiting.values():
-        place(node)
+    while waiting:
+        place(waiting.pop(next(iter(waiting))))
     return graph.with_nodes(ordered)

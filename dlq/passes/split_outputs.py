@@ -4,7 +4,6 @@ Boxes and scores then keep their own exponents, and the joined tensor needs no R
 fire where a part is constant or padding.
 """
 
-from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
@@ -13,8 +12,8 @@ from dlq.core.fixed import Array
 from dlq.core.graph import Graph, Node, Tensor, unused_name
 from dlq.core.index_map import IndexMap
 from dlq.ops.boundary import Write
-from dlq.ops.concat import Concat
 from dlq.ops.gather import Gather
+from dlq.passes.copies import origins
 
 
 def split_outputs(graph: Graph) -> Graph:
@@ -30,28 +29,9 @@ def split_outputs(graph: Graph) -> Graph:
 
 
 def _origins(graph: Graph, tensor: str, write: Write) -> dict[str, Array]:
-    """By tensor: the positions in it that the output shows, over their places in the output."""
-    places = write.map.flat()
-    pending = [(tensor, np.arange(len(places)), places)]
-    found = defaultdict(list)
-    while pending:
-        name, index, places = pending.pop(0)
-        if not len(index):
-            continue
-        if name not in graph.producers or index.min() < 0:
-            return {}
-        node = graph.producers[name]
-        if isinstance(node.op, Gather):
-            pending.append((node.inputs[0], node.op.map.flat()[index], places))
-        elif isinstance(node.op, Concat):
-            pixel, channel = np.divmod(index, sum(node.op.widths))
-            for source, width in zip(node.inputs, node.op.widths, strict=True):
-                own = (channel >= 0) & (channel < width)
-                pending.append((source, pixel[own] * width + channel[own], places[own]))
-                channel = channel - width
-        else:
-            found[name].append([index, places])
-    return {name: np.concatenate(parts, axis=1) for name, parts in found.items()}
+    found = origins(graph, tensor, write.map.flat())
+    nodes = map(graph.producers.get, found)
+    return found if all(node and not isinstance(node.op, Gather) for node in nodes) else {}
 
 
 def _write_part(

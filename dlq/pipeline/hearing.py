@@ -17,7 +17,6 @@ from dlq.data.clips import Clip, Clips
 from dlq.data.sounds import read_pcm
 from dlq.data.sources import Feed, Source
 from dlq.engines.sound import frames_of, input_of
-from dlq.quantizer import states
 
 _TAIL_SECONDS = 0.5  # a streaming model answers some steps after a word has ended
 _BEYOND_EXTREMES = 1.25
@@ -90,16 +89,15 @@ def heard(source: Source, graph: Graph, sound: SoundInput | None) -> Source:
             f"{source.name} gives sound, but nothing says which features the model was trained on. "
             "Quantize it with --audio, such as --audio micro,step=10; docs/sound.md has the kinds"
         )
-    port, *others = sorted(states.mark_pairs(graph).inputs, key=lambda port: port.is_state)
     sounds = (
         (source.name, [each])
         if isinstance(each, np.ndarray)
         else (str(each), read_pcm(each, sound.rate))
         for each in source.sounds
     )
-    tail = int(_TAIL_SECONDS * sound.rate) if others and sound.spotting else 0
+    tail = int(_TAIL_SECONDS * sound.rate) if graph.keeps_state and sound.spotting else 0
     frames = _Frames(sound, sounds, tail)
-    feeds = {port.name: Feed(frames.clips.starts[-1], frames.read)}
+    feeds = {graph.inputs[0].name: Feed(frames.clips.starts[-1], frames.read)}
     return replace(source, feeds=feeds, clips=frames.clips)
 
 

@@ -17,6 +17,7 @@ from dlq.core.sound import SoundInput
 from dlq.data.datasets import bind
 from dlq.data.labels import read_class_names
 from dlq.data.made_up_sounds import extreme_sound, ordinary_sound
+from dlq.data.manifests import find_manifest
 from dlq.data.sources import Source
 from dlq.measure.classes import find_classifier
 from dlq.ops.conv import Conv
@@ -33,6 +34,7 @@ from dlq.pipeline.importing import import_model
 from dlq.pipeline.inputs import Inputs, Usual, settle_inputs
 from dlq.pipeline.options import QuantizeOptions
 from dlq.pipeline.sound_input import settle_sound
+from dlq.pipeline.streams import as_stream, folded_to_fit, kept_pairs
 from dlq.pipeline.tuning import choose_weights, tune, weight_notes
 from dlq.quantizer import states
 from dlq.quantizer.guard import Guard
@@ -91,7 +93,9 @@ def _settle(
 def quantize_model(path: Path, options: QuantizeOptions, progress: Callable[[str], None]) -> Bundle:
     ram_limit, board = options.ram_limit_bytes, options.described_board
     imported = import_model(path, options)
-    imported = replace(imported, graph=_in_single_precision(imported.graph))
+    hears = bool(options.audio or find_manifest(path))
+    pairs = kept_pairs(imported.graph, options.state_pairs, keeps_all=hears)
+    imported = replace(imported, graph=as_stream(_in_single_precision(imported.graph), pairs))
     labels = (
         imported.labels if options.labels is None else class_names(imported.graph, options.labels)
     )
@@ -101,14 +105,19 @@ def quantize_model(path: Path, options: QuantizeOptions, progress: Callable[[str
     source, table = calibration_source(
         options.calibrate, imported.graph, labels, options.table, sound
     )
+    if detection and pairs:
+        raise DlqError("--detect takes one frame at a time, so the model cannot keep state")
     inputs, rare = _settle(
-        imported.graph, replace(options, calibrate=source), sound, usual_picture(detection)
+        imported.graph.opened, replace(options, calibrate=source), sound, usual_picture(detection)
     )
     head = settle_head(detection, imported, inputs, labels) if detection else None
     if head:
         labels = class_labels(head, labels, are_given=options.labels is not None)
 
-    graph, tuning_notes = tune(inputs.graph, board.chip, options)
+    graph = inputs.graph
+    if options.stream:
+        graph = folded_to_fit(graph, board.chip, ram_limit or board.largest_block)
+    graph, tuning_notes = tune(graph, board.chip, options)
     guard = Guard(
         inputs.samples, options.calibrate is None, options.min_snr, board.chip, progress, rare
     )
@@ -135,7 +144,7 @@ def quantize_model(path: Path, options: QuantizeOptions, progress: Callable[[str
         graph, reference = map(keep_outputs, (quantized.graph, quantized.reference))
         quantized = replace(quantized, graph=graph, reference=reference)
     program, verdict = fit(
-        quantized.graph,
+        quantized.graph.closed(),
         board,
         ram_limit,
         options.stream,
@@ -144,10 +153,10 @@ def quantize_model(path: Path, options: QuantizeOptions, progress: Callable[[str
     return Bundle(
         imported.name,
         imported.onnx,
-        quantized.reference,
+        quantized.reference.closed(),
         program,
         inputs.image,
-        inputs.ranges,
+        inputs.ranges[: len(program.graph.inputs)],
         labels,
         accuracy,
         verdict,

@@ -14,7 +14,6 @@ from dlq.data.sounds import LOWEST_RATE
 from dlq.emit.sound_tables import LOG_SCALES, TAPERS
 from dlq.measure.classes import find_classifier
 from dlq.pipeline.settings import Settings
-from dlq.quantizer import states
 
 _MICRO = {"window": "30", "bands": "40", "low": "125", "high": "7500"}
 # Each library's own defaults.
@@ -174,9 +173,7 @@ def settle_sound(
 ) -> tuple[SoundInput | None, tuple[str, ...]]:
     """Also returns what the user should know."""
     manifest, notes = find_manifest(model), []
-    marked = states.mark_pairs(graph) if option or manifest else graph
-    ports = [port for port in marked.inputs if not port.is_state]
-    keeps_state = len(ports) < len(graph.inputs)
+    ports, keeps_state = graph.inputs, graph.keeps_state
     step = _recognised_step(graph, ports[0], keeps_state) if len(ports) == 1 else None
     if not (option or manifest or step):
         return None, ()

@@ -13,7 +13,7 @@ from dlq.passes.remove_dead_channels import remove_dead_channels
 from dlq.passes.split_means import split_means
 from dlq.passes.suit_chip import suit_chip
 from dlq.pipeline.options import QuantizeOptions
-from dlq.quantizer.eight_bit import store_in_bytes
+from dlq.quantizer.eight_bit import matrices_of, store_in_bytes
 from dlq.quantizer.guard import Guard
 
 _TABLES_BESIDE_WEIGHTS = 1.1
@@ -49,7 +49,7 @@ def choose_weights(graph: Graph, board: Board, bits: int | None, guard: Guard) -
 
 
 def _convolutions(graph: Graph) -> list[Conv]:
-    return [node.op for node in graph.nodes if isinstance(node.op, Conv)]
+    return [matrix for node in graph.nodes for matrix in matrices_of(node.op)]
 
 
 def weight_notes(graph: Graph) -> tuple[str, ...]:

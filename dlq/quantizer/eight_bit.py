@@ -8,13 +8,15 @@ import numpy as np
 from dlq.core import interpreter
 from dlq.core.chip import Chip
 from dlq.core.fixed import Array
-from dlq.core.graph import Graph, Node, Site, Tensor
+from dlq.core.graph import Graph, Node, Op, Site, Tensor
 from dlq.core.samples import Samples
 from dlq.core.weights import Codes
 from dlq.ops.conv import Conv
+from dlq.ops.recurrence import Recurrence
 from dlq.schedule.cost import choose_tile, step_cycles
 
 _LEVELS = 255
+_AS_FAST = 1.05  # the stalls are not known more closely than this
 _OFF_GRID = 2e-3  # of a step: what float32 and the folding of scales can do to a weight
 _FEW_USES = 4  # of each weight; with more, widening it once is faster
 _LONGEST_FED_BACK, _WINDOWS_FOR_A_TERM, _BLOCK = 4608, 16, 64
@@ -98,30 +100,34 @@ def rounded_codes(weights: Array, covariance: Array | None = None) -> Codes:
     return _codes(nearest(exact), zeros, steps, weights.shape, is_exact=False)
 
 
-def with_codes(op: Conv, codes: Codes, chip: Chip) -> Conv:
+def with_codes(op: Conv, codes: Codes, chip: Chip, uses: int = 1) -> Conv:
     window = op.window
-    is_dense = window.is_pointwise and window.y.outputs * window.x.outputs <= _FEW_USES
+    is_dense = window.is_pointwise and window.y.outputs * window.x.outputs * uses <= _FEW_USES
     fits_a_word = np.abs(codes.levels).sum(1).max() < 1 << 16
     scales_sums = bool(is_dense and op.groups == 1 and fits_a_word and chip.arithmetic.lanes == 1)
     return replace(op, codes=replace(codes, scales_sums=scales_sums))
 
 
-def _gains(graph: Graph, node: Node, chip: Chip) -> bool:
+def matrices_of(op: Op) -> tuple[Conv, ...]:
+    return op.matrices if isinstance(op, Recurrence) else (op,) if isinstance(op, Conv) else ()
+
+
+def _gains(op: Conv, chip: Chip, runs: int = 1, uses: int = 1) -> bool:
     """Whether 8 bits make the layer both smaller and, with flash stalls, no slower."""
-    if not isinstance(op := node.op, Conv) or op.kind == "Depthwise":
+    if op.kind == "Depthwise":
         return False
     if op.window.y.outputs > _FEW_ROWS and op.weights.size < _FEW_WEIGHTS:
         return False
-    source, sizes, times = Tensor(graph.tensors[node.inputs[0]].shape, -12), [], []
-    for form in (op, with_codes(op, rounded_codes(op.weights), chip)):
+    source, sizes, times = Tensor(op.window.input_shape, -12), [], []
+    shape = (op.window.y.outputs, op.window.x.outputs, len(op.weights))
+    for form in (op, with_codes(op, rounded_codes(op.weights), chip, uses)):
         fixed, exponent = form.quantized([source], -10)
-        call = fixed.lower(
-            Site((source,), replace(graph.tensors[node.output], exponent=exponent)), chip
-        )
+        call = fixed.lower(Site((source,), Tensor(shape, exponent)), chip)
         stalls = chip.stall_cycles(call.constant_bytes / chip.cache.line_bytes)
+        stalls *= runs if call.constant_bytes > chip.cache.resident_bytes else 1
         sizes.append(call.constant_bytes)
-        times.append(step_cycles(call, chip, choose_tile(call, chip), call.rows) + stalls)
-    return sizes[1] < 0.9 * sizes[0] and times[1] < times[0]
+        times.append(runs * step_cycles(call, chip, choose_tile(call, chip), call.rows) + stalls)
+    return sizes[1] < 0.9 * sizes[0] and times[1] < _AS_FAST * times[0]
 
 
 def _windows(graph: Graph, names: set[str], samples: Samples) -> Iterator[tuple[Node, Array]]:
@@ -166,7 +172,9 @@ def store_in_bytes(graph: Graph, chip: Chip, samples: Samples | None) -> Graph:
     chosen = {
         node.name
         for node in graph.nodes
-        if (samples or exact.get(node.name)) and _gains(graph, node, chip)
+        if node.name in convs
+        and (samples or exact.get(node.name))
+        and _gains(convs[node.name], chip)
     }
     rounded = {name for name in chosen if not exact.get(name)}
     fed_back = {
@@ -174,7 +182,18 @@ def store_in_bytes(graph: Graph, chip: Chip, samples: Samples | None) -> Graph:
     }
     covariances = _covariances(graph, fed_back, samples) if samples and fed_back else {}
 
+    def in_a_loop(matrix: Conv, loop: Recurrence) -> Conv:
+        steps = loop.layer.steps
+        runs, uses = (1, steps) if loop.widens_once else (steps, 1)
+        codes = exact_codes(matrix.weights[:1]) and exact_codes(matrix.weights)
+        if not (codes or samples) or not _gains(matrix, chip, runs, uses):
+            return matrix
+        return with_codes(matrix, codes or rounded_codes(matrix.weights), chip, uses)
+
     def stored(node: Node) -> Node:
+        if isinstance(loop := node.op, Recurrence):
+            matrices = [in_a_loop(each, loop) for each in loop.matrices]
+            return replace(node, op=loop.with_matrices(matrices))
         if node.name not in chosen:
             return node
         op = convs[node.name]

@@ -14,7 +14,9 @@ from dlq.core.moments import Moments
 from dlq.core.samples import Samples
 from dlq.core.saturation import count_saturated, sensed_ranges, watches
 from dlq.core.snr import EXACT_DB, Snr
+from dlq.ops.boundary import Read
 from dlq.quantizer.judging import Columns, Judge, judged_tensors
+from dlq.quantizer.states import on_its_own
 
 _FEWEST_TRIALS, _MOST_TRIALS, _TRIED_ELEMENTS = 32, 160, 500_000_000
 
@@ -28,7 +30,6 @@ class Compared:
 
     floats: list[Array]
     fixed: list[Array]
-    outputs: list[Array]  # of the quantized graph
     saturated: Array  # whether each sample has DLQ_ERROR_SATURATED
 
 
@@ -41,12 +42,15 @@ class Comparison:
         self.saturated: Counter[str] = Counter()
         self._sensed, self._judged = sensed_ranges(reference), judged_tensors(reference)
 
-    def add(self, batch: Sequence[Array]) -> Compared:
-        """The two graphs run in step, so that neither's tensors pile up."""
+    def add(self, batch: Sequence[Array], own: Sequence[Array] | None = None) -> Compared:
+        """The two graphs run in step, so that neither's tensors pile up.
+
+        `own` is the batch with the quantized graph's own states.
+        """
         reference, graph = self.reference, self.graph
         expected, watched = interpreter.trace(reference, batch), watches(graph)
         floats, fixed, saturated = {}, {}, np.zeros(len(batch[0]), bool)
-        for node, values in interpreter.trace(graph, batch):
+        for node, values in interpreter.trace(graph, own or batch):
             name, exponent = node.output, graph.tensors[node.output].exponent
             counts = count_saturated(values, watched[name])
             saturated |= counts > 0
@@ -63,13 +67,12 @@ class Comparison:
             if node.op.writes_infinity:
                 exact, actual = (np.where(np.isinf(exact), 0, v) for v in (exact, actual))
             self.snr[name].add(exact, actual)
-            if exponent is not None and node.inputs[0] in graph.port_tensors:
+            if exponent is not None and type(node.op) is Read and node.op.is_input:
                 counts = count_saturated(values, Watch.LOW | Watch.HIGH)
             self.saturated[name] += int(counts.sum())
         return Compared(
             [floats[name] for name in self._judged.values()],
             [fixed[name] for name in self._judged.values()],
-            interpreter.collect_outputs(graph, fixed),
             saturated,
         )
 
@@ -89,6 +92,17 @@ def compare(
         for judge, *pair in zip(judges.values(), compared.floats, compared.fixed, strict=True):
             judge.add(*pair)
     return comparison, {name: judge.figures() for name, judge in judges.items()}
+
+
+def compare_sequence(
+    reference: Graph, graph: Graph, steps: Sequence[Array], known: Known
+) -> dict[str, Figures]:
+    """Each graph goes on from its own states, so that errors build up as they will in use."""
+    compared = Comparison(reference, graph).add(steps, on_its_own(graph, steps))
+    judges = judges_for(reference, known)
+    for judge, *pair in zip(judges.values(), compared.floats, compared.fixed, strict=True):
+        judge.add(*pair)
+    return {name: judge.figures() for name, judge in judges.items()}
 
 
 def _run_as_quantized(graph: Graph, fixed: Node, node: Node, values: dict[str, Array]) -> Array:

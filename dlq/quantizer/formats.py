@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from dlq.core.fixed import exponent_for, to_fixed
-from dlq.core.graph import Format, Graph, Node, Tensor, unused_name
+from dlq.core.fixed import MAX_EXPONENT, MIN_EXPONENT, exponent_for, to_fixed, to_real
+from dlq.core.graph import Format, Graph, Node, Op, Ring, Tensor, unused_name
 from dlq.core.index_map import IndexMap
+from dlq.ops.affine import Affine
 from dlq.ops.boundary import LARGEST_FLOAT, Read, Write
 
 _FLOAT_INPUT_ROOM = 2.0  # about what rounding a range up to a power of two gives an int16 input
@@ -22,9 +23,34 @@ def token_count(graph: Graph, tensor: str) -> int:
     return min(filter(None, counts), default=0)
 
 
+def _ring_of(graph: Graph, node: Node) -> Ring | None:
+    return graph.ring_tensors.get(node.output) or graph.ring_tensors.get(node.inputs[0])
+
+
+def _padding_after(graph: Graph, tensor: str) -> float:
+    """The largest padding that must fit the tensor's exponent."""
+    heirs = [n for n in graph.readers[tensor] if n.op.keeps_exponent or _ring_of(graph, n)]
+    return max((max(n.op.must_hold, _padding_after(graph, n.output)) for n in heirs), default=0.0)
+
+
+def _likely_exponent(graph: Graph, tensor: str, limits: Mapping[str, float]) -> int:
+    """A recurrent layer gives its states in the format in which it takes them."""
+    node = graph.producers[tensor]
+    while node.op.only_copies and node.inputs[0] in graph.producers:
+        node = graph.producers[node.inputs[0]]
+    own = node.op.is_state(1) and node.op.input_exponents(1, exponent_for(limits[node.output]))
+    return own[0] if own else exponent_for(limits[tensor])
+
+
 def float_layers(graph: Graph, forced: Set[str]) -> set[str]:
     """The nodes that run in float: those that must, and those that only lie between them."""
     wants_float: dict[str, bool] = {}
+    float_rings = {_ring_of(graph, node) for node in graph.nodes if node.name in forced}
+    settled = {
+        node.name: bool(ring) and ring in float_rings
+        for node in graph.nodes
+        if (ring := _ring_of(graph, node)) or node.op.format is Format.ONLY_FIXED
+    }
 
     def feeds_only_float(node: Node) -> bool:
         return all(
@@ -34,6 +60,7 @@ def float_layers(graph: Graph, forced: Set[str]) -> set[str]:
     for node in reversed(graph.nodes):
         passes_on = node.op.only_copies and feeds_only_float(node)
         wants_float[node.name] = node.op.format is Format.REAL or node.name in forced or passes_on
+        wants_float[node.name] = settled.get(node.name, wants_float[node.name])
 
     floats: set[str] = set()
     for node in graph.nodes:
@@ -52,7 +79,7 @@ def float_layers(graph: Graph, forced: Set[str]) -> set[str]:
             and graph.producers[n].name in floats
             for n in node.inputs
         )
-        if is_float or is_masked:
+        if settled.get(node.name, is_float or is_masked):
             floats.add(node.name)
     return floats
 
@@ -61,28 +88,55 @@ def apply_formats(graph: Graph, limits: Mapping[str, float], forced: Set[str]) -
     """`limits` has the magnitude that each tensor must hold. Nodes in `forced` stay float."""
     floats = float_layers(graph, forced)
     tensors, nodes = dict(graph.tensors), []
-    converted: dict[str, str] = {}
+    converted: dict[tuple[str, int | None], str] = {}
 
-    def operand(name: str, as_float: bool) -> str:
-        tensor = tensors[name]
-        if name in graph.port_tensors or (tensor.exponent is None) == as_float:
+    def operand(name: str, as_float: bool, allowed: tuple[int, int] | None) -> str:
+        tensor, (finest, coarsest) = tensors[name], allowed or (MIN_EXPONENT, MAX_EXPONENT)
+        if name in graph.port_tensors:
             return name
-        if tensor.data is not None:
-            exponent = exponent_for(float(np.abs(tensor.data).max()))
-            tensors[name] = Tensor(tensor.shape, exponent, to_fixed(tensor.data, exponent))
+        exponent = None if as_float else tensor.exponent
+        if not as_float and exponent is None:
+            data = tensor.data
+            exponent = exponent_for(limits[name] if data is None else float(np.abs(data).max()))
+        if exponent is not None and allowed:
+            exponent = min(max(exponent, finest), coarsest)
+        if exponent == tensor.exponent:
             return name
-        if name not in converted:
-            new = unused_name(f"{name} as {'float' if as_float else 'int16'}", tensors)
+        if tensor.data is not None and exponent is not None:
+            data = to_fixed(to_real(tensor.data, tensor.exponent), exponent)
+            tensors[name] = Tensor(tensor.shape, exponent, data)
+            return name
+        if (name, exponent) not in converted:
             same = IndexMap.identity(tensor.shape).merged()
-            op = Write(same, tensor.size, is_output=False) if as_float else Read(same, False)
-            tensors[new] = Tensor(tensor.shape, None if as_float else exponent_for(limits[name]))
+            op: Op = Read(same, False)
+            if exponent is None:
+                op = Write(same, tensor.size, is_output=False)
+            elif tensor.exponent is not None:
+                op = Affine.shifting(exponent - tensor.exponent)
+            new = unused_name(f"{name} as {'float' if as_float else 'int16'}", tensors)
+            tensors[new], converted[name, exponent] = Tensor(tensor.shape, exponent), new
             nodes.append(Node(new, op, (name,), new))
-            converted[name] = new
-        return converted[name]
+        return converted[name, exponent]
+
+    def ring_exponent(ring: Ring) -> int:
+        """That of what it keeps, unless it is recalled before that is computed."""
+        source = graph.producers[ring.newest.tensor].inputs[0]
+        if (exponent := tensors[ring.past.tensor].exponent) is None:
+            own, padding = tensors[source].exponent, _padding_after(graph, ring.past.tensor)
+            exponent = own if own is not None else _likely_exponent(graph, source, limits)
+            exponent = max(exponent, exponent_for(padding)) if padding else exponent
+            for port in (ring.past, ring.newest):
+                tensors[port.tensor] = replace(tensors[port.tensor], exponent=exponent)
+        return exponent
 
     for node in graph.nodes:
+        as_float, wanted = node.name in floats, exponent_for(limits[node.output])
+        allowed = [node.op.input_exponents(i, wanted) for i in range(len(node.inputs))]
+        if not as_float and (ring := _ring_of(graph, node)):
+            allowed = [(ring_exponent(ring),) * 2] * len(allowed)
         inputs = tuple(
-            operand(name, node.name in floats or node.op.tokens > 0) for name in node.inputs
+            operand(name, as_float or node.op.tokens > 0, each)
+            for name, each in zip(node.inputs, allowed, strict=True)
         )
         op = node.op
         if isinstance(op, Read) and node.name in floats:
@@ -91,7 +145,6 @@ def apply_formats(graph: Graph, limits: Mapping[str, float], forced: Set[str]) -
                 limit = tokens - 1.0
             op = replace(op, float_limit=LARGEST_FLOAT if op.is_fed_back else limit)
         if node.name not in floats and node.output not in graph.port_tensors:
-            wanted = exponent_for(limits[node.output])
             op, exponent = op.quantized([tensors[name] for name in inputs], wanted)
             tensors[node.output] = replace(tensors[node.output], exponent=exponent)
         parts = op.parts_in_float if node.name in floats else ()

@@ -11,6 +11,7 @@ from dlq.core import interpreter
 from dlq.core.accuracy import Accuracy, Figures, pooled_snr
 from dlq.core.chip import Chip
 from dlq.core.errors import DlqError
+from dlq.core.fixed import Array
 from dlq.core.graph import Graph
 from dlq.core.program import lower
 from dlq.core.samples import Samples
@@ -18,11 +19,12 @@ from dlq.core.snr import EXACT_DB
 from dlq.ops.boundary import Read, Write
 from dlq.quantizer.calibration import FEWEST_TO_HOLD_OUT, Seen, choose_ranges, observe
 from dlq.quantizer.centring import centre_ports
-from dlq.quantizer.error import Comparison, Known, blame, compare
+from dlq.quantizer.error import Comparison, Known, blame, compare, compare_sequence
 from dlq.quantizer.formats import apply_formats, float_layers
 from dlq.quantizer.judging import judged_tensors, scoring_node
 from dlq.quantizer.mending import mend
 from dlq.quantizer.rescaling import rescale
+from dlq.quantizer.states import one_sequence
 from dlq.quantizer.stress import stress_samples, tame_samples
 
 _MOST_CALIBRATED, _MOST_CHECKED, _FEWEST_BLAMED = 2000, 64, 4
@@ -82,6 +84,11 @@ def _capped(figures: Figures, most: float) -> Figures:
     return replace(figures, judged_db=judged, pooled_db=pooled)
 
 
+def _for_the_caller(graph: Graph, figures: dict[str, Figures]) -> dict[str, Figures]:
+    """A ring counts only by what it does to the outputs."""
+    return {port.name: figures[port.name] for port in graph.closed().outputs}
+
+
 def _merged(first: Mapping[str, Seen], second: Mapping[str, Seen]) -> dict[str, Seen]:
     return {name: seen.merged(second[name]) for name, seen in first.items()}
 
@@ -89,7 +96,12 @@ def _merged(first: Mapping[str, Seen], second: Mapping[str, Seen]) -> dict[str, 
 def has_stated_ranges(graph: Graph) -> bool:
     """Whether the file gives the range of each input, and of most layers with weights."""
     reads = [graph.readers[port.tensor][0] for port in graph.inputs if not port.is_state]
-    layers = [node for node in graph.nodes if node.op.has_weights]
+    recurrent = {n.inputs[0] for n in graph.nodes if n.op.is_state(1)}  # gates bound themselves
+    layers = [
+        node
+        for node in graph.nodes
+        if node.op.has_weights and recurrent.isdisjoint((node.output, node.inputs[0]))
+    ]
     stated = [bool(graph.tensors[n.output].span) or n.op.bound < math.inf for n in layers]
     return all(graph.tensors[n.output].span for n in reads) and 2 * sum(stated) >= len(stated)
 
@@ -113,6 +125,7 @@ class Guard:
         self.checked = self.held_out.loaded()
         self.rare, self._given_rare = list[Samples](), rare
         self.wild_frames = 0
+        self._in_order, self._sequence = samples, list[Array]()
         self._last_ranked: tuple[_Attempt | None, list[tuple[str, float]]] = None, []
 
     def run(self, source: Graph) -> Quantized:
@@ -120,6 +133,7 @@ class Guard:
         seen, others = self._observe(source)
         if (centred := centre_ports(source, seen, not self.is_synthetic)) is not source:
             source, (seen, others) = centred, self._observe(centred)
+        self._sequence = one_sequence(source, self._in_order) or []
         self.rare = [*stress_samples(source, self.samples), *self._given_rare]
         best = self._mended(_Recipe(source, seen, self._stress(source)))
         best = self._quickened(best) if best.db >= self.min_snr else best
@@ -268,6 +282,13 @@ class Guard:
         reference, limits = rescale(source, recipe.seen, ranges, boosts)
         graph = apply_formats(reference, limits, recipe.floats)
         comparison, figures = compare(reference, graph, self.checked, known)
+        figures = _for_the_caller(graph, figures)
+        if self._sequence and min(each.judged_db for each in figures.values()) >= self.min_snr:
+            in_use = compare_sequence(reference, graph, self._sequence, known)
+            figures = {
+                name: min(each, in_use[name], key=lambda f: f.judged_db)
+                for name, each in figures.items()
+            }
         if graph.float_nodes:
             figures = {name: _capped(each, _FLOAT32_DB) for name, each in figures.items()}
         return _Attempt(recipe, reference, graph, comparison, figures)

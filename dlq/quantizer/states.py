@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from dlq.core import interpreter
+from dlq.core.feedback import Feedback, next_state
 from dlq.core.fixed import Array, ceil_div
 from dlq.core.graph import Graph, Port
 from dlq.core.samples import Samples
@@ -15,8 +16,9 @@ _STATE_NAME = re.compile(
     r"state|cache|hidden|memory|buffer|history|carry|past|prev|(?<![a-z])(?:[hc][nx]?|mem)(?![a-z])"
 )
 _SIDE_WORDS = {"in", "input", "out", "output", "new", "next", "old", "prev", "init", "initial"}
-_STRETCH, _MOST_STRETCHES = 128, 4  # calibration runs this many steps from each reset
+_STRETCH, _MOST_STRETCHES = 128, 8  # calibration runs this many steps from each reset
 _LONG_RUN, _KEPT_STEPS, _HELD_SAMPLES = 192, 8, 3
+_SEQUENCE_NODES, _SHORTEST_SEQUENCE = 8000, 32  # layers times steps, in one check
 _MOST_GROWTH = 1.5  # of a state that settles, from the first half of a run to the second
 
 
@@ -37,7 +39,7 @@ def _reached(graph: Graph, port: Port, only_copies: bool) -> set[str]:
     return reached
 
 
-def _long_axes(port: Port) -> list[int]:
+def long_axes(port: Port) -> list[int]:
     return [length for length in port.shape if length != 1]
 
 
@@ -47,6 +49,7 @@ def _is_named_as_state(port: Port) -> bool:
 
 def find_pairs(graph: Graph) -> dict[str, Port]:
     """For each input that could be a state: an output of its shape that depends on it."""
+    graph = graph.closed()
     inputs = [
         port
         for number, port in enumerate(graph.inputs)
@@ -62,7 +65,7 @@ def find_pairs(graph: Graph) -> dict[str, Port]:
                 for output in graph.outputs
                 if output not in pairs.values()
                 and output.tensor in reached
-                and _long_axes(output) == _long_axes(port)
+                and long_axes(output) == long_axes(port)
                 and (not by_name or _stem(output.name) == _stem(port.name) != "")
             ]
             if fitting and port.name not in pairs:
@@ -92,23 +95,20 @@ def run_fed_back(
 ) -> Iterator[list[Array]]:
     """The inputs of each step of several streams, where those numbered in `fed` start at zero."""
     names = [port.name for port in graph.outputs]
-    outputs: list[Array] = []
+    states: dict[int, Array] = {}
     for given in steps:
-        inputs = list(given)
-        for number in fed:
-            like = inputs[number]
-            inputs[number] = np.zeros_like(like)
-            if outputs:
-                state = outputs[names.index(graph.inputs[number].fed_by)]
-                inputs[number] = state.reshape(like.shape).astype(like.dtype)
+        states = states or {number: np.zeros_like(given[number]) for number in fed}
+        inputs = [states.get(number, values) for number, values in enumerate(given)]
         yield inputs
-        outputs = interpreter.run(graph, inputs)
+        outputs = dict(zip(names, interpreter.run(graph, inputs), strict=True))
+        states = {n: next_state(inputs[n], outputs[graph.inputs[n].fed_by]) for n in fed}
 
 
 def _joined(steps: Sequence[Sequence[Array]]) -> Samples:
     """Stream after stream."""
     stacked = [np.stack(parts, axis=1) for parts in zip(*steps, strict=True)]
-    return Samples.of([values.reshape(-1, *values.shape[2:]) for values in stacked])
+    samples = Samples.of([values.reshape(-1, *values.shape[2:]) for values in stacked])
+    return replace(samples, starts=range(0, len(samples), len(steps)))
 
 
 def with_states_fed_back(graph: Graph, samples: Samples, is_synthetic: bool) -> Samples:
@@ -177,3 +177,22 @@ def long_run_samples(graph: Graph, samples: Samples) -> Samples | None:
     kept = np.unique(np.geomspace(1, len(steps), _KEPT_STEPS).astype(int)) - 1
     finite = [i for i in kept if all(np.isfinite(values).all() for values in steps[i])]
     return _joined([steps[i] for i in finite])
+
+
+def _fed_ports(graph: Graph) -> list[Port]:
+    return [port for port in graph.inputs if port.is_state and port.fed_by]
+
+
+def one_sequence(graph: Graph, samples: Samples) -> list[Array] | None:
+    """Consecutive steps from a reset, for a model that has states."""
+    if not _fed_ports(graph):
+        return None
+    files = list(samples.files())
+    count = min(max(_SEQUENCE_NODES // len(graph.nodes), _SHORTEST_SEQUENCE), _STRETCH)
+    steps = files[len(files) // 2].first(count)
+    return on_its_own(graph, steps.read(steps.indices))
+
+
+def on_its_own(graph: Graph, steps: Sequence[Array]) -> list[Array]:
+    """The same steps, with the states that this graph gives itself, errors and all."""
+    return Feedback(graph, _fed_ports(graph)).filled(steps)

@@ -101,6 +101,9 @@ def estimate(program: Program) -> Timing:
     for begin, end in plan.segments:
         part = calls[begin:end]
         misses += segment_misses([table_bytes(c) for c in part], [c.rows for c in part], chip)
+    for layer, call in enumerate(calls):  # a recurrent layer reads its weights at every step
+        if call.is_sequential and call.constant_bytes > chip.cache.resident_bytes:
+            misses[layer] = table_bytes(call) / chip.cache.line_bytes * call.params["steps"]
     for layer in plan.layers_in_ram:
         misses[layer] *= 1 - calls[layer].constant_bytes / table_bytes(calls[layer])
     misses[0] += code_bytes(program).flash / chip.cache.line_bytes

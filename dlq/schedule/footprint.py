@@ -16,7 +16,8 @@ from dlq.core.program import Program
 def code_bytes(program: Program) -> Code:
     calls = program.calls
     symbols = {leaf.name for c in calls for leaf in leaves(c.params) if isinstance(leaf, Symbol)}
-    parts = [RUNTIME_CODE, *(program.chip.kernels[name].code for name in {c.kernel for c in calls})]
+    kernels = {call.kernel for call in calls} | (symbols & program.chip.kernels.keys())
+    parts = [RUNTIME_CODE, *(program.chip.kernels[name].code for name in kernels)]
     parts += [
         next((LOOP_CODE[part] for part in LOOP_CODE if part in name), Code()) for name in symbols
     ]

@@ -65,6 +65,9 @@ class NativeEngine:
             settings, language, read_sources(folder, language), harness, weights
         )
 
+    def reset(self) -> None:
+        """Float code leaves its states to the caller."""
+
     def attempt(self, inputs: Sequence[Array]) -> Attempt:
         return Attempt.flawless(self.run(inputs))
 
@@ -84,6 +87,9 @@ class FloatReference:
 
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
+
+    def reset(self) -> None:
+        """Float code leaves its states to the caller."""
 
     def attempt(self, inputs: Sequence[Array]) -> Attempt:
         return Attempt.flawless(self.run(inputs))

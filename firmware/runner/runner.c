@@ -9,12 +9,21 @@
 #include "dlq_model.h"
 #include "serial_link.h"
 
-enum { RUN = 1, AS_PIXELS = 2, TWO_CORES = 4, TRACE = 8, TIME = 16 }; /* a request's flags */
-enum { CYCLES_BETWEEN_RESTS = 1 << 28 };                              /* about a second */
+enum {
+    RUN = 1,
+    AS_PIXELS = 2,
+    TWO_CORES = 4,
+    TRACE = 8,
+    TIME = 16,
+    RESET = 32
+};                                       /* a request's flags */
+enum { CYCLES_BETWEEN_RESTS = 1 << 28 }; /* about a second */
 
 #if DLQ_ABI < 2 /* a folder from dlq 0.1 */
 #define DLQ_ERROR_SATURATED DLQ_OK
+#define DLQ_IN_STATE DLQ_IN_OUTPUT
 #define dlq_kernels() ""
+#define dlq_reset(model, context) (void)0
 #endif
 
 extern const dlq_model RUNNER_MODEL;
@@ -81,7 +90,8 @@ static void trace_step(void *user, const dlq_progress *done)
     const uint32_t header[] = {(uint32_t)done->layer, (uint32_t)done->first_row * row_bytes,
                                (uint32_t)done->row_count * row_bytes};
     (void)user;
-    if (layer->operands[layer->input_count].home == DLQ_IN_OUTPUT) return;
+    const int home = layer->operands[layer->input_count].home;
+    if (home == DLQ_IN_OUTPUT || home == DLQ_IN_STATE) return;
     link_put(header, sizeof header);
     for (int32_t y = done->first_row; y < done->first_row + done->row_count; y++)
         link_put(dlq_row(done->output, y), row_bytes);
@@ -147,6 +157,7 @@ void runner_serve(void)
             link_put(&status, sizeof status);
         } else {
             const uint32_t facts[] = {model->id, tested};
+            if (job.flags & RESET) dlq_reset(model, &context);
             link_put(facts, sizeof facts);
             link_put(model->name, strlen(model->name) + 1);
             link_put(dlq_kernels(), strlen(dlq_kernels()));

@@ -182,6 +182,10 @@ int32_t dlq_stretched_table_xtensa(const int16_t *input, int16_t *output, int32_
 void dlq_mend_dots(dlq_dots_loop *loop, const dlq_dots *dots);
 void dlq_mend_taps(dlq_taps_loop *loop, const dlq_taps *taps);
 
+/* One output for each channel, whose `length` inputs lie `input_step` apart. Its weights fill whole
+ * words, and a spare word follows the last. It clamps, and does not watch. */
+void dlq_fir_mac16(const dlq_dots *dots);
+
 dlq_byte_dots_loop dlq_byte_dots_mac16;
 void dlq_interleave_xtensa(const dlq_columns *columns);
 

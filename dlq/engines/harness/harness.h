@@ -25,8 +25,9 @@ void harness_copy_rows(void *user, const dlq_progress *progress);
 void harness_meter(void *user, const dlq_progress *progress);
 
 /* One inference in an arena of exactly the stated size, full of garbage. `context` brings the
- * hooks. Inputs and outputs are each concatenated. */
+ * hooks. Inputs and outputs are each concatenated, and `state` has the size that the model asks
+ * for. */
 dlq_status dlq_harness_run(dlq_context context, int in_blocks, const dlq_frame *frame,
-                           const float *inputs, float *outputs);
+                           const float *inputs, float *outputs, void *state);
 
 #endif

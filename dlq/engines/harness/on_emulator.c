@@ -7,10 +7,11 @@
 
 enum { RUN, TRACE, TIME_STEPS, SELF_TEST };
 
-/* As _Request in emulator.py. The trace offsets, the pixels and each sample's inputs follow. */
+/* As _Request in emulator.py. The trace offsets, the pixels, the state and each sample's inputs
+ * follow. */
 typedef struct {
     int32_t mode, samples, input_floats, output_floats, trace_bytes, self_test_bytes;
-    int32_t two_cores, in_blocks, pixel_bytes, frame[7];
+    int32_t two_cores, in_blocks, pixel_bytes, state_bytes, frame[7];
 } request;
 
 void harness_meter(void *user, const dlq_progress *progress)
@@ -59,7 +60,7 @@ static void run_self_test(const request *asked, FILE *reply)
     fwrite(result, sizeof result, 1, reply);
 }
 
-/* Replies to each sample with the status, the outputs and the trace. */
+/* Replies to each sample with the status, the outputs and the trace, and last with the state. */
 static void run_samples(const request *asked, FILE *file, FILE *reply)
 {
     const int32_t *f = asked->frame;
@@ -71,6 +72,7 @@ static void run_samples(const request *asked, FILE *file, FILE *reply)
                              f[1],
                              (dlq_pixel_format)f[2],
                              {f[3], f[4], f[5], f[6]}};
+    void *state = read_part(file, (size_t)asked->state_bytes);
     float *outputs = malloc(4 * (size_t)asked->output_floats);
     dlq_helper helper = {run_half, await_half};
     dlq_context context = dlq_arena(NULL, 0);
@@ -80,13 +82,14 @@ static void run_samples(const request *asked, FILE *file, FILE *reply)
 
     for (int32_t i = 0; i < asked->samples; i++) {
         float *inputs = read_part(file, 4 * (size_t)asked->input_floats);
-        int32_t status = dlq_harness_run(context, asked->in_blocks,
-                                         asked->pixel_bytes ? &frame : NULL, inputs, outputs);
+        int32_t status = dlq_harness_run(
+            context, asked->in_blocks, asked->pixel_bytes ? &frame : NULL, inputs, outputs, state);
         fwrite(&status, 4, 1, reply);
         fwrite(outputs, 4, (size_t)asked->output_floats, reply);
         fwrite(trace.bytes, 1, (size_t)asked->trace_bytes, reply);
         free(inputs);
     }
+    fwrite(state, 1, (size_t)asked->state_bytes, reply);
 }
 
 int main(void)

@@ -17,10 +17,10 @@ void harness_meter(void *user, const dlq_progress *progress)
     watch->last = now;
 }
 
-/* `frame` is width, height, format, then the crop. Each of the last three may be NULL. */
+/* `frame` is width, height, format, then the crop. `pixels`, `traced` and `seconds` may be NULL. */
 int dlq_host_run(const float *inputs, float *outputs, const uint8_t *pixels, size_t pixel_bytes,
                  const int32_t *frame, int two_cores, int in_blocks, const int32_t *offsets,
-                 uint8_t *traced, double *seconds)
+                 uint8_t *traced, double *seconds, void *state)
 {
     harness_trace trace = {offsets, traced};
     stopwatch watch = {0, seconds};
@@ -36,7 +36,7 @@ int dlq_host_run(const float *inputs, float *outputs, const uint8_t *pixels, siz
                          (dlq_pixel_format)frame[2],
                          {frame[3], frame[4], frame[5], frame[6]}};
     dlq_status status =
-        dlq_harness_run(context, in_blocks, pixels ? &picture : NULL, inputs, outputs);
+        dlq_harness_run(context, in_blocks, pixels ? &picture : NULL, inputs, outputs, state);
     dlq_helper_destroy(context.helper);
     return (int)status;
 }

@@ -28,7 +28,7 @@ dlq_status dlq_listen(const dlq_model *model, const dlq_sound *sound, dlq_contex
                       size_t count, dlq_on_step *on_step, void *user)
 {
     if (!context || (count && !pcm)) return DLQ_ERROR_ARGUMENT;
-    dlq_status status = DLQ_OK;
+    dlq_status status = listener->samples ? DLQ_OK : dlq_reset(model, context);
     while (count) {
         const size_t before = count;
         float *frame = parts->frames + dlq_max(listener->held_frames, 0) * sound->width;

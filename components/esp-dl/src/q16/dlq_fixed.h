@@ -23,6 +23,13 @@
 #define DLQ_UNROLL_TAPS
 #endif
 
+/* Hides what the compiler knows about a value, where that would lead it to slower code. */
+#if defined(__XTENSA__) && defined(__GNUC__)
+#define DLQ_OPAQUE(value) __asm__("" : "+r"(value))
+#else
+#define DLQ_OPAQUE(value) (void)(value)
+#endif
+
 static inline int32_t dlq_min(int32_t a, int32_t b) { return a < b ? a : b; }
 
 static inline int32_t dlq_max(int32_t a, int32_t b) { return a > b ? a : b; }
