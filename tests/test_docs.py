@@ -3,8 +3,8 @@
 import re
 
 import dlq
-from dlq.cli import main
 from dlq.chips.boards import BOARDS
+from dlq.cli import main
 from dlq.demo import MODEL
 from tests.support.docs import compile_snippets
 from tests.support.public_models import ROOT
@@ -30,5 +30,7 @@ def test_the_table_of_boards_has_their_budgets():
 def test_the_page_on_commands_has_every_option():
     page = (ROOT / "docs" / "commands.md").read_text()
     commands = ("info", "quantize", "run", "verify", "eval", "profile", "flash", "generate")
-    options = {option for name in commands for each in main.commands[name].params for option in each.opts}
+    options = {
+        option for name in commands for each in main.commands[name].params for option in each.opts
+    }
     assert {option for option in options if option[0] == "-"} <= set(re.findall(r"--[a-z-]+", page))

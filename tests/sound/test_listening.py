@@ -11,65 +11,8 @@ import soxr
 
 import dlq
 from dlq.data.made_up_sounds import extreme_sound
-from tests.support import Net, cli, cli_json, run_on_host
-from tests.support.sounds import MICRO_SPEECH, SOUNDS, pcm_of, write_wav
-
-# Prints each step for PCM that comes whole, sample by sample, and in random pieces.
-IN_PIECES = r"""
-#include <assert.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include "NAME.h"
-
-static void print(void *user, const dlq_heard *heard)
-{
-    assert(heard->status == DLQ_OK);
-    printf("%lu %d %.9g ", (unsigned long)heard->samples, (int)heard->detected, heard->score);
-    for (int i = 0; i < *(int *)user; i++) printf("%.9g ", heard->outputs[i]);
-}
-
-int main(void)
-{
-    static int16_t pcm[1 << 18];
-    static NAME_listener listener;
-    FILE *file = fopen("pcm", "rb");
-    const size_t total = fread(pcm, 2, 1 << 18, file);
-    int outputs = sizeof listener.outputs / sizeof(float);
-    dlq_context context;
-    assert(!fclose(file) && !dlq_arena_alloc(&context, &NAME_model));
-    assert(NAME_listen(&context, &listener, NULL, 1, NULL, NULL) == DLQ_ERROR_ARGUMENT);
-    for (int way = 0; way < 3; way++, puts("")) {
-        memset(&listener, 0, sizeof listener);
-        for (size_t at = 0, count; at < total; at += count) {
-            count = way == 0 ? total : way == 1 ? 1 : (size_t)rand() % 1500;
-            count = count < total - at ? count : total - at;
-            assert(!NAME_listen(&context, &listener, pcm + at, count, print, &outputs));
-        }
-    }
-    dlq_arena_free(&context);
-}
-"""
-
-
-def check_any_pieces(model, pcm, work):
-    """The C gives the same bits however the PCM is cut, and they are Python's."""
-    pcm.tofile(work / "pcm")
-    lines = run_on_host(IN_PIECES.replace("NAME", model.bundle.name), model.folder, work)
-    whole, *cut = lines.splitlines()
-    assert cut == [whole, whole]
-    (heard,) = model.listen(pcm)
-    (outputs,) = heard.outputs.values()
-    steps = np.array(whole.split(), float).reshape(len(outputs), -1)
-    np.testing.assert_array_equal(steps[:, 3:].astype("f4"), outputs)
-    np.testing.assert_allclose(steps[:, 0] / 16000, heard.times)
-    found = [
-        (end / 16000, number, np.float32(score))
-        for end, number, score in steps[:, :3]
-        if number >= 0
-    ]
-    assert found == [(d.seconds, d.number, d.score) for d in heard.detections]
-    return heard.detections
+from tests.support import Net, cli, cli_json
+from tests.support.sounds import MICRO_SPEECH, SOUNDS, check_any_pieces, pcm_of, write_wav
 
 
 def tones(*parts, rate=16000):

@@ -108,11 +108,13 @@ def _objects(toolchain, source, folder, work):
     return toolchain.compile([work / "main.c", *compiled_sources(folder)], folder / "src")
 
 
+def checking_toolchain(flags=ASAN):
+    return Toolchain(host_compiler(), ("-std=c99", "-pedantic", "-O1", "-g", *WARNINGS, *flags))
+
+
 def run_on_host(source, folder, work, flags=ASAN):
     """Builds a C program against a model's folder, and returns what it prints."""
-    toolchain = Toolchain(
-        host_compiler(), ("-std=c99", "-pedantic", "-O1", "-g", *WARNINGS, *flags)
-    )
+    toolchain = checking_toolchain(flags)
     program = toolchain.link(_objects(toolchain, source, folder, work), ["-lm", "-pthread"], ".exe")
     done = subprocess.run([program], cwd=work, capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stdout + done.stderr

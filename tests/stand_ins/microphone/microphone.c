@@ -7,8 +7,8 @@
 #ifdef __XTENSA__
 #include "meter.h"
 #else
-#define METER_START()
-#define METER_STOP()
+#define METER_START() (void)0
+#define METER_STOP() (void)0
 #endif
 
 enum { RATE_AT = 24, HEADER_BYTES = 44, MOST_DMA_BYTES = 4092 };

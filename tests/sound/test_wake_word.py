@@ -1,0 +1,65 @@
+"""ESPHome's okay_nabu, which keeps state, from PCM to detections."""
+
+import shutil
+
+import numpy as np
+
+import dlq
+from tests.support import cli, cli_json, sounds
+from tests.support.public_models import DATA, MODELS
+from tests.support.sounds import SOUNDS, check_any_pieces, pcm_of, write_wav
+
+
+def test_it_detects_the_two_clips_and_nothing_else(nabu):
+    for heard in nabu.listen(sounds.clips()):
+        assert [each.label for each in heard.detections] == ["Okay Nabu"] * ("nabu" in heard.file)
+    assert "s  detected Okay Nabu" in cli("run", nabu.folder, SOUNDS / "okay_nabu_1.wav").stdout
+
+
+def test_a_word_at_the_very_end_is_detected(nabu):
+    (heard,) = nabu.listen(pcm_of(SOUNDS / "okay_nabu_2.wav")[:23500])
+    assert [each.seconds for each in heard.detections] == [23500 / 16000]
+
+
+def test_each_file_starts_from_a_reset_on_every_engine(nabu):
+    files = [SOUNDS / "no_1000ms.wav", DATA / "speech.wav", SOUNDS / "no_1000ms.wav"]
+    (python,), (host,) = (nabu.run(files, on).values() for on in ("python", "host"))
+    np.testing.assert_array_equal(python, host)
+    np.testing.assert_array_equal(host[:32], host[64:])
+
+
+def test_any_pieces_give_the_same_bits(nabu, tmp_path):
+    pcm = np.tile(pcm_of(SOUNDS / "okay_nabu_2.wav"), 3)
+    assert len(check_any_pieces(nabu, pcm, tmp_path)) == 3
+
+
+def test_a_minute_of_trying_sound_stays_with_float(nabu):
+    assert sounds.errors_against_float(nabu, sounds.trying_sound(60)).max() < 0.01
+
+
+def test_listening_takes_at_most_8_percent_of_a_core(nabu, emulator, tmp_path):
+    assert (
+        sounds.share_of_a_core(nabu, pcm_of(SOUNDS / "yes_1000ms.wav")[:7680], tmp_path)[1] <= 0.08
+    )
+
+
+def test_eval_sets_the_word_s_folder_against_the_others(nabu, tmp_path):
+    for path in sounds.clips():
+        write_wav(tmp_path / path.stem.rsplit("_", 1)[0] / path.name, pcm_of(path))
+    result = cli_json("eval", nabu.folder, tmp_path)
+    assert (result["confusion"], result["float_top1"]) == ([[6, 0], [0, 2]], 1)
+    assert cli_json("verify", nabu.folder, "--data", tmp_path / "okay_nabu", "--on", "host")[
+        "passed"
+    ]
+    shutil.rmtree(tmp_path / "okay_nabu")
+    assert (
+        "no folder is named Okay Nabu" in cli_json("eval", nabu.folder, tmp_path, status=1)["error"]
+    )
+
+
+def test_raw_samples_feed_a_model_whose_state_is_found(shared):
+    model = dlq.quantize(MODELS / "silero_vad.onnx", audio="pcm,step=32,smooth=2", shape=(1, 576))
+    speech, silence = model.listen(
+        [SOUNDS / "yes_1000ms.wav", SOUNDS / "silence_1000ms.wav"], "python"
+    )
+    assert (len(speech.detections), len(silence.detections)) == (1, 0)
