@@ -138,9 +138,7 @@ def summary(model: dlq.Model, out: Path) -> Outcome:
             say(f"  Boxes     {bundle.head}")
         if bundle.sound:
             say(f"  Sound     {bundle.sound}")
-            say(
-                f"            Its listener takes about {bundle.sound.listener_bytes:,} more bytes of RAM"
-            )
+            say(f"            Its listener takes {bundle.sound.listener_bytes:,} more bytes of RAM")
         if spotting := bundle.sound and bundle.sound.spotting:
             say(
                 f"            It detects {spotting.word or 'a class'} when the mean of "
