@@ -53,6 +53,17 @@ def test_the_guard_keeps_16_bits_where_8_are_too_coarse(tmp_path):
     assert min(model.bundle.accuracy.snr_db.values()) >= 55
     assert model.profile().constant_bytes > 2 * 256 * 64
     assert not model.graph.float_nodes
+    assert any("kept 1 layers out of 8 bits" in note for note in model.bundle.notes)
+
+
+def test_columns_with_offsets_keep_8_bits(tmp_path):
+    net = Network()
+    x = net.dense(net.having(net.input(1, 256), 256), 128, then="")
+    path = net.save(tmp_path, net.Add(x, np.linspace(-900, 900, 128)))
+    data = net.random.normal(size=(400, 8)) @ net.random.normal(size=(8, 256)) + 500
+    model = dlq.quantize(path, calibrate=np.float32(data), weights=8)
+    assert any("own offsets" in mend for mend in model.bundle.accuracy.mends)
+    assert model.profile().constant_bytes < 1.3 * 256 * 128
 
 
 def test_a_model_that_would_not_fit_gets_8_bits_by_itself(tmp_path):

@@ -111,6 +111,7 @@ def every_loop(net):
             {"pads": [k // 2] * 4, "strides": [stride] * 2},
         )
         outputs += in_each_form(net, "int16", x, 16, inputs, k, k, **window)
+    outputs += in_each_form(net, "int16", net.input(1, 40, 3, 4), 16, 40, 3, 3, pads=[1] * 4)
     x = net.input(1, 16, 6, 7)
     for name, (y, k) in zip(
         ["int16"] * 4 + ["int16 wide"], [(1, 3), (1, 5), (3, 3), (5, 5), (3, 3)], strict=True

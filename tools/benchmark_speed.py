@@ -33,7 +33,7 @@ def _whole_models(board: str, peer_names: dict[str, str]) -> None:
     """A peer gets the fewest misses possible: each weight once, and no code or biases."""
     cases = [(name, name, {}) for name in _MODELS]
     cases.insert(1, ("vww, `--no-prune`", "vww", {"prune": False}))
-    cases.insert(-1, ("autoencoder, `--weights 8`", "autoencoder", {"weights": 8}))
+    cases.insert(-1, ("autoencoder, `--weights 8`", "autoencoder", {"weights": 8, "min_snr": 20}))
     cycles, times = [], []
     for title, name, options in cases:
         profile, others = metered(f"public {name}", board, **options), peers(name, board)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
+from dlq.chips.pie import C_COST
 from dlq.core.call import Call, Cost, Params
 from dlq.core.chip import Code, Kernel
 from dlq.core.fixed import ceil_div
@@ -133,6 +134,15 @@ def _pairs(element: float) -> Callable[[Call], Cost]:
     return cost
 
 
+def _columns(in_order: float, apart: float) -> Callable[[Call], Cost]:
+    def cost(call: Call) -> Cost:
+        is_plain = call.params["map"]["c"].get("step") == 1
+        is_plain &= call.params["columns"]["count"] >= call.box[2]
+        return box_cost(60, 40, 100, in_order if is_plain else apart)
+
+    return cost
+
+
 def _pool_runs(call: Call) -> float:
     """The runs of pixels in a row whose windows have the same taps inside."""
     x = _axes(call)[1]
@@ -229,7 +239,7 @@ KERNELS: Mapping[str, Kernel] = defaultdict(
         "dlq_depthwise_q16": Kernel(_unlisted, Code(600, 1500)),
         "dlq_dequantize": Kernel(_plain(90, 50, 70, 5.3), _HOT),
         "dlq_dequantize_flat": Kernel(_plain(70, 0, 0, 5.3), Code(250)),
-        "dlq_dequantize_columns": Kernel(_plain(50, 40, 50, 22), _HOT),
+        "dlq_dequantize_columns": Kernel(_columns(10, 28), _HOT),
         "dlq_gather_q16": Kernel(_gather, Code(1200)),
         "dlq_interpolate_q16": Kernel(_by_pixel(40, 70, lambda p: 50 + 28 * p["channels"]), _HOT),
         "dlq_lookup_q16": Kernel(_plain(130, 0, 19.5, 0), Code(550)),
@@ -238,20 +248,21 @@ KERNELS: Mapping[str, Kernel] = defaultdict(
         "dlq_max_pool_q16": Kernel(_max_pool, Code(1200)),
         "dlq_multiply_q16": Kernel(_pairs(9.75), Code(900)),
         "dlq_multiply_wide_q16": Kernel(_plain(60, 80, 55, 130), _HOT),
+        "dlq_patches_q16": Kernel(_unlisted, Code(600)),
         "dlq_planes_q16": Kernel(_unlisted, Code(1700)),
         "dlq_prelu_q16": Kernel(_lines, _HOT),
         "dlq_quantize": Kernel(_plain(60, 90, 120, 13.3), Code(flash=850)),
         "dlq_quantize_flat": Kernel(_plain(90, 0, 0, 12), Code(350)),
-        "dlq_quantize_columns": Kernel(_plain(50, 40, 50, 28), _HOT),
+        "dlq_quantize_columns": Kernel(_columns(17, 36), _HOT),
         "dlq_read_image": Kernel(_read_image, Code(2600)),
         "dlq_reduce_q16": Kernel(_reduce, Code(900)),
         "dlq_slopes_q16": Kernel(_plain(70, 80, 13, 7.75), Code(400)),
         "dlq_softmax_q16": Kernel(
-            _by_pixel(40, 50, lambda p: 150 + p["channels"] * (68 if p["channels"] > 128 else 44)),
+            _by_pixel(40, 50, lambda p: 150 + p["channels"] * (80 if p["channels"] > 128 else 54)),
             _HOT,
         ),
         "dlq_standardize_q16": Kernel(
-            _by_pixel(40, 50, lambda p: 280 + 16 * p["channels"]), Code(700)
+            _by_pixel(40, 50, lambda p: 330 + 21 * p["channels"]), Code(700)
         ),
         "dlq_fir_q16": Kernel(_unlisted, _HOT),
         "dlq_keep": Kernel(_by_pixel(50, 0, lambda p: 1.3 * p["width"]), _HOT),
@@ -326,6 +337,9 @@ VECTOR_KERNELS: Mapping[str, Kernel] = defaultdict(
             name: _on_vectors(name, _pairs_are_aligned, _plain(70, 200, 8, 1.75))
             for name in ("dlq_add_plain_q16", "dlq_add_q16", "dlq_multiply_q16")
         },
+        # The assembly has no stalls, and so gains nothing from the shorter pipeline.
+        "dlq_lookup_q16": Kernel(_plain(130, 0, 19.5 / C_COST, 0), Code(550)),
+        "dlq_even_lookup_q16": Kernel(_plain(130, 0, 13.5 / C_COST, 0), Code(450)),
         "dlq_max_pool_q16": _on_vectors(
             "dlq_max_pool_q16", lambda call: _pool_size(call.params)[0] % 8 == 0, _vector_max_pool
         ),
@@ -353,5 +367,6 @@ LOOP_CODE = {
     "dlq_taps_": Code(480),
     "dlq_blocks_": Code(420),
     "dlq_windows_": Code(550),
+    "dlq_patches_": Code(330),
     "dlq_widen_": Code(200),
 }

@@ -15,7 +15,7 @@ from dlq.core.weights import Arithmetic, FixedWeights
 # From dlq_vector.h.
 LANES, BLOCK_TAIL, WINDOW_ROWS, LONGEST_UNROLLED = 8, 3, 32, 48
 _IN_ROWS = ((3, 3, 1), (3, 3, 3), (5, 5, 1), (5, 5, 3))  # height, width and channels
-_LARGEST_ROWS = 8192
+_LARGEST_ROWS, _CACHED_WEIGHTS = 8192, 12_000
 _WHOLE_WINDOWS = ((1, 3), (1, 5), (3, 3), (5, 5))
 
 ARITHMETIC = Arithmetic(lanes=LANES, bias_bits=31, has_narrow_sums=False)
@@ -172,6 +172,27 @@ def _pack_windows(conv: Convolution) -> Packed:
     return Packed(params, cost)
 
 
+def _pack_patches(conv: Convolution) -> Packed:
+    y, x, terms = conv.window.y, conv.window.x, conv.integers.values.reshape(conv.outputs, -1)
+    params = {
+        "window": conv.window.params(conv.outputs),
+        "loop": Symbol(f"DLQ_PIE_OR(dlq_patches_{conv.form}_pie, dlq_patches_c)"),
+        "blocks": blocks(terms, conv.integers, "[ky][kx][input]"),
+        "low": conv.low,
+        "high": conv.high,
+    }
+    rows, columns = (axis.taps_within(0, axis.size) for axis in (y, x))
+    per_vector = float(12 + rows.mean() * (11 + columns.mean() * 9 * conv.inputs / LANES))
+    edges = float(np.mean(columns < x.kernel))
+
+    def cost(height: int, width: int, channels: int) -> float:
+        groups, runs = channels / LANES, 1 + edges * width
+        row = 50 + 15 * y.kernel + runs * (130 + 18 * groups) + width * groups * per_vector
+        return 80 + height * row
+
+    return Packed(params, cost)
+
+
 def _suits_dots(conv: Convolution) -> bool:
     has_whole_groups = conv.groups == 1 or conv.outputs // conv.groups % LANES == 0
     return (
@@ -180,10 +201,23 @@ def _suits_dots(conv: Convolution) -> bool:
 
 
 def _suits_windows(conv: Convolution) -> bool:
+    return conv.is_depthwise and _has_windows(conv)
+
+
+def _suits_patches(conv: Convolution) -> bool:
+    is_plain = conv.groups == conv.window.x.dilation == 1 and conv.inputs % LANES == 0
+    if not is_plain or conv.window.is_pointwise or not _has_windows(conv):
+        return False
+    # A strip is filled again for each block of weights that the cache holds.
+    block = max(_CACHED_WEIGHTS // conv.integers.values[0].size // LANES, 1) * LANES
+    box = conv.window.y.outputs, conv.window.x.outputs, min(block, conv.outputs)
+    return _pack_patches(conv).cost(*box) < _pack_dots(conv).cost(*box)
+
+
+def _has_windows(conv: Convolution) -> bool:
     axes = (conv.window.y, conv.window.x)
     return (
-        conv.is_depthwise
-        and conv.outputs % LANES == 0
+        conv.outputs % LANES == 0
         and conv.window.y.kernel <= WINDOW_ROWS
         and all(axis.taps_within(0, axis.size).all() for axis in axes)
         and fits_blocks(conv.integers)
@@ -214,6 +248,9 @@ VARIANTS = (
         LANES,
     ),
     Variant("dlq_depthwise_lanes_q16", _suits_windows, _pack_windows, LANES),
+    Variant(
+        "dlq_patches_q16", _suits_patches, _pack_patches, LANES, "dlq_depthwise_lanes_q16_params"
+    ),
     Variant("dlq_conv_rows_q16", _suits_rows, _pack_rows, LANES, "dlq_conv_q16_params"),
     Variant("dlq_dense_q16", _suits_dense, _pack_dense, LANES, "dlq_conv_q16_params"),
     Variant("dlq_conv_q16", _suits_dots, _pack_dots, LANES),

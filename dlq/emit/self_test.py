@@ -12,6 +12,7 @@ from dlq.core.graph import Graph, Node, Port
 from dlq.core.image import ImageInput
 from dlq.core.program import Program
 from dlq.ops.boundary import Read
+from dlq.ops.conv import Conv
 
 _SEED = 1
 _MOST_SAMPLES, _WATCHED_IN_A_ROW = 64, 64
@@ -93,19 +94,34 @@ def _pattern(graph: Graph, port: Port) -> Array | None:
     return (middles[:length] + unit * widths[:length]).astype(np.float32)
 
 
+def _near_means(graph: Graph, port: Port, limits: Interval) -> Array | None:
+    """Values close to each feature's mean, which a first dense layer knows."""
+    node = graph.readers[port.tensor][0]
+    layers = [reader.op for reader in graph.readers[node.output] if isinstance(reader.op, Conv)]
+    means = layers[0].mean_input if layers else None
+    if not isinstance(node.op, Read) or node.op.image or means is None or len(means) != port.size:
+        return None
+    noise = np.random.default_rng(_SEED).uniform(-1, 1, port.size) * (limits[1] - limits[0])
+    return node.op.raw((means + noise)[None])[0].astype(np.float32)
+
+
 def expected_self_test(
     program: Program,
     image: ImageInput | None,
     ranges: Sequence[Interval],
     tries: int = _MOST_HALVINGS,
 ) -> SelfTest:
-    """Noise over a whole range may saturate, which is slow and tests less. Then it is halved."""
+    """Noise over a whole range may saturate, which is slow and tests less. Then it is halved,
+    and at last moved to where calibration found the inputs."""
     graph = program.graph
     exact = [
         _exact_range((float(np.float32(low)), float(np.float32(high)))) for low, high in ranges
     ]
     state, inputs, total_words = _SEED, [], 0
     patterns = [_pattern(graph, port) for port in graph.inputs]
+    for number, port in enumerate(graph.inputs if not tries else ()):
+        if patterns[number] is None:
+            patterns[number] = _near_means(graph, port, exact[number])
     for number, (port, (low, high)) in enumerate(zip(graph.inputs, exact, strict=True)):
         is_image = image is not None and image.port == number
         count = ceil_div(port.size, 4) if is_image else port.size

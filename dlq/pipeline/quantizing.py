@@ -121,10 +121,12 @@ def quantize_model(path: Path, options: QuantizeOptions, progress: Callable[[str
     guard = Guard(
         inputs.samples, options.calibrate is None, options.min_snr, board.chip, progress, rare
     )
-    quantized = guard.run(choose_weights(graph, board, options.weights, guard))
+    quantized = guard.run(
+        graph, lambda source: choose_weights(source, board, options.weights, guard)
+    )
     accuracy, notes = (
         quantized.accuracy,
-        sound_notes + inputs.notes + tuning_notes + weight_notes(quantized.graph),
+        sound_notes + inputs.notes + tuning_notes + weight_notes(quantized),
     )
     if accuracy.kept_in_float:
         after, before = (

@@ -14,7 +14,7 @@ from dlq.passes.split_means import split_means
 from dlq.passes.suit_chip import suit_chip
 from dlq.pipeline.options import QuantizeOptions
 from dlq.quantizer.eight_bit import matrices_of, store_in_bytes
-from dlq.quantizer.guard import Guard
+from dlq.quantizer.guard import Guard, Quantized
 
 _TABLES_BESIDE_WEIGHTS = 1.1
 
@@ -52,13 +52,18 @@ def _convolutions(graph: Graph) -> list[Conv]:
     return [matrix for node in graph.nodes for matrix in matrices_of(node.op)]
 
 
-def weight_notes(graph: Graph) -> tuple[str, ...]:
-    layers = _convolutions(graph)
-    if not (coded := [op.codes for op in layers if op.integers and op.codes]):
-        return ()
-    share = sum(codes.codes.size for codes in coded) / sum(op.weights.size for op in layers)
-    how = "as the model had them" if all(codes.is_exact for codes in coded) else "rounded"
-    return (
-        f"{len(coded)} of {len(layers)} layers, with {share:.0%} of the weights, "
-        f"store them in 8 bits, {how}.",
-    )
+def weight_notes(quantized: Quantized) -> tuple[str, ...]:
+    layers, notes = _convolutions(quantized.graph), []
+    if coded := [op.codes for op in layers if op.integers and op.codes]:
+        share = sum(codes.codes.size for codes in coded) / sum(op.weights.size for op in layers)
+        how = "as the model had them" if all(codes.is_exact for codes in coded) else "rounded"
+        notes.append(
+            f"{len(coded)} of {len(layers)} layers, with {share:.0%} of the weights, "
+            f"store them in 8 bits, {how}."
+        )
+    if kept := sum(op.codes is not None for op in _convolutions(quantized.first)) - len(coded):
+        notes.append(
+            f"The guard kept {kept} layers out of 8 bits. With them the worst output column had "
+            f"{quantized.first_db:.1f} dB, so a --min-snr below that would allow them all."
+        )
+    return tuple(notes)

@@ -18,6 +18,7 @@ from dlq.schedule.cost import choose_tile, step_cycles
 _LEVELS = 255
 _AS_FAST = 1.05  # the stalls are not known more closely than this
 _OFF_GRID = 2e-3  # of a step: what float32 and the folding of scales can do to a weight
+_DAMPING = 0.002
 _FEW_USES = 4  # of each weight; with more, widening it once is faster
 _LONGEST_FED_BACK, _WINDOWS_FOR_A_TERM, _BLOCK = 4608, 16, 64
 # A layer with a tall output and few weights may stream, and would widen them again for each row.
@@ -155,11 +156,13 @@ def _covariances(graph: Graph, names: set[str], samples: Samples) -> dict[str, A
 
     def damped(count: Array, total: Array, products: Array) -> Array:
         covariance = products / count - np.outer(total, total) / count**2
-        # Few samples leave directions unseen, in which an error must not pile up.
-        share = 0.002 + 0.1 * len(total) / (len(total) + count)
         spread = np.maximum(np.diag(covariance), 0)
+        # Few samples show correlations that are not there. Shrink them, after Ledoit and Wolf (2004).
+        between = covariance - np.diag(np.diag(covariance))
+        chance = (spread.sum() ** 2 - np.square(spread).sum()) / count
+        covariance -= between * min(chance / max(np.square(between).sum(), 1e-300), 1)
         floor = 1e-6 * np.diag(products).mean() / count + 1e-30
-        return covariance + np.diag(share * (spread + spread.mean()) / 2 + floor)
+        return covariance + np.diag(_DAMPING * (spread + spread.mean()) / 2 + floor)
 
     return {name: damped(*parts) for name, parts in sums.items()}
 

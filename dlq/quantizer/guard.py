@@ -16,6 +16,7 @@ from dlq.core.graph import Graph
 from dlq.core.program import lower
 from dlq.core.samples import Samples
 from dlq.core.snr import EXACT_DB
+from dlq.core.weights import Arithmetic
 from dlq.ops.boundary import Read, Write
 from dlq.quantizer.calibration import FEWEST_TO_HOLD_OUT, Seen, choose_ranges, observe
 from dlq.quantizer.centring import centre_ports
@@ -53,6 +54,8 @@ class Quantized:
     graph: Graph
     without_floats: Graph  # before any layer was moved to float, to measure what that costs
     accuracy: Accuracy
+    first: Graph  # before any mending, with the figure that it had
+    first_db: float
 
 
 @dataclass(frozen=True)
@@ -128,14 +131,17 @@ class Guard:
         self._in_order, self._sequence = samples, list[Array]()
         self._last_ranked: tuple[_Attempt | None, list[tuple[str, float]]] = None, []
 
-    def run(self, source: Graph) -> Quantized:
+    def run(self, source: Graph, store_weights: Callable[[Graph], Graph]) -> Quantized:
+        """`store_weights` may give layers 8-bit codes, once nothing changes their weights."""
         self.progress(f"calibrating on {len(self.samples)} samples")
         seen, others = self._observe(source)
         if (centred := centre_ports(source, seen, not self.is_synthetic)) is not source:
             source, (seen, others) = centred, self._observe(centred)
         self._sequence = one_sequence(source, self._in_order) or []
+        source = store_weights(source)
         self.rare = [*stress_samples(source, self.samples), *self._given_rare]
-        best = self._mended(_Recipe(source, seen, self._stress(source)))
+        first = self._attempt(_Recipe(source, seen, self._stress(source)))
+        best = self._mended(first)
         best = self._quickened(best) if best.db >= self.min_snr else best
         without_floats = best.graph
         if best.db < self.min_snr:
@@ -148,7 +154,8 @@ class Guard:
             if best.recipe.seen is not seen:
                 others = observe(best.recipe.source, self.samples.without(self.held_out))
             unseen = self._measured(replace(best.recipe, seen=others), self._known(best.recipe))
-        return Quantized(best.reference, best.graph, without_floats, self._accuracy(best, unseen))
+        accuracy = self._accuracy(best, unseen)
+        return Quantized(best.reference, best.graph, without_floats, accuracy, source, first.db)
 
     def _observe(self, source: Graph) -> tuple[dict[str, Seen], dict[str, Seen]]:
         """On all samples, and on those that are not held out, if some are."""
@@ -167,9 +174,9 @@ class Guard:
     def _stress(self, source: Graph) -> tuple[Mapping[str, Seen], ...]:
         return tuple(observe(source, samples) for samples in self.rare)
 
-    def _mended(self, recipe: _Recipe) -> _Attempt:
+    def _mended(self, best: _Attempt) -> _Attempt:
         """No camera delivers pure noise, so the room for it goes if it costs too much."""
-        best = self._attempt(recipe)
+        recipe = best.recipe
         if best.db >= self.min_snr:
             return best
         if any(isinstance(node.op, Read) and node.op.image for node in recipe.source.nodes):
@@ -191,6 +198,8 @@ class Guard:
 
     def _rescued(self, start: _Attempt) -> _Attempt:
         """Rare inputs may saturate only where the model would otherwise be refused."""
+        if (unshared := self._with_own_shifts(start)).db >= self.min_snr:
+            return unshared
         try:
             return self._keep_in_float(start)
         except DlqError:
@@ -198,6 +207,24 @@ class Guard:
                 raise
         plain = self._attempt(replace(start.recipe, stress=()))
         return plain if plain.db >= self.min_snr else self._keep_in_float(plain)
+
+    def _with_own_shifts(self, best: _Attempt) -> _Attempt:
+        """A vector's channels share a shift. Leaving the vector unit still beats float by far."""
+        source, count = best.recipe.source, 1
+        ranked = [name for name, _ in self._ranked(best)] * (self.chip.arithmetic.lanes > 1)
+        plain = replace(self.chip, arithmetic=Arithmetic(has_narrow_sums=False))
+        while best.db < self.min_snr and count < 2 * len(ranked):
+            nodes = tuple(
+                replace(node, op=node.op.for_chip(plain))
+                if node.name in ranked[:count] and node.op.has_weights
+                else node
+                for node in source.nodes
+            )
+            best, count = (
+                self._attempt(replace(best.recipe, source=replace(source, nodes=nodes))),
+                2 * count,
+            )
+        return best
 
     def _quickened(self, best: _Attempt) -> _Attempt:
         """Takes the layers' faster forms, if those cost next to no accuracy."""

@@ -21,6 +21,7 @@ from tests.support.public_models import (
     quantize_public,
     quantize_tflite,
 )
+from tests.support.shifts import spectra
 
 BASELINE = Path(__file__).with_name("speed_baseline.json")
 ESP32, S3, RISC_V = "esp32dev", "esp32s3", "esp32c6"
@@ -86,6 +87,8 @@ def model(name: str, board: str = ESP32, **options) -> dlq.Model:
         pictures = list_pictures(DATA / "coco")[:16]
         scaling = {"mean": 0, "std": 255, "color": "bgr"}
         return dlq.quantize(MODELS / "fastestdet.onnx", calibrate=pictures, **scaling, **options)
+    if public == "autoencoder":
+        options = {"calibrate": spectra(256, seed=0)} | options
     if public != name:
         return (quantize_tflite if public in TFLITE else quantize_public)(public, **options)
     scaling = (

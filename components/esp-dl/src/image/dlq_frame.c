@@ -53,7 +53,7 @@ static inline int32_t scaled(int32_t size, int32_t times, int32_t over)
     return dlq_max(1, (size * times + over / 2) / over);
 }
 
-dlq_placement DLQ_HOT(dlq_place)(const dlq_frame *frame, dlq_fit fit, int32_t width, int32_t height)
+dlq_placement dlq_place(const dlq_frame *frame, dlq_fit fit, int32_t width, int32_t height)
 {
     dlq_placement placed = {{0, 0, frame->width, frame->height}, width, height, 0, 0};
     dlq_rect *source = &placed.source;

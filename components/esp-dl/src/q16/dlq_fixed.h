@@ -10,8 +10,10 @@
 /* For a function whose constant arguments pick a form of it. */
 #if defined(__GNUC__)
 #define DLQ_INLINE static inline __attribute__((always_inline))
+#define DLQ_COLD __attribute__((noinline)) /* for a rare path of a function in IRAM */
 #else
 #define DLQ_INLINE static inline
+#define DLQ_COLD
 #endif
 
 /* Unrolling fills the load stalls of an in-order core. A host vectorises instead. */
