@@ -221,7 +221,7 @@ def test_a_long_signal_streams_along_time(tmp_path, ending):
     y = conv(y, 16, 3, strides=[2], pads=[1, 1])
     path = net.save(tmp_path, net.GlobalAveragePool(y) if ending == "mean" else y)
     x = random.normal(size=(8, 2, 2052)) * random.uniform(0.3, 1, (8, 2, 1))
-    whole, small = (dlq.quantize(path, calibrate=x, ram_limit=n) for n in ("1M", "24K"))
+    whole, small = (dlq.quantize(path, calibrate=x, ram_limit=n, min_snr=20) for n in ("1M", "24K"))
     assert whole.profile().ram_bytes > 128 * 1024
     assert small.profile().cycles < 1.2 * whole.profile().cycles
     assert small.verify(x[:2], on="host").failures == []

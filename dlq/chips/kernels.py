@@ -187,13 +187,15 @@ def _conv_real(call: Call) -> Cost:
     window, (y, x) = call.params["window"], _axes(call)
     tap_rows, tap_columns = (np.mean(axis.taps_within(0, axis.size)) for axis in (y, x))
     inputs, taps = window["channels"] // call.params["groups"], tap_rows * tap_columns
+    per_dot, per_product = (12, 3.0) if call.box[2] >= 4 * call.params["groups"] else (50, 3.55)
+    has_clamp = np.isfinite([call.params["low"], call.params["high"]]).any()
     if inputs == window["channels"] and x.dilation == 1:  # a row of taps is one dot product
-        runs, per_run = tap_rows, 50 + 3.55 * inputs * tap_columns
+        runs, per_run = tap_rows, per_dot + per_product * inputs * tap_columns
     elif inputs == 1 and call.box[2] == window["channels"]:
         runs, per_run = taps, 11
     else:
-        runs, per_run = taps, 70 + 3.55 * inputs
-    return box_cost(60, 40, 90 + 50 * runs, 17 + runs * per_run)
+        runs, per_run = taps, per_dot + 8 + per_product * inputs
+    return box_cost(60, 40, 90 + 50 * runs, 5 + 12 * has_clamp + runs * per_run)
 
 
 def _recurrent(call: Call) -> Cost:

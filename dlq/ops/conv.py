@@ -214,7 +214,7 @@ class Conv(Op):
         macs, params = box[0] * box[1] * self.weights.size, {"window": window.params(box[2])}
         call = Call("dlq_conv_real", params, box, box[1] * box[2], (window.reads(),), macs=macs)
         if self.integers is None:
-            return replace(call, params=params | self._real_params())
+            return replace(call, params=params | self._real_params(), channel_step=4)
         low, high = fixed_limits(self.limits, site.output.fixed_exponent)
         conv = Convolution(window, self.integers, low, high, site.watch, self.codes)
         variant = next(variant for variant in chip.convolutions if variant.accepts(conv))

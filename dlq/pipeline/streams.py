@@ -7,6 +7,7 @@ from dlq.core.errors import DlqError
 from dlq.core.graph import Graph
 from dlq.passes.copies import shorten_copies
 from dlq.passes.fold_time import fold_time
+from dlq.passes.join_short_rows import join_short_rows
 from dlq.passes.keep_states import keep_states
 from dlq.passes.order_boundaries import order_boundaries
 from dlq.passes.split_outputs import split_outputs
@@ -49,6 +50,8 @@ def kept_pairs(graph: Graph, named: Mapping[str, str], keeps_all: bool) -> dict[
 def as_stream(graph: Graph, pairs: dict[str, str]) -> Graph:
     graph = shorten_copies(split_outputs(trim_windows(split_recurrent(graph))))
     graph = shorten_copies(join_cells(keep_states(graph, pairs)))
+    if graph.keeps_state or states.find_pairs(graph):
+        graph = join_short_rows(graph)
     return order_boundaries(graph.opened).closed()
 
 

@@ -16,7 +16,7 @@ from dlq.ops.recurrence import Recurrence
 from dlq.schedule.cost import choose_tile, step_cycles
 
 _LEVELS = 255
-_AS_FAST = 1.05  # the stalls are not known more closely than this
+_AS_FAST = 1.1  # the stalls are not known more closely than this
 _OFF_GRID = 2e-3  # of a step: what float32 and the folding of scales can do to a weight
 _DAMPING = 0.002
 _FEW_USES = 4  # of each weight; with more, widening it once is faster

@@ -62,6 +62,14 @@ def float_layers(graph: Graph, forced: Set[str]) -> set[str]:
         wants_float[node.name] = node.op.format is Format.REAL or node.name in forced or passes_on
         wants_float[node.name] = settled.get(node.name, wants_float[node.name])
 
+    # What a square gives to a root has twice the range of int16, whatever is added on the way.
+    on_the_way: set[str] = set()
+    for node in reversed(graph.nodes):
+        readers = graph.readers[node.output]
+        is_on_the_way = all(wants_float[r.name] or r.name in on_the_way for r in readers)
+        if readers and is_on_the_way and not node.op.has_weights and node.name not in settled:
+            on_the_way.add(node.name)
+
     floats: set[str] = set()
     for node in graph.nodes:
         sources = [graph.producers[name].name for name in node.inputs if name in graph.producers]
@@ -72,6 +80,7 @@ def float_layers(graph: Graph, forced: Set[str]) -> set[str]:
             is_float = follows_float or (node.name in forced and not isinstance(node.op, Write))
         else:
             is_between = follows_float and not node.op.has_weights and feeds_only_float(node)
+            is_between |= follows_float and node.name in on_the_way
             is_float = wants_float[node.name] or is_between
         is_masked = any(
             n in graph.producers
