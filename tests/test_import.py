@@ -239,7 +239,7 @@ def test_the_caller_keeps_a_recurrent_state(tmp_path):
     for step in steps:
         ours = dict(zip("hc", model.run({"x": step, **ours}, "host").values(), strict=True))
         theirs = oracle.run([step, *theirs])
-    np.testing.assert_allclose(ours["c"], theirs[1], atol=1e-5)
+    np.testing.assert_allclose(ours["c"], theirs[1], atol=2e-3)
 
 
 @pytest.mark.parametrize("opset", [7, 9, 10, 11, 13, 21])

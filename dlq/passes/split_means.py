@@ -8,7 +8,7 @@ from dataclasses import replace
 from dlq.core.graph import Graph, Node, Tensor, unused_name
 from dlq.ops.reduce import Reduce
 
-_LARGE_MAP, _FEWEST_IN_A_ROW = 12_000, 8
+_LARGE_MAP, _FEWEST_IN_A_ROW = 8192, 8
 _HUGE_MAP = 48_000  # about one block of internal RAM, which is worth short rows
 
 

@@ -7,6 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 
+import numpy as np
+
 from dlq.core import interpreter
 from dlq.core.accuracy import Accuracy, Figures, pooled_snr
 from dlq.core.chip import Chip
@@ -42,6 +44,7 @@ _ENOUGH_DB, _JUDGED_MARGIN_DB, _ENOUGH_LOGIT_ERROR = 53.0, 13.0, 0.006
 _WORTH_OF_NOISE_DB = 3.0
 _WORTH_OF_SPEED_DB = 1.5
 _MOST_WIDENINGS = 6
+_ENOUGH_NEAR_ZERO_DB = 70.0
 _ENOUGH_LAYER_DB, _RARE_MARGIN_DB = 50.0, 8.0
 _MOST_SPARE, _LEAST_SLACK_DB = 4.0, 2.0
 _SYNTHETIC_SPREAD = 0.25  # of a column's magnitude
@@ -256,6 +259,17 @@ class Guard:
                 logits = attempt.comparison.snr[score.inputs[0]]
                 noise = logits.noise / max(logits.count, 1) / _ENOUGH_LOGIT_ERROR**2
                 slacks.append(-10 * math.log10(noise) if noise > 0 else EXACT_DB)
+        # Quiet readings bring such an output close to zero, where it is coarse with no status.
+        if not any(isinstance(node.op, Read) and node.op.image for node in graph.nodes):
+            known, judged = self._known(attempt.recipe), judged_tensors(graph)
+            for name, each in attempt.figures.items():
+                own = known[judged[name]]
+                if (
+                    own
+                    and not each.is_score
+                    and (np.maximum(own.low, -own.high) < own.spread).all()
+                ):
+                    slacks.append(each.judged_db - _ENOUGH_NEAR_ZERO_DB)
         # On a flat frame every pixel rounds alike, so errors add up that elsewhere cancel.
         for samples in self.rare[: len(attempt.recipe.stress)]:
             if min(slacks) >= 0:

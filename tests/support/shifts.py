@@ -17,7 +17,7 @@ def spectra(count, seed):
 def shifted_signals(x):
     middle, spread = x.mean(0), x.std(0)
     shifted = [x + 6, x + 12, x - 12, x + 3 * spread, x - 10 * spread, x * 2, x * 0.1]
-    return np.concatenate(shifted + [middle + (x - middle) * gain for gain in (0.25, 3, 10, 100)])
+    return np.concatenate(shifted + [middle + (x - middle) * gain for gain in (0.1, 3, 10, 100)])
 
 
 def odd_frames(model, data, count):
