@@ -22,7 +22,8 @@ def draw_boxes(picture: Image.Image, boxes: Sequence[Box], scale: float = 1.0) -
         pen.rectangle((x, y, x + width, y + height), outline=color, width=line)
         for point in (found.landmarks * scale).clip(-1e5, 1e5):
             pen.circle(tuple(point), line, color)
-        text = " ".join([*found.label[:_LONGEST_LABEL].split(), f"{found.score:.2f}"])
+        label = " ".join(found.label[:_LONGEST_LABEL].split())
+        text = f"{label}{': ' * bool(label)}{found.score:.2f}"
         corner = max(x, 0), max(y - size - 2 * line, 0)
         left, top, right, bottom = pen.textbbox(corner, text, font)
         pen.rectangle((left - line, top - line, right + line, bottom + line), color)

@@ -33,9 +33,8 @@ def _read(path: Path) -> dict[str, Any] | None:
     with path.open("rb") as file:
         content = file.read(_MOST_BYTES)
     letters = content.replace(b"\0", b"").lower()  # also of UTF-16
-    if letters.strip() and not any(
-        word in letters for word in (b'"micro"', b"cutoff", b"wake_word")
-    ):
+    is_lost = not letters.strip() and path.with_suffix(".tflite").exists()
+    if not (is_lost or b"probability_cutoff" in letters or b'"wake_word"' in letters):
         return None
     try:
         found = json.loads(content, object_pairs_hook=_without_repeats)

@@ -157,7 +157,8 @@ def test_a_manifest_supplies_the_settings(tmp_path):
     micro = {"probability_cutoff": 0.9, "feature_step_size": 10, "sliding_window_size": 4}
     manifest = {"wake_word": 'Hé "du"', "model": "./net.onnx", "version": 2, "micro": micro}
     (tmp_path / "other.json").write_text(json.dumps(manifest), encoding="utf-8-sig")
-    (tmp_path / "broken.json").write_text('{"micro"')
+    (tmp_path / "broken.json").write_text('{"wake_word"')
+    (tmp_path / "net.json").write_text('{"cutoff": 3, "average": "micro"}')  # something else
     sound = dlq.quantize(path, audio="micro,threshold=0.8").sound
     assert (sound.step, sound.spotting.smoothing, sound.spotting.threshold) == (160, 4, 0.8)
     assert sound.spotting.word == 'Hé "du"'
