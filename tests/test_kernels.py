@@ -105,6 +105,7 @@ def every_loop(net):
         outputs += in_each_form(net, "int16", net.input(1, inputs, 1, 5), 16, inputs, 1, 1)
     outputs += in_each_form(net, "int16", net.input(1, 21, 1, 1), 8, 21, 1, 1)
     outputs += in_each_form(net, "int16", net.input(1, 68, 1, 1), 3, 68, 1, 1)
+    outputs += in_each_form(net, "int16", net.input(1, 64, 1, 1), 3, 64, 1, 1)
     for k, inputs, stride in ((3, 1, 1), (3, 3, 2), (5, 1, 2), (5, 3, 1)):
         x, window = (
             net.input(1, inputs, 4, 8 + stride),
@@ -153,6 +154,7 @@ def every_kernel(is_float, board="esp32dev"):
         net.MaxPool(net.input(1, 7, 5, 6), kernel_shape=[3, 3], pads=[1] * 4),
         net.Gather(x, np.array([3, 0, 7, 1, 6, 2]), axis=1),
         net.Tanh(net.Concat(x, y, axis=1)),
+        *(net.Tanh(net.Mul(net.Add(x, y), net.Add(y, y))) for _ in range(4)),
         net.Resize(net.Slice(x, [1], [3], [2]), "", [1.0, 1, 2, 2], mode="linear"),
     ]
     outputs += [net.Add(x, y), net.Mul(x, net.weights(8, 1, 1)), net.Softmax(net.input(2, 300))]

@@ -59,7 +59,7 @@ class Core:
         integers = strip.conv.integers
         is_narrow = integers.bits == NARROW_BITS
         if is_one_pixel(strip.conv) and strip.length <= NARROW_LENGTH:
-            name = "single"
+            name = "single" if is_narrow else "single_wide"
         elif strip.length > WIDE_LENGTH or (strip.loop_pixels <= _FEW_PIXELS and not has_planes):
             name = "long"
         elif is_narrow and strip.length <= NARROW_LENGTH:
@@ -259,7 +259,8 @@ ASSEMBLY = Core(
         "narrow": Loop(9, 30),
         "wide": Loop(11, 32),
         "long": Loop(18.5, per_pixel=24),
-        "single": Loop(13),
+        "single": Loop(11),
+        "single_wide": Loop(13),
     },
     taps={"three": 13.5, "narrow": 20.75, "wide": 25.25},
     byte_product=2.125,

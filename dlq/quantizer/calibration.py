@@ -117,7 +117,7 @@ class Ranges:
 def _room(node: Node, peaks: Array, is_synthetic: bool, spare: float) -> float:
     """Synthetic samples say little about real ones, so they get the most headroom throughout."""
     if is_synthetic:
-        return _SYNTHETIC_HEADROOM
+        return _SYNTHETIC_HEADROOM * spare
     op = node.op
     if not isinstance(op, Read) or op.is_fed_back or len(peaks) < FEWEST_TO_HOLD_OUT:
         return headroom(peaks) * spare

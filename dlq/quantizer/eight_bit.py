@@ -157,7 +157,7 @@ def _covariances(graph: Graph, names: set[str], samples: Samples) -> dict[str, A
     def damped(count: Array, total: Array, products: Array) -> Array:
         covariance = products / count - np.outer(total, total) / count**2
         spread = np.maximum(np.diag(covariance), 0)
-        # Few samples show correlations that are not there. Shrink them, after Ledoit and Wolf (2004).
+        # Few samples show correlations that are not there (Ledoit and Wolf, 2004).
         between = covariance - np.diag(np.diag(covariance))
         chance = (spread.sum() ** 2 - np.square(spread).sum()) / count
         covariance -= between * min(chance / max(np.square(between).sum(), 1e-300), 1)

@@ -43,6 +43,7 @@ _CHEAP_MACS = 100_000
 _ENOUGH_DB, _JUDGED_MARGIN_DB, _ENOUGH_LOGIT_ERROR = 53.0, 13.0, 0.006
 _WORTH_OF_NOISE_DB = 3.0
 _WORTH_OF_SPEED_DB = 1.5
+_SYNTHETIC_PICTURE_SPARE = 0.25
 _MOST_WIDENINGS = 6
 _ENOUGH_NEAR_ZERO_DB = 70.0
 _ENOUGH_LAYER_DB, _RARE_MARGIN_DB = 50.0, 8.0
@@ -184,7 +185,11 @@ class Guard:
             return best
         if any(isinstance(node.op, Read) and node.op.image for node in recipe.source.nodes):
             recipe = self._without_wild_frames(recipe)
-            best = self._attempt(recipe) if self.wild_frames else best
+            # The odd frames bound a picture model well enough where all samples are synthetic.
+            recipe = (
+                replace(recipe, spare=_SYNTHETIC_PICTURE_SPARE) if self.is_synthetic else recipe
+            )
+            best = self._attempt(recipe) if self.wild_frames or self.is_synthetic else best
             if best.db >= self.min_snr:
                 return best
             narrower = self._attempt(replace(recipe, stress=recipe.stress[:-1]))
@@ -240,7 +245,10 @@ class Guard:
             if all(new.op is old.op for new, old in zip(nodes, source.nodes, strict=True)):
                 break
             quick = self._attempt(replace(best.recipe, source=replace(source, nodes=tuple(nodes))))
-            if quick.db >= self.min_snr and self._slack_db(quick) >= least:
+            after = pooled_snr(quick.figures)
+            lost = [db - after[name] for name, db in pooled_snr(best.figures).items()]
+            is_close = self._slack_db(quick) >= least and max(lost, default=0) <= _WORTH_OF_SPEED_DB
+            if quick.db >= self.min_snr and is_close:
                 return quick
         return best
 

@@ -178,11 +178,13 @@ static inline dlq_status run_plain_step(const dlq_layer *layer, const dlq_step *
 static inline int take_arena(memory *m, const dlq_context *context, const dlq_model *model)
 {
     m->is_one_piece = context->block_count == 1;
-    if (!m->is_one_piece && context->block_count != (int32_t)model->block_count) return 0;
+    if (DLQ_UNLIKELY(!m->is_one_piece) && context->block_count != (int32_t)model->block_count)
+        return 0;
     for (int32_t i = 0; i < context->block_count; i++) {
         uint8_t *block = context->blocks[i];
-        uint32_t bytes = m->is_one_piece ? model->arena_bytes : model->block_bytes[i];
-        if (!block || (uintptr_t)block % 4 || context->block_bytes[i] < bytes) return 0;
+        uint32_t bytes = DLQ_LIKELY(m->is_one_piece) ? model->arena_bytes : model->block_bytes[i];
+        if (DLQ_UNLIKELY(!block || (uintptr_t)block % 4 || context->block_bytes[i] < bytes))
+            return 0;
         m->blocks[i] = block + (-(uintptr_t)block & (model->alignment - 1));
     }
     return 1;
@@ -234,8 +236,8 @@ dlq_status dlq_run(const dlq_model *model, dlq_context *context, const dlq_frame
     context->saturated_layer = -1, context->saturated_layer_name = NULL;
     if (!has_arrays(model, &m, frame)) return DLQ_ERROR_ARGUMENT;
     if (!take_arena(&m, context, model)) return DLQ_ERROR_ARENA;
-    dlq_status status = frame ? dlq_check_frame(frame) : DLQ_OK;
-    if (status != DLQ_OK) return status;
+    dlq_status status;
+    if (DLQ_UNLIKELY(frame) && (status = dlq_check_frame(frame)) != DLQ_OK) return status;
     if (DLQ_LIKELY(!model->state_bytes)) return dlq_run_steps(model, context, &m, frame);
 
     if (!dlq_state_is_usable(model, context)) return DLQ_ERROR_STATE;
