@@ -1,5 +1,6 @@
-"""Prints the figures of docs/face.md. Takes about five minutes."""
+"""Prints the figures of docs/face.md and docs/recognition.md. Takes about five minutes."""
 
+import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,60 +9,52 @@ import numpy as np
 from PIL import Image
 
 import dlq
-from dlq.chips.family import ESP32
-from dlq.face import Detector
-from dlq.face.library import write_library
-from examples.face_recognition.recognise import MIN_SIMILARITY, Recogniser
+from dlq.face import Recogniser
+from dlq.face.recogniser import MIN_SIMILARITY
 from tests.support.faces import (
-    YUNET,
+    embed_photos,
     measure_detection,
     measure_embedding,
     meter_detection,
+    meter_recognition,
     orl,
-    pair_auc,
     pair_similarities,
-    quantize_embedder,
+    unit,
+    write_recogniser,
 )
 
 
 def describe_recognition(recogniser: Recogniser) -> Iterator[str]:
-    vectors, people = [], []
-    for picture, person in zip(*orl(), strict=True):
-        photo = Image.fromarray(picture).convert("RGB")
-        if len(faces := recogniser.detector.detect(photo)) == 1:
-            vectors.append(recogniser.embed(photo, faces[0]))
-            people.append(person)
-    yield f"exactly one face in {len(people)} of {len(orl()[1])} photos"
-    yield f"pair AUC after alignment: {pair_auc(np.array(vectors), np.array(people)):.5f}"
-    same, different = pair_similarities(np.array(vectors), np.array(people))
-    for least in (MIN_SIMILARITY - 0.1, MIN_SIMILARITY, MIN_SIMILARITY + 0.1):
-        yield (
-            f"at {least:.1f}: accepts {(same >= least).sum()} of {len(same)} pairs of one person, "
-            f"and {(different >= least).sum()} of {len(different)} others"
-        )
-
-
-def describe_cost(model: dlq.Model) -> str:
-    cost = model.profile("emulator")
-    return (
-        f"{cost.cycles:,} modelled cycles, {cost.milliseconds:.0f} ms, "
-        f"{cost.milliseconds_with_stalls:.0f} ms with flash stalls, "
-        f"{cost.two_core_cycles:,} cycles on two cores; arena {cost.ram_bytes:,} bytes, "
-        f"flash {cost.flash_bytes:,} bytes; {model.bundle.verdict.text}"
+    pictures, people = orl()
+    photos = list(map(Image.fromarray, pictures))
+    vectors = embed_photos(recogniser, photos)
+    same, different = pair_similarities(vectors, people)
+    yield (
+        f"at {MIN_SIMILARITY}: accepts {(same >= MIN_SIMILARITY).sum()} of {len(same)} pairs of "
+        f"one person, and {(different >= MIN_SIMILARITY).sum()} of {len(different)} others, "
+        f"of which the nearest has {different.max():.2f}"
     )
+    tilted = embed_photos(recogniser, (photo.rotate(15) for photo in photos[::10]))
+    alike = (unit(tilted) * unit(vectors[::10])).sum(1)
+    yield f"tilted by 15 degrees: similarity {np.median(alike):.2f}, at least {alike.min():.2f}"
+
+
+def describe_memory(model: dlq.Model) -> str:
+    cost = model.profile()
+    return f"arena {cost.ram_bytes:,} bytes, flash about {cost.flash_bytes:,}"
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory() as work:
-        model, embedder = write_library(YUNET, Path(work, "face")), quantize_embedder()
-        print(measure_detection(model))
-        output, (reading,) = meter_detection(model, Path(work))
-        print(f"frame to boxes: {reading}, {ESP32.milliseconds(reading.cycles):.0f} ms; {output}")
-        print("YuNet-s alone:", describe_cost(model))
-        aucs = measure_embedding(embedder, *orl())
-        print("pair AUC on ORL: float {:.5f}, int16 {:.5f}".format(*aucs))
-        print(*describe_recognition(Recogniser(Detector(model.folder), embedder)), sep="\n")
-        print("MobileFaceNet:", describe_cost(embedder))
+    for board in sys.argv[1:] or ["esp32cam", "esp32s3cam"]:
+        with tempfile.TemporaryDirectory() as work:
+            model, embedder = write_recogniser(Path(work, "face"), board)
+            print(f"{board}: {measure_detection(model)}")
+            print("YuNet-s:", describe_memory(model), *meter_detection(model, Path(work)))
+            print("MobileFaceNet:", describe_memory(embedder))
+            print("face_level: {}; face_embed: {}".format(*meter_recognition(model, Path(work))))
+            aucs = measure_embedding(embedder, *orl())
+            print("pair AUC on ORL: float {:.5f}, int16 {:.5f}".format(*aucs))
+            print(*describe_recognition(Recogniser(model.folder)), sep="\n", flush=True)
 
 
 if __name__ == "__main__":

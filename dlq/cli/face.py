@@ -4,38 +4,35 @@ import shlex
 import tempfile
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import click
 import numpy as np
 
 from dlq.cli.common import PATH, Outcome, progress, reporting, say, table
+from dlq.cli.face_people import COMMANDS, library_option
 from dlq.core.errors import DlqError
 from dlq.core.files import check_destination, replacing
 from dlq.core.head import Box
+from dlq.core.image import COLORS
 from dlq.data.drawing import draw_boxes
 from dlq.data.pictures import picture_size
 from dlq.engines.platformio_project import obstacles
-from dlq.face.detector import MIN_SCORE, Detector, Face, open_photo
+from dlq.face.detector import MIN_SCORE, Detector, open_photo
 from dlq.face.download import URL, download_yunet
+from dlq.face.embedder import EmbedderFile
 from dlq.face.library import (
     APP,
     CAMERA_BOARDS,
     DEFAULT_CAMERA,
     DEFAULT_FOLDER,
+    prepare_embedder,
     write_app,
     write_library,
 )
 
 _PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png")
 
-_library_option = click.option(
-    "--library",
-    type=PATH,
-    default=DEFAULT_FOLDER,
-    show_default=True,
-    metavar="DIR",
-    help="What `dlq face setup` wrote.",
-)
 _board_option = click.option(
     "--board",
     type=click.Choice(list(CAMERA_BOARDS)),
@@ -47,7 +44,11 @@ _board_option = click.option(
 
 @click.group("face")
 def command() -> None:
-    """Detect faces on a camera board, or in a photo."""
+    """Detect and recognise faces on a camera board, or in a photo."""
+
+
+for _each in COMMANDS:
+    command.add_command(_each)
 
 
 @command.command()
@@ -55,11 +56,24 @@ def command() -> None:
 @click.option("--url", metavar="URL", help="A mirror of YuNet-s. Its checksum must still match.")
 @click.option("--out", type=PATH, default=DEFAULT_FOLDER, show_default=True, metavar="DIR")
 @_board_option
+@click.option(
+    "--embedder",
+    type=PATH,
+    metavar="FILE",
+    help="A model such as MobileFaceNet, to recognise people.",
+)
+@click.option("--mean", metavar="M[,M,M]", help="The embedder takes (pixel - mean) / std.")
+@click.option("--std", metavar="S[,S,S]", help="In the same 0..255 units.")
+@click.option("--color", type=click.Choice(COLORS), help="The embedder's. [default: rgb]")
 @reporting
-def setup(model: Path | None, url: str | None, out: Path, board: str) -> Outcome:
+def setup(
+    model: Path | None, url: str | None, out: Path, board: str, embedder: Path | None, **pixels: Any
+) -> Outcome:
     """Download YuNet-s, quantize it, and write it as a library with the detector's C."""
     if model and url is not None:
         raise click.UsageError("give --model or --url, not both")
+    if any(pixels.values()) and not embedder:
+        raise click.UsageError("--mean, --std and --color describe an --embedder")
     with tempfile.TemporaryDirectory(prefix="dlq-") as work:
         if not model:
             url = URL if url is None else url
@@ -67,7 +81,11 @@ def setup(model: Path | None, url: str | None, out: Path, board: str) -> Outcome
             model = Path(work, "yunet_s.onnx")
             model.write_bytes(download_yunet(url))
         progress("calibrating on drawn scenes")
-        quantized = write_library(model, out, board)
+        second, sources = None, None
+        if embedder:
+            second, sources = prepare_embedder(EmbedderFile(embedder, **pixels), board)
+        quantized = write_library(model, out, board, sources)
+    cost = second and second.profile()
     profile, verdict = quantized.profile(), quantized.bundle.verdict
     facts = {
         "out": str(out),
@@ -75,6 +93,8 @@ def setup(model: Path | None, url: str | None, out: Path, board: str) -> Outcome
         "ram_bytes": profile.ram_bytes,
         "flash_bytes": profile.flash_bytes,
         "verdict": verdict,
+        "embedder": cost
+        and {key: getattr(cost, key) for key in ("cycles", "ram_bytes", "flash_bytes")},
     }
 
     def show() -> None:
@@ -83,6 +103,10 @@ def setup(model: Path | None, url: str | None, out: Path, board: str) -> Outcome
         say(f"  Arena  {profile.ram_bytes:,} bytes")
         say(f"  Board  {verdict.board}: {verdict.text}")
         say("  Terms  YuNet is Apache-2.0. It was trained on WIDER FACE, which has its own terms.")
+        if cost:
+            say("With it is the embedder. A photo of a person passes as that person.")
+            say(f"  Time   about {cost.cycles:,} modelled cycles for a face, on one core")
+            say(f"  Memory {cost.ram_bytes:,} bytes of PSRAM, and {cost.flash_bytes:,} of flash")
         library = f" --library {shlex.quote(str(out))}" * (out != DEFAULT_FOLDER)
         say(f"\nTry it:  dlq face detect PHOTO --out faces.jpg{library}")
         say(f"Then:    dlq face app DIR{library}{f' --board {board}' * (board != DEFAULT_CAMERA)}")
@@ -100,7 +124,7 @@ def setup(model: Path | None, url: str | None, out: Path, board: str) -> Outcome
     show_default=True,
     help="Less finds more faces, and more that are none.",
 )
-@_library_option
+@library_option
 @reporting
 def detect(photo: Path, out: Path | None, min_score: float, library: Path) -> Outcome:
     """Run the firmware's C here, on a photo shrunk to a 160x120 camera frame."""
@@ -115,9 +139,7 @@ def detect(photo: Path, out: Path | None, min_score: float, library: Path) -> Ou
             boxes = [Box(face.score, face.box, face.landmarks) for face in faces]
             draw_boxes(picture, boxes).save(staged, quality=90)
     scale = np.divide(picture_size(photo), picture.size)  # a huge photo was reduced
-    faces = [
-        Face(face.score, face.box * np.tile(scale, 2), face.landmarks * scale) for face in faces
-    ]
+    faces = [face.scaled(scale) for face in faces]
 
     def show() -> None:
         if faces:
@@ -131,7 +153,7 @@ def detect(photo: Path, out: Path | None, min_score: float, library: Path) -> Ou
 
 @command.command()
 @click.argument("folder", type=PATH, metavar="DIR")
-@_library_option
+@library_option
 @_board_option
 @reporting
 def app(folder: Path, library: Path, board: str) -> Outcome:

@@ -17,7 +17,7 @@ from dlq.folder.quantized import compiled_sources
 
 MIN_SCORE = 0.6  # FACE_MIN_SCORE
 FRAME_WIDTH, FRAME_HEIGHT = 160, 120
-_FLOATS_IN_FACE = 15
+FLOATS_IN_FACE = 15
 _DECLARATIONS = """
 int host_most_faces(void);
 const char *host_detect(const void *rgb565, int width, int height, float min_score, void *faces,
@@ -32,6 +32,12 @@ class Face:
     score: float
     box: Array  # x, y, width, height
     landmarks: Array  # x and y of the eyes, the nose and the mouth's corners, from the left
+
+    def scaled(self, factors: Array | float) -> "Face":
+        """By one factor, or by one for x and one for y."""
+        return Face(
+            self.score, (self.box.reshape(2, 2) * factors).ravel(), self.landmarks * factors
+        )
 
 
 def open_photo(path: str | os.PathLike[str]) -> Image.Image:
@@ -65,7 +71,7 @@ class Detector:
         if not 0 < min_score <= 1:
             raise DlqError("the least score must be above 0, and at most 1")
         frame, scale = camera_frame(photo)
-        rows = np.zeros((self._library.host_most_faces(), _FLOATS_IN_FACE), np.float32)
+        rows = np.zeros((self._library.host_most_faces(), FLOATS_IN_FACE), np.float32)
         count = self._ffi.new("int *")
         if error := self._library.host_detect(
             frame.pixels, frame.width, frame.height, min_score, self._ffi.from_buffer(rows), count

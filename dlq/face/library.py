@@ -6,6 +6,7 @@ from pathlib import Path
 from dlq.api.quantized import Model, quantize
 from dlq.core.errors import DlqError
 from dlq.core.resources import FIRMWARE
+from dlq.face.embedder import EmbedderFile, embedder_sources, quantize_embedder
 from dlq.face.scenes import drawn_scenes
 from dlq.folder import quantized
 from dlq.folder.writing import MANIFEST, read_manifest, write_folder
@@ -19,6 +20,8 @@ _CAMERA_PSRAM = {"esp32cam": "4M", "esp32s3": "8M"}
 
 _WIDTH, _HEIGHT = 160, 128  # YuNet needs multiples of 32
 _SCENES = 64
+# What the app's partition leaves beside the detector and Wi-Fi, and the PSRAM beside the camera.
+_MOST_EMBEDDER_FLASH, _MOST_EMBEDDER_RAM = 2_600_000, 3_500_000
 _OUTPUTS = [f"{head}_{stride}" for head in ("cls", "obj", "bbox", "kps") for stride in (8, 16, 32)]
 # Listed by name, so that no credentials or build products are copied.
 _APP_FILES = (
@@ -38,13 +41,37 @@ _APP_FILES = (
     "src/live_page.c",
     "src/live_page.h",
     "src/live_page_html.h",
+    "src/people.c",
+    "src/people.h",
+    "src/serial_lines.c",
+    "src/serial_lines.h",
     "src/wifi_credentials.example.h",
     "src/wifi_station.c",
     "src/wifi_station.h",
 )
 
 
-def write_library(onnx: Path, folder: Path, board: str = DEFAULT_CAMERA) -> Model:
+def _sources_in(folder: str) -> dict[str, str]:
+    return {path.name: path.read_text() for path in sorted(APP.glob(f"{folder}/*.[ch]"))}
+
+
+def prepare_embedder(
+    file: EmbedderFile, board: str = DEFAULT_CAMERA
+) -> tuple[Model, dict[str, str]]:
+    """The quantized model, and what it adds to a library."""
+    model = quantize_embedder(file, CAMERA_BOARDS[board], _CAMERA_PSRAM[CAMERA_BOARDS[board]])
+    profile = model.profile()
+    if profile.flash_bytes > _MOST_EMBEDDER_FLASH or profile.ram_bytes > _MOST_EMBEDDER_RAM:
+        raise DlqError(
+            f"{file.path} takes {profile.flash_bytes:,} bytes of flash and {profile.ram_bytes:,} "
+            f"of RAM, but the app has room for {_MOST_EMBEDDER_FLASH:,} and {_MOST_EMBEDDER_RAM:,}"
+        )
+    return model, embedder_sources(file, model) | _sources_in("recogniser")
+
+
+def write_library(
+    onnx: Path, folder: Path, board: str = DEFAULT_CAMERA, recogniser: dict[str, str] | None = None
+) -> Model:
     try:
         bundle = quantize(
             onnx,
@@ -58,8 +85,7 @@ def write_library(onnx: Path, folder: Path, board: str = DEFAULT_CAMERA) -> Mode
         ).bundle
     except DlqError as error:
         raise DlqError(f"cannot use {onnx} as YuNet: {error}") from None
-    detector = {path.name: path.read_text() for path in sorted(APP.glob("detector/*.[ch]"))}
-    quantized.save(bundle, folder, extra_sources=detector)
+    quantized.save(bundle, folder, extra_sources=_sources_in("detector") | (recogniser or {}))
     return Model(bundle, folder.resolve())
 
 
@@ -69,6 +95,12 @@ def check_library(folder: Path) -> None:
         or "src/face_detect.c" not in read_manifest(folder)["files"]
     ):
         raise DlqError(f"{folder} holds no face detector; `dlq face setup` writes one")
+
+
+def check_recogniser(folder: Path) -> None:
+    check_library(folder)
+    if "src/face_recognise.c" not in read_manifest(folder)["files"]:
+        raise DlqError(f"{folder} holds no embedder; `dlq face setup --embedder FILE` adds one")
 
 
 def write_app(folder: Path, library: Path, board: str = DEFAULT_CAMERA) -> None:

@@ -1,4 +1,4 @@
-"""Drawn pictures that calibrate the face detector, so that it needs no data set."""
+"""Drawn pictures that calibrate the face models, so that they need no data set."""
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
@@ -26,7 +26,7 @@ def _color(levels: Array) -> tuple[int, ...]:
     return tuple(np.clip(levels, 0, 255).astype(int).tolist())
 
 
-def _scene(random: np.random.Generator, size: Array) -> Image.Image:
+def _scene(random: np.random.Generator, size: Array, is_portrait: bool = False) -> Image.Image:
     """Overlapping shapes of every size have the edges of a photo, which smooth noise lacks."""
     picture = Image.new("RGB", tuple(size.tolist()), "gray")
     pen = ImageDraw.Draw(picture)
@@ -35,8 +35,13 @@ def _scene(random: np.random.Generator, size: Array) -> Image.Image:
         outline = _ellipse(random.uniform(0, size), radius * random.uniform(0.3, 1.5, 2))
         color = _color(random.normal(120, contrast) + random.normal(0, saturation, 3))
         (pen.ellipse if random.random() < 0.6 else pen.rectangle)(outline, color)
-    for _ in range(random.integers(4)):
+    for _ in range(1 if is_portrait else random.integers(4)):
         centre, unit = random.uniform(0.15, 0.85, 2) * size, size[0] / random.uniform(5, 30)
+        if is_portrait:
+            centre, unit = (
+                random.normal((0.5, 0.52), 0.02) * size,
+                size.min() * random.uniform(0.26, 0.4),
+            )
         skin = np.array([235, 180, 150]) * random.uniform(0.4, 1.1)
         for part in np.array(_FACE_PARTS):
             pen.ellipse(
@@ -46,11 +51,22 @@ def _scene(random: np.random.Generator, size: Array) -> Image.Image:
 
 
 def drawn_scenes(count: int, width: int, height: int) -> Array:
-    """Seeded RGB pictures, some with the black margin that padding leaves."""
+    """Seeded RGB pictures, some of one close face, and some with a black margin."""
     random = np.random.default_rng(0)
     scenes = np.zeros((count, height, width, 3), np.uint8)
-    for scene in scenes:
+    for number, scene in enumerate(scenes):
         size = np.rint(np.minimum(random.uniform(0.7, 1.3, 2), 1) * [width, height]).astype(int)
-        drawn = _scene(random, size * _OVERSAMPLING).reduce(_OVERSAMPLING)
+        drawn = _scene(random, size * _OVERSAMPLING, number % 5 == 4).reduce(_OVERSAMPLING)
         scene[: size[1], : size[0]] = np.asarray(drawn)
     return scenes
+
+
+def drawn_portraits(count: int, side: int) -> Array:
+    """Seeded RGB pictures of one aligned face. Some are grey, or grainy as from a poor camera."""
+    random, size, portraits = np.random.default_rng(0), np.full(2, side * _OVERSAMPLING), []
+    for number in range(count):
+        drawn = _scene(random, size, is_portrait=True).reduce(_OVERSAMPLING)
+        pixels = np.asarray(drawn.convert("L").convert("RGB") if number % 3 == 0 else drawn)
+        grain = random.normal(0, random.uniform(0, 8), (side, side, 1))
+        portraits.append(np.clip(pixels + grain, 0, 255).astype(np.uint8))
+    return np.stack(portraits)

@@ -183,7 +183,7 @@ class Guard:
         recipe = best.recipe
         if best.db >= self.min_snr:
             return best
-        if any(isinstance(node.op, Read) and node.op.image for node in recipe.source.nodes):
+        if self._takes_frames(recipe.source):
             recipe = self._without_wild_frames(recipe)
             # The odd frames bound a picture model well enough where all samples are synthetic.
             recipe = (
@@ -194,7 +194,16 @@ class Guard:
                 return best
             narrower = self._attempt(replace(recipe, stress=recipe.stress[:-1]))
             best = narrower if narrower.db > best.db + _WORTH_OF_NOISE_DB else best
-        return self._mend(best) if best.db < self.min_snr else best
+        best = self._mend(best) if best.db < self.min_snr else best
+        if best.db < self.min_snr and self.is_synthetic and self._takes_frames(recipe.source):
+            # Extreme frames still size its ranges, so half the room for the unknown will do.
+            tighter = self._attempt(replace(best.recipe, spare=0.5))
+            best = tighter if tighter.db >= self.min_snr else best
+        return best
+
+    @staticmethod
+    def _takes_frames(graph: Graph) -> bool:
+        return any(isinstance(node.op, Read) and node.op.image for node in graph.nodes)
 
     def _without_wild_frames(self, recipe: _Recipe) -> _Recipe:
         tame = list(map(partial(tame_samples, recipe.seen), self.rare, recipe.stress))
@@ -268,7 +277,7 @@ class Guard:
                 noise = logits.noise / max(logits.count, 1) / _ENOUGH_LOGIT_ERROR**2
                 slacks.append(-10 * math.log10(noise) if noise > 0 else EXACT_DB)
         # Quiet readings bring such an output close to zero, where it is coarse with no status.
-        if not any(isinstance(node.op, Read) and node.op.image for node in graph.nodes):
+        if not self._takes_frames(graph):
             known, judged = self._known(attempt.recipe), judged_tensors(graph)
             for name, each in attempt.figures.items():
                 own = known[judged[name]]

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -44,14 +45,14 @@ def wait_for(condition):
     return result
 
 
-@pytest.fixture
-def board(library, tmp_path):
-    program, serial = host_app(library, tmp_path, credentials()), tmp_path / "serial"
+@contextmanager
+def running(program, tmp_path):
+    serial = tmp_path / "serial"
     feed(tmp_path, pixels_of(ASTRONAUT))
     (tmp_path / "repeat").touch()
     with (
         serial.open("w") as output,
-        subprocess.Popen([program], cwd=tmp_path, stdout=output) as process,
+        subprocess.Popen([program], cwd=tmp_path, stdin=subprocess.PIPE, stdout=output) as process,
     ):
         try:
             found = wait_for(lambda: re.search(r"stand-in port: (\d+)\n{", serial.read_text()))
@@ -59,6 +60,12 @@ def board(library, tmp_path):
             assert process.poll() is None or process.returncode < 0, "the app failed"
         finally:
             process.kill()
+
+
+@pytest.fixture
+def board(library, tmp_path):
+    with running(host_app(library, tmp_path, credentials()), tmp_path) as started:
+        yield started
 
 
 def test_only_the_key_shows_the_camera(board):

@@ -1,22 +1,24 @@
 """Measures face detection and recognition against float and the truth."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 import dlq
 from dlq.core.fixed import Array
 from dlq.core.image import Frame
 from dlq.data.pictures import list_pictures
 from dlq.engines import qemu
-from dlq.face import Detector, Face, open_photo
+from dlq.face import Detector, Face, Recogniser, open_photo
 from dlq.face.detector import camera_frame
+from dlq.face.embedder import EmbedderFile
+from dlq.face.library import prepare_embedder, write_library
 from dlq.measure.oracle import Oracle
-from examples.face_recognition.recognise import unit
 from tests.support import run_on_emulator
 from tests.support.public_models import DATA, IMAGENET, MODELS
 
@@ -30,7 +32,6 @@ _METERED = """
 
 static uint8_t pixels[2 * 160 * 120];
 static uint32_t arena[(YUNET_ARENA_BYTES + 3) / 4];
-static face_outputs outputs;
 
 int main(void)
 {
@@ -40,12 +41,25 @@ int main(void)
     dlq_frame frame = dlq_frame_of(pixels, bytes, 160, 120, DLQ_RGB565);
     dlq_context context = dlq_arena(arena, YUNET_ARENA_BYTES);
     METER_START();
-    dlq_status status = face_detect(&context, &outputs, &frame, FACE_MIN_SCORE, faces, 16, &count);
+    dlq_status status = yunet_detect(&context, &frame, FACE_MIN_SCORE, faces, 16, &count);
     METER_STOP();
-    printf("%d faces; %d bytes of face_outputs", count, (int)sizeof outputs);
+    printf("%d faces", count);
     return status;
 }
 """
+
+_RECOGNISING = """
+    static face_crop crop;
+    face_embedding embedding;
+    dlq_context second;
+    if (status || count != 1 || dlq_arena_alloc(&second, &embedder_model)) return 1;
+    METER_START();
+    status = face_level(&context, &frame, faces, &crop);
+    METER_STOP();
+    METER_START();
+    status |= face_embed(&second, &frame, faces, &crop, &embedding);
+    METER_STOP();
+    printf"""
 
 
 def iou(a: Sequence[float], b: Sequence[float]) -> float:
@@ -145,12 +159,36 @@ def measure_detection(model: dlq.Model) -> Detection:
 
 def meter_detection(model: dlq.Model, work: Path) -> tuple[str, list[qemu.Reading]]:
     (work / "frame").write_bytes(camera_frame(open_photo(CROWDED))[0].pixels)
-    return run_on_emulator(_METERED, model.folder, work)
+    return run_on_emulator(_METERED, model.folder, work, model.bundle.program.chip.name)
 
 
-def quantize_embedder() -> dlq.Model:
-    """As docs/face.md has it: with no data."""
-    return dlq.quantize(MODELS / "mobilefacenet.onnx", board="esp32cam", **IMAGENET)
+def meter_recognition(model: dlq.Model, work: Path) -> list[qemu.Reading]:
+    """face_level and face_embed, on a face that is tilted by 15 degrees."""
+    photo = Image.fromarray(orl()[0][0]).rotate(15).convert("RGB")
+    (work / "frame").write_bytes(camera_frame(photo)[0].pixels)
+    source = _METERED.replace("face_detect.h", "face_recognise.h").replace(
+        "    printf", _RECOGNISING
+    )
+    return run_on_emulator(source, model.folder, work, model.bundle.program.chip.name)[1][1:]
+
+
+def write_recogniser(folder: Path, board: str = "esp32cam") -> tuple[dlq.Model, dlq.Model]:
+    """The library, and its embedder."""
+    embedder, sources = prepare_embedder(
+        EmbedderFile(MODELS / "mobilefacenet.onnx", **IMAGENET), board
+    )
+    return write_library(YUNET, folder, board, sources), embedder
+
+
+def embed_photos(recogniser: Recogniser, photos: Iterable[Image.Image]) -> Array:
+    """Through RGB565 camera frames. A photo in which not exactly one face is found gives zeros."""
+    found = (recogniser.embed_frame(camera_frame(photo.convert("RGB"))[0]) for photo in photos)
+    none = np.zeros(recogniser.embedding_size)
+    return np.array([faces[0].embedding if len(faces) == 1 else none for faces in found])
+
+
+def unit(vectors: Array) -> Array:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-30)
 
 
 def orl() -> tuple[Array, Array]:

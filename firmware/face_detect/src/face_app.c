@@ -1,4 +1,4 @@
-/* Detects faces on a camera board, and prints a line of JSON for each frame. */
+/* Detects and names faces on a camera board, and prints a line of JSON for each frame. */
 #include <stdio.h>
 
 #include "esp_timer.h"
@@ -9,6 +9,7 @@
 #include "face_detect.h"
 #include "face_report.h"
 #include "live_page.h"
+#include "people.h"
 #include "wifi_station.h"
 
 /* Without this file the radio stays off. wifi_credentials.example.h explains it. */
@@ -24,15 +25,18 @@ static void examine(dlq_context *context, const dlq_frame *frame, face_report *r
 {
     static face_outputs outputs;
     face_box faces[FACE_REPORT_CAPACITY];
+    face_name names[FACE_REPORT_CAPACITY] = {{0}};
     int count;
     int64_t start = esp_timer_get_time();
     dlq_status status =
         face_detect(context, &outputs, frame, FACE_MIN_SCORE, faces, FACE_REPORT_CAPACITY, &count);
+    int layer = context->saturated_layer;
+    if (status == DLQ_OK) status = people_examine(frame, faces, count, names, &layer);
     int milliseconds = (int)((esp_timer_get_time() - start) / 1000);
     if (status == DLQ_OK)
-        face_report_faces(report, frame, milliseconds, faces, count);
+        face_report_faces(report, frame, milliseconds, faces, names, count);
     else if (status == DLQ_ERROR_SATURATED)
-        face_report_saturated(report, context->saturated_layer);
+        face_report_saturated(report, layer);
     else
         face_report_error(report, dlq_status_text(status));
 }
@@ -51,6 +55,7 @@ void app_main(void)
         return;
     }
     context.helper = dlq_helper_create();
+    people_start(&context);
 
 #ifdef HAS_WIFI
     if (live_page_accepts(PAGE_KEY)) {
@@ -71,6 +76,7 @@ void app_main(void)
         live_page_offer(&report, frame.pixels, frame.bytes);
         camera_give_back();
         puts(report.text);
+        people_serve();
         vTaskDelay(1); /* lets the idle task feed the watchdog */
     }
 }

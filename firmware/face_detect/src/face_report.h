@@ -5,16 +5,26 @@
 #include "face_detect.h"
 
 #define FACE_REPORT_CAPACITY 16
+#define FACE_QUOTED_BYTES (2 * 63 + 3) /* of the longest name, in JSON */
+
+typedef struct {
+    int was_examined;
+    const char *name; /* NULL for a stranger */
+    float similarity;
+} face_name;
 
 typedef struct {
     size_t length;
-    /* A face has 14 numbers of at most 11 characters, and 63 other characters. */
-    char text[96 + 224 * FACE_REPORT_CAPACITY];
+    /* A face has 14 numbers of at most 11 characters, and 63 other characters, and its name. */
+    char text[96 + (256 + FACE_QUOTED_BYTES) * FACE_REPORT_CAPACITY];
 } face_report;
 
 /* `count` is at most FACE_REPORT_CAPACITY. */
 void face_report_faces(face_report *report, const dlq_frame *frame, int milliseconds,
-                       const face_box *faces, int count);
+                       const face_box *faces, const face_name *names, int count);
+
+/* A gallery's name as a JSON string. Returns `quoted`. */
+const char *face_report_quote(const char *name, char quoted[FACE_QUOTED_BYTES]);
 
 /* `cause` is short, and needs no escapes in JSON. */
 void face_report_error(face_report *report, const char *cause);

@@ -31,13 +31,14 @@ function picture(rgb565, width, height) {
   return createImageBitmap(image);
 }
 
-function mark({score, box, landmarks}, zoom) {
+function mark({score, name, box, landmarks}, zoom) {
   const [left, top, width, height] = box.map(length => length * zoom);
   pen.strokeStyle = pen.fillStyle = "#3ddc84";
   pen.lineWidth = 4;
   pen.font = "bold 20px sans-serif";
   pen.strokeRect(left, top, width, height);
-  pen.fillText(score.toFixed(2), Math.max(left, 0), Math.max(top - 8, 20));
+  const label = name === undefined ? score.toFixed(2) : name ?? "stranger";
+  pen.fillText(label, Math.max(left, 0), Math.max(top - 8, 20));
   for (const [x, y] of landmarks) pen.fillRect(x * zoom - 2, y * zoom - 2, 4, 4);
 }
 
@@ -65,7 +66,9 @@ for (;;) {
   pen.drawImage(bitmap, 0, 0, view.width, view.height);
   bitmap.close();
   for (const face of faces) mark(face, zoom);
-  status.textContent = `${faces.length} face${faces.length == 1 ? "" : "s"} in ${ms} ms`;
+  const names = faces.map(face => face.name).filter(Boolean).join(", ");
+  status.textContent =
+    `${faces.length} face${faces.length == 1 ? "" : "s"} in ${ms} ms${names && ": " + names}`;
 }
 </script>
 </html>

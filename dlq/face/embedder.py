@@ -1,0 +1,66 @@
+"""Quantizes a face embedder, and gives its C for the face library."""
+
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from dlq.api.quantized import Model, quantize
+from dlq.core.errors import DlqError
+from dlq.emit.c_model import model_sources
+from dlq.emit.text import render, words
+from dlq.face.scenes import drawn_portraits
+from dlq.pipeline.options import Numbers
+
+_SIDE, _PORTRAITS = 112, 48  # FACE_CROP_SIDE
+_SIZES = range(16, 2049)
+# Only the direction of an embedding counts, and this moves a similarity by about 0.01.
+_MIN_SNR = 15.0
+_LONGEST_NAME = 31
+
+
+@dataclass(frozen=True)
+class EmbedderFile:
+    path: Path
+    mean: Numbers | None = None
+    std: Numbers | None = None
+    color: str | None = None
+
+
+def quantize_embedder(file: EmbedderFile, board: str, psram: str) -> Model:
+    portraits = drawn_portraits(_PORTRAITS, _SIDE)
+    try:
+        model = quantize(
+            file.path,
+            name="embedder",
+            calibrate=portraits[..., ::-1] if file.color == "bgr" else portraits,
+            mean=file.mean,
+            std=file.std,
+            color=file.color,
+            min_snr=_MIN_SNR,
+            board=board,
+            psram=psram,
+        )
+    except DlqError as error:
+        raise DlqError(f"cannot use {file.path} as a face embedder: {error}") from None
+    graph, image = model.graph, model.image
+    is_crop = image and (image.width, image.height) == (_SIDE, _SIDE) and len(graph.inputs) == 1
+    if not is_crop or len(graph.outputs) > 1 or graph.outputs[0].size not in _SIZES:
+        raise DlqError(
+            f"{file.path} is no face embedder: that takes one picture of {_SIDE}x{_SIDE} pixels, "
+            f"and gives one row of {_SIZES[0]} to {_SIZES[-1]} numbers"
+        )
+    return model
+
+
+def embedder_sources(file: EmbedderFile, model: Model) -> dict[str, str]:
+    """The id stays the same for another board, so that a gallery can move."""
+    image = model.image
+    assert image
+    scaling = f"{image.color} {image.mean} {image.std}".encode()
+    facts = render(
+        "face_embedder.h",
+        id=zlib.crc32(scaling, zlib.crc32(file.path.read_bytes())),
+        name=words(file.path.stem)[:_LONGEST_NAME],
+        size=model.graph.outputs[0].size,
+    )
+    return model_sources(model.bundle) | {"face_embedder.h": facts}
