@@ -2,7 +2,7 @@
 
 from dlq.core.call import Params
 from dlq.core.chip import Packed
-from dlq.core.fixed import ceil_div, round_up
+from dlq.core.fixed import round_up
 
 # Scratch for widened weights. Strips are filled again for each block, so they get larger ones.
 _BLOCK_BYTES, _BLOCK_BYTES_WITH_STRIPS = 4096, 16384
@@ -18,9 +18,10 @@ def with_widening(plain: Packed, widening: Params, per_channel: float, lanes: in
     start = round_up(plain.scratch_bytes, 16) // 2 + (lanes == 1)
 
     def cost(rows: int, columns: int, channels: int) -> float:
-        blocks = ceil_div(channels, block)
-        each = plain.cost(rows, columns, round_up(ceil_div(channels, blocks), lanes))
-        return 200 + channels * per_channel + blocks * (60 + each)
+        blocks, rest = divmod(channels, block)
+        sums = blocks * (60 + plain.cost(rows, columns, block))
+        sums += 60 + plain.cost(rows, columns, round_up(rest, lanes)) if rest else 0
+        return 200 + channels * per_channel + sums
 
     params = {"conv": conv, **widening, "widened_at": start, "widened_channels": block}
     return Packed(params, cost, 2 * start + block * filter_bytes + 8)

@@ -168,7 +168,9 @@ class Conv(Op):
     def _sums(self, values: Array, weights: Array) -> Array:
         patches, outputs = self.window.patches(values), len(weights)
         if self.groups == self.window.channels == outputs:
-            return np.einsum("nhwyxc,yxc->nhwc", patches, weights[..., 0].transpose(1, 2, 0).copy())
+            # Weights that repeat along a row let numpy take the whole row as one run.
+            taps = weights[..., 0].transpose(1, 2, 0)[:, :, None].repeat(patches.shape[2], axis=2)
+            return np.einsum("nhwyxc,yxwc->nhwc", patches, taps)
         groups = zip(np.split(patches, self.groups, 5), np.split(weights, self.groups), strict=True)
         length = weights[0].size
         sums = [part.reshape(-1, length) @ own.reshape(-1, length).T for part, own in groups]

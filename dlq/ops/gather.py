@@ -57,7 +57,8 @@ class Gather(Op):
         """Where each channel stays in its place, and any others are padding after them."""
         own = self.map.channels
         stays = np.array_equal(own[own >= 0], np.arange(channels)) and (own[:channels] >= 0).all()
-        return bool(stays and not (self.map.columns[self.map.columns >= 0] % channels).any())
+        starts = np.concatenate([self.map.rows * self.map.row_size, self.map.columns])
+        return bool(stays and not (starts[starts >= 0] % channels).any())
 
     def writes_channels(self, channels: int) -> bool:
         own = self.map.channels

@@ -21,7 +21,7 @@ _STRESS_HEADROOM = 1.1  # those samples are extremes already
 _CHANNEL_HEADROOM = 1.5  # beyond the tensor's own: one channel's peak is less certain
 _CENTRED_HEADROOM = 32.0  # a centred output has bits to spare, and its offset is only as measured
 _SPAN_HEADROOM = 2.0  # over a range from the file that is not also a clamp
-_SAMPLES_AT_A_LIMIT = 3
+_SAMPLES_AT_A_LIMIT, _SIDE_BY_SIDE = 3, 64
 _WIDEST_SPREAD = 2.2  # more than this shows two kinds of sample, not a longer tail
 
 
@@ -53,10 +53,13 @@ def _finite(values: Array) -> Array:
 
 def _see(values: Array, unclamped: Array, limits: Interval, is_port: bool) -> Seen:
     """`limits` has the clamp that made `values`, within the range that later layers sense."""
-    pixels = _finite(unclamped).reshape(len(values), -1, values.shape[-1])
-    ends = np.stack([pixels.min(1), pixels.max(1)])
+    # numpy is slow along a short last axis, so many pixels go side by side first.
+    count, channels = len(values), values.shape[-1]
+    wide = (count, -1, math.gcd(values[0].size // channels, _SIDE_BY_SIDE), channels)
+    pixels = _finite(unclamped).reshape(wide)
+    ends = np.stack([pixels.min(1).min(1), pixels.max(1).max(1)])
     clamped = np.abs(np.clip(ends, *limits)).max(0)
-    mean = _finite(values.reshape(-1, values.shape[-1]).mean(0, dtype=np.float64))
+    mean = _finite(values.reshape(wide).mean(1, dtype=np.float64).mean((0, 1)))
     moments = Moments.of(values) if is_port else None
     return Seen(clamped.max(1), mean, np.abs(ends).max((0, 1)), clamped.max(0), moments)
 

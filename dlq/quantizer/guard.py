@@ -5,7 +5,7 @@ import statistics
 from bisect import bisect_left
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial, reduce
+from functools import lru_cache, partial, reduce
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from dlq.core import interpreter
 from dlq.core.accuracy import Accuracy, Figures, pooled_snr
 from dlq.core.chip import Chip
 from dlq.core.errors import DlqError
-from dlq.core.fixed import Array
+from dlq.core.fixed import Array, ceil_div
 from dlq.core.graph import Graph
 from dlq.core.program import lower
 from dlq.core.samples import Samples
@@ -138,9 +138,7 @@ class Guard:
     def run(self, source: Graph, store_weights: Callable[[Graph], Graph]) -> Quantized:
         """`store_weights` may give layers 8-bit codes, once nothing changes their weights."""
         self.progress(f"calibrating on {len(self.samples)} samples")
-        seen, others = self._observe(source)
-        if (centred := centre_ports(source, seen, not self.is_synthetic)) is not source:
-            source, (seen, others) = centred, self._observe(centred)
+        source, seen, others = self._centred(source)
         self._sequence = one_sequence(source, self._in_order) or []
         source = store_weights(source)
         self.rare = [*stress_samples(source, self.samples), *self._given_rare]
@@ -161,13 +159,28 @@ class Guard:
         accuracy = self._accuracy(best, unseen)
         return Quantized(best.reference, best.graph, without_floats, accuracy, source, first.db)
 
-    def _observe(self, source: Graph) -> tuple[dict[str, Seen], dict[str, Seen]]:
-        """On all samples, and on those that are not held out, if some are."""
-        seen = observe(source, self.checked)
+    def _centred(self, source: Graph) -> tuple[Graph, dict[str, Seen], dict[str, Seen]]:
+        """Also gives what was seen on all samples, and on those that are not held out."""
+        checked = observe(source, self.checked)
+        # Pictures are slow to observe, and only their model's outputs can need centring.
+        is_enough = (
+            self._takes_frames(source)
+            and len(source.inputs) == 1
+            and len(self.checked) >= FEWEST_TO_HOLD_OUT
+        )
+        seen = None if is_enough else self._on_all(source, checked)
+        centred = centre_ports(source, seen[0] if seen else checked, not self.is_synthetic)
+        if centred is not source:
+            seen, checked = None, observe(centred, self.checked)
+        return centred, *(seen or self._on_all(centred, checked))
+
+    def _on_all(
+        self, source: Graph, checked: dict[str, Seen]
+    ) -> tuple[dict[str, Seen], dict[str, Seen]]:
         if not self.holds_out:
-            return seen, {}
+            return checked, {}
         others = observe(source, self.samples.without(self.held_out))
-        return _merged(others, seen), others
+        return _merged(others, checked), others
 
     def _known(self, recipe: _Recipe) -> Known:
         """Synthetic inputs may hardly move an output that real ones would move."""
@@ -194,12 +207,7 @@ class Guard:
                 return best
             narrower = self._attempt(replace(recipe, stress=recipe.stress[:-1]))
             best = narrower if narrower.db > best.db + _WORTH_OF_NOISE_DB else best
-        best = self._mend(best) if best.db < self.min_snr else best
-        if best.db < self.min_snr and self.is_synthetic and self._takes_frames(recipe.source):
-            # Extreme frames still size its ranges, so half the room for the unknown will do.
-            tighter = self._attempt(replace(best.recipe, spare=0.5))
-            best = tighter if tighter.db >= self.min_snr else best
-        return best
+        return self._mend(best) if best.db < self.min_snr else best
 
     @staticmethod
     def _takes_frames(graph: Graph) -> bool:
@@ -392,27 +400,28 @@ class Guard:
         calls = lower(source, self.chip)
         macs = {node.name: call.macs for node, call in zip(source.nodes, calls, strict=True)}
 
-        def with_floats(names: list[str]) -> _Attempt:
+        @lru_cache(maxsize=4)
+        def with_floats(*names: str) -> _Attempt:
             return self._attempt(replace(start.recipe, floats=frozenset(names)))
 
-        most = with_floats(ranked)
+        most = with_floats(*ranked)
         goal = max(self.min_snr, min(self.min_snr + _FLOAT_MARGIN_DB, most.db))
         if most.db < goal:
             raise DlqError(self._failure(most, "even with every layer in float", ranked))
-        count = bisect_left(
-            range(len(ranked)), True, key=lambda n: with_floats(ranked[:n]).db >= goal
+        # Where each trial is slow, layers go to float several at a time.
+        affordable = _RETRIED_MACS // max(sum(macs.values()) * len(self.checked), 1)
+        step = ceil_div(len(ranked), _MOST_RETRIED) if affordable < _MOST_RETRIED else 1
+        count = step * bisect_left(
+            range(0, len(ranked), step), True, key=lambda n: with_floats(*ranked[:n]).db >= goal
         )
-        chosen = ranked[:count]
-        retries = min(
-            _RETRIED_MACS // max(sum(macs.values()) * len(self.checked), 1), _MOST_RETRIED
-        )
+        chosen, retries = ranked[:count], min(affordable, _MOST_RETRIED) * (step == 1)
         for name in sorted(chosen, key=lambda name: -macs[name])[:retries]:
             fewer = [other for other in chosen if other != name]
-            if macs[name] and with_floats(fewer).db >= goal:
+            if macs[name] and with_floats(*fewer).db >= goal:
                 chosen = fewer
         if sum(macs.values()) > _CHEAP_MACS and not any(macs[n] for n in ranked if n not in chosen):
             raise DlqError(self._failure(start, "unless all its weights stay in float", ranked))
-        return with_floats(chosen)
+        return with_floats(*chosen)
 
     def _failure(self, attempt: _Attempt, condition: str, ranked: list[str]) -> str:
         db, output = min((each.judged_db, name) for name, each in attempt.figures.items())
