@@ -13,6 +13,7 @@ from dlq.engines.engine import PythonEngine
 from dlq.engines.wasm import quantized_wasm
 from dlq.measure.oracle import Oracle
 from tests.support import Net, cli, require, run_on_host
+from tests.support.docs import compile_snippets
 from tests.support.public_models import MODELS
 
 RANDOM = np.random.default_rng(0)
@@ -134,6 +135,10 @@ int main(void)
 
 def test_the_caller_owns_the_state(stream, tmp_path):
     assert run_on_host(PROGRAM, stream[0].folder, tmp_path) == "8880000000 1 1 1 0"
+
+
+def test_the_page_s_snippet_compiles(stream, tmp_path):
+    compile_snippets("state.md", stream[0].folder, tmp_path)
 
 
 def test_webassembly_keeps_it_too(stream, tmp_path):

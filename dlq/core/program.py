@@ -73,6 +73,14 @@ class StateLayout:
     offsets: dict[Ring, int]
     bytes: int
 
+    @staticmethod
+    def of(graph: Graph) -> "StateLayout":
+        offsets, at = {}, _STATE_HEADER
+        for ring in graph.rings:
+            slots = (ring.past.size + ring.newest.size) * graph.tensors[ring.past.tensor].item_bytes
+            offsets[ring], at = at, at + _RING_HEADER + round_up(slots, 4)
+        return StateLayout(offsets, (at + _STATE_READ_AHEAD) * bool(offsets))
+
 
 @stored("Program")
 @dataclass(frozen=True, eq=False)
@@ -99,13 +107,7 @@ class Program:
 
     @cached_property
     def state_layout(self) -> StateLayout:
-        offsets, at = {}, _STATE_HEADER
-        for ring in self.graph.rings:
-            slots = (ring.past.size + ring.newest.size) * self.graph.tensors[
-                ring.past.tensor
-            ].item_bytes
-            offsets[ring], at = at, at + _RING_HEADER + round_up(slots, 4)
-        return StateLayout(offsets, (at + _STATE_READ_AHEAD) * bool(offsets))
+        return StateLayout.of(self.graph)
 
     @cached_property
     def scratch(self) -> dict[int, Buffer]:

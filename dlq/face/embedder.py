@@ -8,10 +8,9 @@ from dlq.api.quantized import Model, quantize
 from dlq.core.errors import DlqError
 from dlq.emit.c_model import model_sources
 from dlq.emit.text import render, words
-from dlq.face.scenes import drawn_portraits
 from dlq.pipeline.options import Numbers
 
-_SIDE, _PORTRAITS = 112, 48  # FACE_CROP_SIDE
+_SIDE = 112  # FACE_CROP_SIDE
 _SIZES = range(16, 2049)
 # Only the direction of an embedding counts, and this moves a similarity by about 0.01.
 _MIN_SNR = 15.0
@@ -27,16 +26,17 @@ class EmbedderFile:
 
 
 def quantize_embedder(file: EmbedderFile, board: str, psram: str) -> Model:
-    portraits = drawn_portraits(_PORTRAITS, _SIDE)
+    """With no calibration data it gets wide ranges. Drawn faces excite it less than real ones."""
     try:
         model = quantize(
             file.path,
             name="embedder",
-            calibrate=portraits[..., ::-1] if file.color == "bgr" else portraits,
+            fit="stretch",
             mean=file.mean,
             std=file.std,
             color=file.color,
             min_snr=_MIN_SNR,
+            stream=False,  # its arena lies in PSRAM, and each weight is then fetched once
             board=board,
             psram=psram,
         )

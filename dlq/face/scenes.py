@@ -1,4 +1,4 @@
-"""Drawn pictures that calibrate the face models, so that they need no data set."""
+"""Drawn pictures that calibrate the face detector, so that it needs no data set."""
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
@@ -59,14 +59,3 @@ def drawn_scenes(count: int, width: int, height: int) -> Array:
         drawn = _scene(random, size * _OVERSAMPLING, number % 5 == 4).reduce(_OVERSAMPLING)
         scene[: size[1], : size[0]] = np.asarray(drawn)
     return scenes
-
-
-def drawn_portraits(count: int, side: int) -> Array:
-    """Seeded RGB pictures of one aligned face. Some are grey, or grainy as from a poor camera."""
-    random, size, portraits = np.random.default_rng(0), np.full(2, side * _OVERSAMPLING), []
-    for number in range(count):
-        drawn = _scene(random, size, is_portrait=True).reduce(_OVERSAMPLING)
-        pixels = np.asarray(drawn.convert("L").convert("RGB") if number % 3 == 0 else drawn)
-        grain = random.normal(0, random.uniform(0, 8), (side, side, 1))
-        portraits.append(np.clip(pixels + grain, 0, 255).astype(np.uint8))
-    return np.stack(portraits)

@@ -6,7 +6,7 @@ from dlq.core.board import Board
 from dlq.core.bundle import Verdict
 from dlq.core.errors import DlqError
 from dlq.core.graph import Graph
-from dlq.core.program import Plan, Program
+from dlq.core.program import Plan, Program, StateLayout
 from dlq.schedule.cost import estimate
 from dlq.schedule.footprint import table_bytes
 from dlq.schedule.planner import Planner
@@ -41,6 +41,11 @@ def fit(
     graph: Graph, board: Board, ram_limit: int | None, may_stream: bool, fast_weights: int = 0
 ) -> tuple[Program, Verdict]:
     """`fast_weights` is the most bytes of constants for what internal RAM the arena leaves."""
+    if (state_bytes := StateLayout.of(graph).bytes) > board.largest_block and not board.psram:
+        raise DlqError(f"the model's state takes {state_bytes:,} bytes; use a board with PSRAM")
+    if state_bytes <= board.largest_block:
+        left = board.internal_ram - state_bytes
+        board = replace(board, internal_ram=left, largest_block=min(board.largest_block, left))
     planner = Planner(graph, board.chip, board.largest_block, board.internal_ram)
     plan: Plan | None = planner.unstreamed
     if may_stream:

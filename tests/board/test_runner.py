@@ -13,7 +13,7 @@ from dlq.demo import TEST_DIGITS
 from dlq.engines import board as board_module
 from dlq.engines import serial_link
 from tests.board.bench import Board
-from tests.support import cli, cli_json
+from tests.support import Net, cli, cli_json
 from tests.support.generated import DIGITS
 
 
@@ -178,3 +178,15 @@ def test_missing_busy_and_ambiguous_ports(tmp_path, monkeypatch):
     assert serial_link.find_port(None) == "one"
     ports.append(SimpleNamespace(device="two", vid=1))
     assert "--port: one, two" in error("--on", "board")
+
+
+def test_the_board_keeps_a_model_s_state_until_a_reset(offline, tmp_path):
+    net, steps = Net(), np.random.default_rng(0).normal(size=(12, 4))
+    history = net.Concat(net.input(1, 8, name="past"), net.input(1, 4, name="x"), axis=1)
+    outputs = net.ReduceSum(history, [1], name="y"), net.Slice(history, [4], [12], [1], name="new")
+    model = dlq.quantize(net.save(tmp_path, *outputs), calibrate=steps, state="past=new")
+    with Board(tmp_path) as board:
+        model.flash(board.port)
+        for _ in range(2):
+            assert np.array_equal(model.run(steps, "board", board.port)["y"], model.run(steps)["y"])
+        assert model.verify(steps, on="board", port=board.port).failures == []
