@@ -8,9 +8,11 @@ idf_component_register(
         src/esp-dl/arch/dlq_elementwise_pie.S
         src/esp-dl/arch/dlq_elementwise_portable.c
         src/esp-dl/arch/dlq_elementwise_xtensa.S
+        src/esp-dl/arch/dlq_fir_mac16.S
         src/esp-dl/arch/dlq_interleave_portable.c
         src/esp-dl/arch/dlq_interleave_xtensa.S
         src/esp-dl/arch/dlq_mending.c
+        src/esp-dl/arch/dlq_patches_pie.S
         src/esp-dl/arch/dlq_taps_mac16.S
         src/esp-dl/arch/dlq_taps_portable.c
         src/esp-dl/arch/dlq_vector_portable.c
@@ -21,19 +23,23 @@ idf_component_register(
         src/esp-dl/port/dlq_port_memory.c
         src/esp-dl/q16/dlq_binary_q16.c
         src/esp-dl/q16/dlq_bytes_q16.c
+        src/esp-dl/q16/dlq_cell_ports.c
         src/esp-dl/q16/dlq_conv_q16.c
         src/esp-dl/q16/dlq_convert_q16.c
         src/esp-dl/q16/dlq_depthwise_q16.c
+        src/esp-dl/q16/dlq_fir_q16.c
         src/esp-dl/q16/dlq_interpolate_q16.c
         src/esp-dl/q16/dlq_lanes_q16.c
         src/esp-dl/q16/dlq_matmul_q16.c
         src/esp-dl/q16/dlq_move_q16.c
         src/esp-dl/q16/dlq_planes_q16.c
         src/esp-dl/q16/dlq_pool_q16.c
+        src/esp-dl/q16/dlq_recurrence_q16.c
         src/esp-dl/q16/dlq_reduce_q16.c
         src/esp-dl/q16/dlq_softmax_q16.c
         src/esp-dl/q16/dlq_standardize_q16.c
         src/esp-dl/q16/dlq_strip.c
+        src/esp-dl/q16/dlq_time_copies.c
         src/esp-dl/q16/dlq_unary_q16.c
         src/esp-dl/real/dlq_conv_real.c
         src/esp-dl/real/dlq_curves.c
@@ -45,6 +51,7 @@ idf_component_register(
         src/esp-dl/runtime/dlq_arena.c
         src/esp-dl/runtime/dlq_run.c
         src/esp-dl/runtime/dlq_self_test.c
+        src/esp-dl/runtime/dlq_state.c
         src/esp-dl/runtime/dlq_status.c
     INCLUDE_DIRS src)
 target_compile_options(${COMPONENT_LIB} PRIVATE -O2)

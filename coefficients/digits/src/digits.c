@@ -3,6 +3,7 @@
 
 #include "dlq_image.h"
 #include "dlq_real.h"
+#include "dlq_stream.h"
 
 #if DLQ_ABI != 2
 #error "digits was generated for another version of the dlq component; quantize it again"
@@ -15,7 +16,7 @@ static const dlq_read_image_params layer0_image = {
     .floats = {.map = {.y = {.start = 0, .step = 28}, .x = {.start = 0, .step = 1},
     .c = {.start = 0, .step = 1}, .channels = 1}, .scale = 16384.0f, .refuses = DLQ_REFUSE_UNFIT},
     .width = 28, .height = 28, .color = DLQ_COLOR_GRAY, .fit = DLQ_FIT_STRETCH,
-    .levels = layer0_image_levels, .levels_step = 0};
+    .levels = layer0_image_levels, .levels_step = 0, .fill = 0};
 static const dlq_operand layer0_image_operands[] = {
     DLQ_INPUT(0, 4, 784),
     DLQ_ARENA(12544, 0, 12544, 56, 28),
@@ -149,7 +150,7 @@ static const uint32_t output_sizes[] = {10};
 static const float self_test_ranges[] = {0.25f, 0.75f};
 
 const dlq_model digits_model = {
-    .name = "digits", .id = 0x5426e614u,
+    .name = "digits", .id = 0x801f1a3bu,
     .layers = layers, .layer_count = 10,
     .steps = steps, .step_count = 10,
     .block_bytes = block_bytes, .block_count = 1,

@@ -17,7 +17,9 @@ typedef enum {
     DLQ_ERROR_FRAME,       /* not raw pixels of the stated size and format */
     DLQ_ERROR_NO_MEMORY,
     DLQ_ERROR_SELF_TEST, /* this build computes other results than the simulator */
-    DLQ_ERROR_SATURATED  /* a value inside the model did not fit: do not trust the outputs */
+    DLQ_ERROR_SATURATED, /* a value inside the model did not fit: do not trust the outputs */
+    DLQ_ERROR_STATE /* the state's memory is missing, too small, or was never reset for this model
+                     */
 } dlq_status;
 
 const char *dlq_status_text(dlq_status status);
@@ -83,6 +85,11 @@ typedef struct {
     /* Set by each inference: the first layer that saturated, or -1 and NULL. */
     int32_t saturated_layer;
     const char *saturated_layer_name; /* its last 40 characters */
+    /* For a model that keeps state: one stream's memory, aligned to 4 bytes. All zero is a reset.
+     */
+    void *state;
+    size_t state_bytes;
+    void *allocated_state; /* what dlq_arena_free frees */
 } dlq_context;
 
 typedef struct dlq_model dlq_model;
@@ -91,9 +98,13 @@ typedef struct dlq_model dlq_model;
 dlq_context dlq_arena(void *memory, size_t bytes);
 
 /* Allocates the model's arena: in one piece of internal RAM, else in several blocks, of which
- * those that do not fit go to PSRAM. On failure nothing stays allocated. */
+ * those that do not fit go to PSRAM. It also allocates and resets the state of a model that keeps
+ * one. On failure nothing stays allocated. */
 dlq_status dlq_arena_alloc(dlq_context *context, const dlq_model *model);
 void dlq_arena_free(dlq_context *context);
+
+/* Makes a model forget every earlier call. It does nothing for one that keeps no state. */
+dlq_status dlq_reset(const dlq_model *model, dlq_context *context);
 
 #ifdef __cplusplus
 }

@@ -158,8 +158,10 @@ dlq_dots_loop dlq_dots_narrow_clamp_mac16, dlq_dots_narrow_relu_mac16, dlq_dots_
 dlq_dots_loop dlq_dots_wide_clamp_mac16, dlq_dots_wide_relu_mac16, dlq_dots_wide_open_mac16;
 /* For any length, and the best for few pixels. No planes. */
 dlq_dots_loop dlq_dots_long_clamp_mac16, dlq_dots_long_relu_mac16, dlq_dots_long_open_mac16;
-/* For one pixel, and a length up to DLQ_NARROW_LENGTH. No planes. */
+/* For one pixel, and a length up to DLQ_NARROW_LENGTH; narrow, and wide. No planes. */
 dlq_dots_loop dlq_dots_single_clamp_mac16, dlq_dots_single_relu_mac16, dlq_dots_single_open_mac16;
+dlq_dots_loop dlq_dots_single_wide_clamp_mac16, dlq_dots_single_wide_relu_mac16,
+    dlq_dots_single_wide_open_mac16;
 
 /* In the narrow ones, each group has one shift. */
 dlq_taps_loop dlq_taps_narrow_clamp_mac16, dlq_taps_narrow_relu_mac16, dlq_taps_narrow_open_mac16;
@@ -181,6 +183,10 @@ int32_t dlq_stretched_table_xtensa(const int16_t *input, int16_t *output, int32_
 
 void dlq_mend_dots(dlq_dots_loop *loop, const dlq_dots *dots);
 void dlq_mend_taps(dlq_taps_loop *loop, const dlq_taps *taps);
+
+/* One output for each channel, whose `length` inputs lie `input_step` apart. Its weights fill whole
+ * words, and a spare word follows the last. It clamps, and does not watch. */
+void dlq_fir_mac16(const dlq_dots *dots);
 
 dlq_byte_dots_loop dlq_byte_dots_mac16;
 void dlq_interleave_xtensa(const dlq_columns *columns);

@@ -12,15 +12,16 @@ typedef enum { DLQ_COLOR_RGB, DLQ_COLOR_BGR, DLQ_COLOR_GRAY } dlq_color;
 
 typedef enum {
     DLQ_FIT_STRETCH,
-    DLQ_FIT_CROP, /* keeps the centre */
-    DLQ_FIT_PAD   /* adds black on the right or below */
+    DLQ_FIT_CROP,     /* keeps the centre */
+    DLQ_FIT_PAD,      /* adds a margin on the right or below */
+    DLQ_FIT_LETTERBOX /* adds it on both sides */
 } dlq_fit;
 
-/* The part of a frame that is used, and the size it takes at the top left of the model's input.
- * A model's x is source.x + x * source.width / width in the frame, and likewise y. */
+/* The part of a frame that is used, and the place it takes in the model's input.
+ * A model's x is source.x + (x - left) * source.width / width in the frame, and likewise y. */
 typedef struct {
     dlq_rect source;
-    int32_t width, height;
+    int32_t width, height, left, top;
 } dlq_placement;
 
 dlq_status dlq_check_frame(const dlq_frame *frame);
@@ -39,6 +40,7 @@ typedef struct {
     dlq_fit fit;
     const int16_t *levels; /* the input value of each of 256 levels, for a channel */
     int32_t levels_step;   /* from one channel's levels to the next: 256, or 0 if they agree */
+    int32_t fill;          /* the grey level of the margins */
 } dlq_read_image_params;
 dlq_kernel dlq_read_image;
 

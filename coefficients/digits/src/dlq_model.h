@@ -138,7 +138,7 @@ typedef struct {
 typedef enum { DLQ_ADD, DLQ_SUB, DLQ_MUL, DLQ_DIV, DLQ_POW, DLQ_PRELU, DLQ_GATE } dlq_binary_kind;
 typedef enum { DLQ_SUM, DLQ_MAX, DLQ_ARGMAX_FIRST, DLQ_ARGMAX_LAST } dlq_reduce_kind;
 
-typedef enum { DLQ_IN_ARENA, DLQ_IN_INPUT, DLQ_IN_OUTPUT, DLQ_IN_FLASH } dlq_home;
+typedef enum { DLQ_IN_ARENA, DLQ_IN_INPUT, DLQ_IN_OUTPUT, DLQ_IN_FLASH, DLQ_IN_STATE } dlq_home;
 
 typedef struct {
     const void *constant;
@@ -154,7 +154,19 @@ typedef struct {
 #define DLQ_INPUT(index, row_bytes, rows) {NULL, 0, 0, row_bytes, rows, DLQ_IN_INPUT, index}
 #define DLQ_OUTPUT(index, row_bytes, rows) {NULL, 0, 0, row_bytes, rows, DLQ_IN_OUTPUT, index}
 #define DLQ_CONSTANT(data, row_bytes, rows) {data, 0, 0, row_bytes, rows, DLQ_IN_FLASH, 0}
+#define DLQ_STATE(offset, row_bytes, rows) {NULL, offset, 0, row_bytes, rows, DLQ_IN_STATE, 0}
 /* clang-format on */
+
+/* A model's state is a word that marks its owner, and then rings. A ring is this and its slots.
+ * Each call writes the newest slot, and only a call that ends with outputs moves on to the next. */
+typedef struct {
+    int32_t newest;
+} dlq_ring;
+
+typedef struct {
+    uint32_t offset;
+    int32_t slots;
+} dlq_ring_place;
 
 typedef struct {
     dlq_kernel *kernel;
@@ -208,17 +220,23 @@ struct dlq_model {
     int32_t image_input; /* the input that may come as a frame, or -1 */
     int32_t image_width, image_height, image_channels;
     dlq_expectation self_test;
+    const dlq_ring_place *rings;
+    uint32_t ring_count, state_bytes;
 };
 
 /* With a `frame`, the entry of `inputs` for the image is not read. */
 dlq_status dlq_run(const dlq_model *model, dlq_context *context, const dlq_frame *frame,
                    const float *const *inputs, float *const *outputs);
 
+/* Where an operand lies, or NULL if the context has no arena for the model. */
+const void *dlq_in_arena(const dlq_model *model, const dlq_context *context,
+                         const dlq_operand *operand);
+
 /* RGB888 or grey pixels of the size of the model's image input. */
 dlq_frame dlq_own_frame(const dlq_model *model, const void *pixels);
 
 /* The self-test in separate buffers. The image input takes a byte for each element, rounded up to
- * whole words. The context's `observe` is not called. */
+ * whole words. The context's `observe` is not called, and its state ends up reset. */
 dlq_status dlq_self_test_in(const dlq_model *model, const dlq_context *context,
                             float *const *inputs, float *const *outputs);
 

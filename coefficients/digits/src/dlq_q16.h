@@ -101,6 +101,8 @@ typedef struct {
     int32_t low, high;
 } dlq_depthwise_lanes_q16_params;
 dlq_kernel dlq_depthwise_lanes_q16;
+/* The same for one group whose inputs are a multiple of 8 too, with no dilation along x. */
+dlq_kernel dlq_patches_q16;
 
 /* Depthwise with up to nine taps, on a multiple of 4 channels. Scratch holds one pixel. */
 typedef struct {

@@ -16,7 +16,8 @@ dlq_curve dlq_curve_sigmoid, dlq_curve_tanh, dlq_curve_hard_sigmoid, dlq_curve_h
     dlq_curve_swish, dlq_curve_elu, dlq_curve_gelu, dlq_curve_gelu_tanh, dlq_curve_erf,
     dlq_curve_softplus, dlq_curve_exp, dlq_curve_log, dlq_curve_sqrt, dlq_curve_square,
     dlq_curve_power, dlq_curve_abs, dlq_curve_leaky_relu, dlq_curve_softsign, dlq_curve_sin,
-    dlq_curve_cos, dlq_curve_above, dlq_curve_below, dlq_curve_floor, dlq_curve_trunc;
+    dlq_curve_cos, dlq_curve_above, dlq_curve_below, dlq_curve_floor, dlq_curve_trunc,
+    dlq_curve_compand, dlq_curve_expand;
 
 typedef struct {
     dlq_curve *curve;
@@ -142,13 +143,17 @@ dlq_kernel dlq_embed;
  * The inputs are x, the first hidden state and, for an LSTM, the first cell state. Output row t is
  * the hidden state after step t. An LSTM keeps its cell state in one more row, and a GRU needs
  * `hidden` floats of scratch. Rows run in order. Weights are as in ONNX: gates i, o, f, c or
- * z, r, h; `bias` is the input's, then the state's. */
+ * z, r, h; `bias` is the input's, then the state's.
+ *
+ * Without `input_weights`, x is what the input gives to the gates, in rows of several steps, and
+ * cells come and go as their codes. */
 typedef struct {
     int32_t steps, inputs, hidden;
     const float *input_weights, *state_weights, *bias;
     dlq_function gate, candidate, squash;
     int32_t linear_before_reset;
-    float cell_limit; /* an LSTM's cell is clamped to this magnitude */
+    float cell_limit;                  /* an LSTM's cell is clamped to this magnitude */
+    int32_t sequences, steps_in_a_row; /* only without `input_weights` */
 } dlq_recurrent_real_params;
 dlq_kernel dlq_lstm_real, dlq_gru_real, dlq_rnn_real;
 

@@ -48,6 +48,10 @@ typedef struct {
 typedef int dlq_windows_loop(const dlq_windows *windows);
 dlq_windows_loop dlq_windows_c;
 
+/* The same for a convolution that mixes its channels. Each term of a sum counts as a tap, and the
+ * `column_count` in a row, a multiple of 8, lie side by side. */
+dlq_windows_loop dlq_patches_c;
+
 /* (x * scale + bias) >> shift. A block's weights are the scales of positive and negative x. */
 typedef struct {
     const int16_t *blocks, *input;
@@ -87,6 +91,7 @@ dlq_windows_loop dlq_windows_3x3_clamp_pie, dlq_windows_3x3_relu_pie, dlq_window
 dlq_windows_loop dlq_windows_5x5_clamp_pie, dlq_windows_5x5_relu_pie, dlq_windows_5x5_open_pie;
 /* For any part of any window. */
 dlq_windows_loop dlq_windows_pie;
+dlq_windows_loop dlq_patches_clamp_pie, dlq_patches_relu_pie, dlq_patches_open_pie;
 
 int dlq_lines_pie(const dlq_lines *lines);
 void dlq_widen_lanes_pie(const uint8_t *bytes, const int16_t *scales, int32_t count, int16_t *to);

@@ -5,7 +5,7 @@
  * block's first two vectors come last, so that its last steps load them for the next pixel. */
 #include "dlq_vector.h"
 #ifdef DLQ_HAVE_PIE
-#include "dlq_pie.h"
+#include "dlq_steps_pie.h"
 
 /* Offsets in dlq_dots. */
 #define INPUT 0
@@ -21,8 +21,6 @@
 
 #define unit_at a0
 #define dots a2
-#define x a3
-#define w a4
 #define out a5
 #define x_skip a6
 #define out_step a7
@@ -34,30 +32,6 @@
 #define out_start a13
 #define rewind a14
 #define chunks a15
-
-#define inputs q0
-#define even q1
-#define odd q2
-#define bias_high q3
-#define unit q4
-#define outputs q5
-
-.macro steps lanes:vararg
-.irp lane, \lanes
-.if \lane % 2
-    ee.vsmulas.s16.qacc.ld.incp odd, w, odd, inputs, \lane
-.else
-    ee.vsmulas.s16.qacc.ld.incp even, w, even, inputs, \lane
-.endif
-.endr
-.endm
-
-/* Eight steps that more follow. */
-.macro chunk form, number
-    steps 0, 1, 2, 3, 4, 5, 6
-    ee.vsmulas.s16.qacc.ld.incp inputs, x, odd, inputs, 7
-    load_watching odd, w, \form, outputs, \number
-.endm
 
 .macro begin name, form
 function \name, 64

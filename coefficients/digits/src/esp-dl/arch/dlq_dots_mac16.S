@@ -259,7 +259,7 @@ dots_over_channels dlq_dots_long_relu_mac16, RELU
 dots_over_channels dlq_dots_long_open_mac16, OPEN
 
 /* One pixel alone. The hardware loop runs over channels, and is entered as that over pixels is. */
-.macro dots_of_one_pixel name, form
+.macro dots_of_one_pixel name, form, wide
 function \name, 32
     l32i quads, dots, LENGTH
     l32i x_start, dots, INPUT
@@ -277,13 +277,17 @@ function \name, 32
     mov x, x_start
     addi w, w, -6
     l32i sum, channel, BIAS_LOW
+.if \wide
     l16si top, channel, BIAS_HIGH
+.endif
     ldinc m0, x
     ldinc m2, w
     ldinc m3, w
     ldinc m1, x
     wsr.acclo sum
+.if \wide
     wsr.acchi top
+.endif
     l16si shift, channel, SHIFT
     addi out, out, -2
     addi pixels, pixels, -1
@@ -299,7 +303,9 @@ function \name, 32
 .endr
 .L\name\()_last_four:
     l32i sum, channel, CHANNEL_BYTES + BIAS_LOW
+.if \wide
     l16si top, channel, CHANNEL_BYTES + BIAS_HIGH
+.endif
     product0
     mov x, x_start
     product1
@@ -308,17 +314,22 @@ function \name, 32
     addi channel, channel, CHANNEL_BYTES
     ssr shift
     xsr.acclo sum
+.if \wide
     xsr.acchi top
+.endif
     l16si shift, channel, SHIFT
     addi out, out, 2
-    store_output \form, 1, sum, top, low, high, out, 0
+    store_output \form, \wide, sum, top, low, high, out, 0
 .L\name\()_done:
     leave_watching \form, low, high
 .endm
 
-dots_of_one_pixel dlq_dots_single_clamp_mac16, CLAMP
-dots_of_one_pixel dlq_dots_single_relu_mac16, RELU
-dots_of_one_pixel dlq_dots_single_open_mac16, OPEN
+dots_of_one_pixel dlq_dots_single_clamp_mac16, CLAMP, wide=0
+dots_of_one_pixel dlq_dots_single_relu_mac16, RELU, wide=0
+dots_of_one_pixel dlq_dots_single_open_mac16, OPEN, wide=0
+dots_of_one_pixel dlq_dots_single_wide_clamp_mac16, CLAMP, wide=1
+dots_of_one_pixel dlq_dots_single_wide_relu_mac16, RELU, wide=1
+dots_of_one_pixel dlq_dots_single_wide_open_mac16, OPEN, wide=1
 
 /* int64_t dlq_dot_mac16(even, odd, length). 256 products cannot wrap the 40 bits. */
 

@@ -48,7 +48,7 @@ int dlq_blocks_in_rows_c(const dlq_dots *dots)
     return run_blocks(dots, dots->length / dots->run_length, dots->run_length);
 }
 
-int dlq_windows_c(const dlq_windows *run)
+DLQ_INLINE int run_windows(const dlq_windows *run, int mixes)
 {
     dlq_extremes seen = {0, 0};
     for (int32_t first = 0; first < DLQ_LANES * run->group_count; first += DLQ_LANES) {
@@ -57,11 +57,11 @@ int dlq_windows_c(const dlq_windows *run)
         for (int32_t p = 0; p < run->pixel_count; p++) {
             accumulators sums = biases_of(tail);
             for (int32_t ky = 0; ky < run->row_count; ky++) {
-                const int16_t *x = run->rows[ky] + run->offset + p * run->pixel_step + first;
+                const int16_t *x = run->rows[ky] + run->offset + p * run->pixel_step;
                 const int16_t *w = block + DLQ_LANES * (run->first_tap + ky * run->kernel_x);
                 for (int32_t kx = 0; kx < run->column_count; kx++, w += DLQ_LANES)
                     for (int c = 0; c < DLQ_LANES; c++)
-                        sums.lanes[c] += x[kx * run->column_step + c] * w[c];
+                        sums.lanes[c] += x[mixes ? kx : kx * run->column_step + first + c] * w[c];
             }
             finish(&sums, tail, run->low, run->high, run->output + p * run->output_step + first,
                    &seen);
@@ -69,6 +69,10 @@ int dlq_windows_c(const dlq_windows *run)
     }
     return dlq_reached(seen, run->watch);
 }
+
+int dlq_windows_c(const dlq_windows *run) { return run_windows(run, 0); }
+
+int dlq_patches_c(const dlq_windows *run) { return run_windows(run, 1); }
 
 int dlq_lines_c(const dlq_lines *run)
 {

@@ -53,16 +53,17 @@ static inline int32_t scaled(int32_t size, int32_t times, int32_t over)
     return dlq_max(1, (size * times + over / 2) / over);
 }
 
-dlq_placement DLQ_HOT(dlq_place)(const dlq_frame *frame, dlq_fit fit, int32_t width, int32_t height)
+dlq_placement dlq_place(const dlq_frame *frame, dlq_fit fit, int32_t width, int32_t height)
 {
-    dlq_placement placed = {{0, 0, frame->width, frame->height}, width, height};
+    dlq_placement placed = {{0, 0, frame->width, frame->height}, width, height, 0, 0};
     dlq_rect *source = &placed.source;
     if (is_cropped(frame)) *source = frame->crop;
 
     int is_wider = source->width * height > width * source->height;
-    if (fit == DLQ_FIT_PAD && is_wider) {
+    int is_whole = fit == DLQ_FIT_PAD || fit == DLQ_FIT_LETTERBOX;
+    if (is_whole && is_wider) {
         placed.height = scaled(source->height, width, source->width);
-    } else if (fit == DLQ_FIT_PAD) {
+    } else if (is_whole) {
         placed.width = scaled(source->width, height, source->height);
     } else if (fit == DLQ_FIT_CROP && is_wider) {
         int32_t kept = scaled(source->height, width, height);
@@ -71,6 +72,8 @@ dlq_placement DLQ_HOT(dlq_place)(const dlq_frame *frame, dlq_fit fit, int32_t wi
         int32_t kept = scaled(source->width, height, width);
         source->y += (source->height - kept) / 2, source->height = kept;
     }
+    if (fit == DLQ_FIT_LETTERBOX)
+        placed.left = (width - placed.width) / 2, placed.top = (height - placed.height) / 2;
     return placed;
 }
 

@@ -112,9 +112,14 @@ dlq_status DLQ_HOT(dlq_read_image)(const void *params, const dlq_job *job)
     int is_resized = source->width != placed.width || source->height != placed.height;
     int32_t channels = image->floats.map.channels;
     uint8_t rgb[3 * BATCH];
-    for (int32_t y = job->y.begin; y < job->y.end; y++) {
-        int16_t *out = dlq_row(&job->out, y);
-        int32_t x = job->x.begin, end = y < placed.height ? dlq_min(job->x.end, placed.width) : x;
+    const uint8_t margin[] = {(uint8_t)image->fill, (uint8_t)image->fill, (uint8_t)image->fill};
+    /* Here x and y count from the picture's corner. */
+    const int32_t first = job->x.begin - placed.left, last = job->x.end - placed.left;
+    for (int32_t y = job->y.begin - placed.top; y < job->y.end - placed.top; y++) {
+        int16_t *out = (int16_t *)dlq_row(&job->out, y + placed.top) + placed.left * channels;
+        int32_t x = dlq_max(first, dlq_min(last, 0));
+        int32_t end = y >= 0 && y < placed.height ? dlq_min(last, placed.width) : x;
+        if (first < x) dlq_normalise(image, margin, 0, x - first, out + first * channels);
         while (x < end) {
             int32_t count = dlq_min(BATCH, end - x);
             const uint8_t *pixels = rgb;
@@ -134,8 +139,7 @@ dlq_status DLQ_HOT(dlq_read_image)(const void *params, const dlq_job *job)
             dlq_normalise(image, pixels, 3, count, out + x * channels);
             x += count;
         }
-        rgb[0] = rgb[1] = rgb[2] = 0;
-        if (x < job->x.end) dlq_normalise(image, rgb, 0, job->x.end - x, out + x * channels);
+        if (x < last) dlq_normalise(image, margin, 0, last - x, out + x * channels);
     }
     return DLQ_OK;
 }

@@ -36,7 +36,7 @@ static inline void select_channels(dlq_dots *dots, const dlq_conv_q16_params *co
                                    int32_t end)
 {
     dots->weights = conv->weights + (begin - conv->first_channel) * conv->filter_step;
-    dots->channels = conv->channels ? conv->channels + begin : NULL;
+    dots->channels = DLQ_LIKELY(conv->channels) ? conv->channels + begin : NULL;
     dots->channel_count = end - begin;
 }
 

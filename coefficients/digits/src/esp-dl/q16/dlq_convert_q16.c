@@ -163,6 +163,15 @@ dlq_status DLQ_HOT(dlq_dequantize_flat)(const void *params, const dlq_job *job)
     return DLQ_OK;
 }
 
+/* How many pairs of a pixel's values lie in order, and end before the last line. */
+static inline int32_t plain_pairs(const dlq_quantize_columns_params *convert,
+                                  const dlq_offset_scale *line, const dlq_job *job)
+{
+    if (convert->map.c.table || convert->map.c.step != 1) return 0;
+    int32_t lines = (int32_t)(convert->columns.lines + convert->columns.count - line) - 1;
+    return (lines < job->c.end - job->c.begin ? lines : job->c.end - job->c.begin) / 2;
+}
+
 dlq_status DLQ_HOT(dlq_quantize_columns)(const void *params, const dlq_job *job)
 {
     const dlq_quantize_columns_params *convert = params;
@@ -175,7 +184,15 @@ dlq_status DLQ_HOT(dlq_quantize_columns)(const void *params, const dlq_job *job)
             int32_t first = x * map->channels + job->c.begin;
             int16_t *out = (int16_t *)dlq_row(&job->out, y) + first;
             const dlq_offset_scale *line = dlq_column_at(&convert->columns, y, first);
-            for (int32_t c = job->c.begin; c < job->c.end; c++) {
+            int32_t c = job->c.begin;
+            for (int32_t n = plain_pairs(convert, line, job); n > 0;
+                 n--, c += 2, line += 2, out += 2) {
+                const float *at = in + map->c.start + c;
+                uint32_t even = lifted(at[0] - line[0].offset, line[0].scale);
+                uint32_t odd = lifted(at[1] - line[1].offset, line[1].scale);
+                out[0] = lowered(even), out[1] = lowered(odd), seen |= even | odd;
+            }
+            for (; c < job->c.end; c++) {
                 uint32_t bits = lifted(in[dlq_axis_at(&map->c, c)] - line->offset, line->scale);
                 *out++ = lowered(bits), seen |= bits;
                 line = dlq_next_column(&convert->columns, line);
@@ -196,7 +213,15 @@ dlq_status DLQ_HOT(dlq_dequantize_columns)(const void *params, const dlq_job *jo
             int32_t first = x * map->channels + job->c.begin;
             const int16_t *in = (const int16_t *)dlq_row(&job->in[0], y) + first;
             const dlq_offset_scale *line = dlq_column_at(&convert->columns, y, first);
-            for (int32_t c = job->c.begin; c < job->c.end; c++) {
+            int32_t c = job->c.begin, pairs = plain_pairs(convert, line, job);
+            for (float *to = out + map->c.start + c; pairs > 0;
+                 pairs--, c += 2, line += 2, in += 2, to += 2) {
+                float even = in[0], odd = in[1];
+                even = even * line[0].scale + line[0].offset,
+                odd = odd * line[1].scale + line[1].offset;
+                to[0] = even, to[1] = odd;
+            }
+            for (; c < job->c.end; c++) {
                 out[dlq_axis_at(&map->c, c)] = (float)*in++ * line->scale + line->offset;
                 line = dlq_next_column(&convert->columns, line);
             }

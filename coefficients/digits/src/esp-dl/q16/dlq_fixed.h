@@ -10,8 +10,10 @@
 /* For a function whose constant arguments pick a form of it. */
 #if defined(__GNUC__)
 #define DLQ_INLINE static inline __attribute__((always_inline))
+#define DLQ_COLD __attribute__((noinline)) /* for a rare path of a function in IRAM */
 #else
 #define DLQ_INLINE static inline
+#define DLQ_COLD
 #endif
 
 /* Unrolling fills the load stalls of an in-order core. A host vectorises instead. */
@@ -21,6 +23,13 @@
 #else
 #define DLQ_UNROLL
 #define DLQ_UNROLL_TAPS
+#endif
+
+/* Hides what the compiler knows about a value, where that would lead it to slower code. */
+#if defined(__XTENSA__) && defined(__GNUC__)
+#define DLQ_OPAQUE(value) __asm__("" : "+r"(value))
+#else
+#define DLQ_OPAQUE(value) (void)(value)
 #endif
 
 static inline int32_t dlq_min(int32_t a, int32_t b) { return a < b ? a : b; }

@@ -1,19 +1,19 @@
-/* Depthwise convolution and lines whose constants are in the vector unit's blocks. */
+/* Convolutions in place, and lines, whose constants are in the vector unit's blocks. */
 #include "../runtime/dlq_window.h"
 #include "dlq_fixed.h"
 #include "dlq_q16.h"
 
-dlq_status DLQ_HOT(dlq_depthwise_lanes_q16)(const void *params, const dlq_job *job)
+DLQ_INLINE dlq_status run_windows(const dlq_depthwise_lanes_q16_params *layer, const dlq_job *job,
+                                  int mixes)
 {
-    const dlq_depthwise_lanes_q16_params *layer = params;
     const dlq_window *w = &layer->window;
-    int32_t first = job->c.begin;
+    int32_t first = job->c.begin, depth = mixes ? w->channels : 1;
     dlq_windows run;
-    run.tap_count = w->kernel_y * w->kernel_x, run.kernel_x = w->kernel_x;
+    run.kernel_x = w->kernel_x * depth, run.tap_count = w->kernel_y * run.kernel_x;
     run.blocks = layer->blocks + first * (run.tap_count + DLQ_BLOCK_TAIL);
     run.group_count = (job->c.end - first) / DLQ_LANES;
     run.column_step = w->dilation_x * w->channels, run.pixel_step = w->stride_x * w->channels;
-    run.output_step = w->channels;
+    run.output_step = w->out_channels;
     run.low = layer->low, run.high = layer->high, run.watch = job->watch;
 
     int has_reached = 0;
@@ -26,17 +26,28 @@ dlq_status DLQ_HOT(dlq_depthwise_lanes_q16)(const void *params, const dlq_job *j
         int16_t *out = (int16_t *)dlq_row(&job->out, y) + first;
         for (int32_t x = job->x.begin; x < job->x.end; x += run.pixel_count) {
             dlq_span columns = dlq_columns_inside(w, x);
-            run.column_count = columns.end - columns.begin;
-            run.pixel_count = run.column_count == w->kernel_x ? whole_end - x : 1;
-            run.first_tap = rows.begin * w->kernel_x + columns.begin;
-            run.offset = columns.origin * w->channels + columns.begin * run.column_step + first;
-            run.output = out + x * w->channels;
-            int is_whole = run.row_count * run.column_count == run.tap_count;
+            run.column_count = (columns.end - columns.begin) * depth;
+            run.pixel_count = run.column_count == run.kernel_x ? whole_end - x : 1;
+            run.first_tap = rows.begin * run.kernel_x + columns.begin * depth;
+            run.offset = columns.origin * w->channels + columns.begin * run.column_step +
+                         (mixes ? 0 : first);
+            run.output = out + x * run.output_step;
+            int is_whole = mixes || run.row_count * run.column_count == run.tap_count;
             has_reached |=
                 is_whole ? layer->loop(&run) : DLQ_PIE_OR(dlq_windows_pie, dlq_windows_c)(&run);
         }
     }
     return dlq_status_of(has_reached);
+}
+
+dlq_status DLQ_HOT(dlq_depthwise_lanes_q16)(const void *params, const dlq_job *job)
+{
+    return run_windows(params, job, 0);
+}
+
+dlq_status DLQ_HOT(dlq_patches_q16)(const void *params, const dlq_job *job)
+{
+    return run_windows(params, job, 1);
 }
 
 dlq_status DLQ_HOT(dlq_affine_lanes_q16)(const void *params, const dlq_job *job)

@@ -38,8 +38,8 @@ static void DLQ_HOT(dlq_copy_listed)(int16_t *out, const int16_t *in, const int3
 }
 
 /* Channels `first` to `end` of one pixel. */
-static void dlq_gather_pixel(const dlq_gather_q16_params *gather, const int16_t *in, int16_t *out,
-                             int32_t first, int32_t end)
+static DLQ_COLD void gather_pixel(const dlq_gather_q16_params *gather, const int16_t *in,
+                                  int16_t *out, int32_t first, int32_t end)
 {
     const dlq_axis *along = &gather->map.c;
     if (gather->has_gaps) {
@@ -85,8 +85,7 @@ dlq_status DLQ_HOT(dlq_gather_q16)(const void *params, const dlq_job *job)
         for (int32_t x = job->x.begin; x < job->x.end; x++, out += map->channels) {
             int32_t offset = dlq_axis_at(&map->x, x),
                     filled = source < 0 || offset < 0 ? first : copied_end;
-            if (filled > first && !is_plain)
-                dlq_gather_pixel(gather, row + offset, out, first, filled);
+            if (filled > first && !is_plain) gather_pixel(gather, row + offset, out, first, filled);
             if (filled < end) fill_run(out + filled, end - filled, gather->fill);
         }
     }

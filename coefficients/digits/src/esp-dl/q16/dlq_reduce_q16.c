@@ -61,8 +61,8 @@ DLQ_INLINE void find_maxima(const dlq_reduce_q16_params *reduce, const int16_t *
     for (int c = 0; c < width; c++) out[c] = (int16_t)best[c];
 }
 
-static void DLQ_HOT(dlq_max_pixel)(const dlq_reduce_q16_params *reduce, const int16_t *in,
-                                   dlq_range channels, int16_t *out)
+static void max_pixel(const dlq_reduce_q16_params *reduce, const int16_t *in, dlq_range channels,
+                      int16_t *out)
 {
     int32_t c = channels.begin;
     for (; c + 4 <= channels.end; c += 4) find_maxima(reduce, in + c, out + c, 4);
@@ -77,7 +77,7 @@ static inline int16_t place_of_maximum(const dlq_reduce_q16_params *reduce, cons
     return (int16_t)at;
 }
 
-dlq_status DLQ_HOT(dlq_reduce_q16)(const void *params, const dlq_job *job)
+dlq_status dlq_reduce_q16(const void *params, const dlq_job *job)
 {
     const dlq_reduce_q16_params reduce = *(const dlq_reduce_q16_params *)params;
     for (int32_t y = job->y.begin; y < job->y.end; y++) {
@@ -88,7 +88,7 @@ dlq_status DLQ_HOT(dlq_reduce_q16)(const void *params, const dlq_job *job)
             if (reduce.kind == DLQ_SUM)
                 sum_pixel(&reduce, in, job->c, out);
             else if (reduce.kind == DLQ_MAX)
-                dlq_max_pixel(&reduce, in, job->c, out);
+                max_pixel(&reduce, in, job->c, out);
             else
                 for (int32_t c = job->c.begin; c < job->c.end; c++)
                     out[c] = place_of_maximum(&reduce, in + c);

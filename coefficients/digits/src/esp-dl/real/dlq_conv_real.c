@@ -1,3 +1,5 @@
+#include <float.h>
+
 #include "../runtime/dlq_window.h"
 #include "dlq_float.h"
 
@@ -15,6 +17,36 @@ float DLQ_HOT(dlq_dot_real)(const float *a, const float *b, int32_t length)
     return (first + second) + (third + fourth);
 }
 
+/* Adds the dot products of `in` with four filters, which share each load of it. */
+static void DLQ_HOT(dlq_add_four_dots)(const float *in, const float *weights, int32_t filter,
+                                       int32_t length, float *out)
+{
+    const float *b = weights + filter, *c = b + filter, *d = c + filter;
+    float first = out[0], second = out[1], third = out[2], fourth = out[3];
+    for (int32_t pairs = length / 2; pairs > 0; pairs--) {
+        first += in[0] * weights[0], second += in[0] * b[0];
+        third += in[0] * c[0], fourth += in[0] * d[0];
+        first += in[1] * weights[1], second += in[1] * b[1];
+        third += in[1] * c[1], fourth += in[1] * d[1];
+        in += 2, weights += 2, b += 2, c += 2, d += 2;
+    }
+    if (length % 2)
+        first += *in * *weights, second += *in * *b, third += *in * *c, fourth += *in * *d;
+    out[0] = first, out[1] = second, out[2] = third, out[3] = fourth;
+}
+
+/* Fours always begin at a multiple of 4, so that no cut of the channels changes a sum's order. */
+static inline void add_dots(const float *in, const float *weights, int32_t filter, int32_t length,
+                            dlq_range channels, float *out)
+{
+    int32_t c = channels.begin;
+    for (; c < channels.end && c % 4; c++, weights += filter)
+        out[c] += dlq_dot_real(in, weights, length);
+    for (; c + 4 <= channels.end; c += 4, weights += 4 * filter)
+        dlq_add_four_dots(in, weights, filter, length, out + c);
+    for (; c < channels.end; c++, weights += filter) out[c] += dlq_dot_real(in, weights, length);
+}
+
 /* Adds one input pixel's part to the outputs of `channels`. */
 static inline void add_tap(const dlq_conv_real_params *conv, const float *pixel, int32_t tap,
                            dlq_range channels, float *out)
@@ -27,9 +59,12 @@ static inline void add_tap(const dlq_conv_real_params *conv, const float *pixel,
         return;
     }
     int32_t inputs = w->channels / conv->groups, outputs = w->out_channels / conv->groups;
-    for (int32_t c = channels.begin; c < channels.end; c++)
-        out[c] += dlq_dot_real(pixel + c / outputs * inputs,
-                               conv->weights + (c * taps + tap) * inputs, inputs);
+    for (dlq_range own = {channels.begin, 0}; own.begin < channels.end; own.begin = own.end) {
+        int32_t group = own.begin / outputs;
+        own.end = (group + 1) * outputs < channels.end ? (group + 1) * outputs : channels.end;
+        add_dots(pixel + group * inputs, conv->weights + (own.begin * taps + tap) * inputs,
+                 taps * inputs, inputs, own, out);
+    }
 }
 
 /* The same for `count` neighbouring pixels, which one dot product covers if it can. */
@@ -44,14 +79,14 @@ static inline void add_taps(const dlq_conv_real_params *conv, const float *pixel
     }
     int32_t filter = w->kernel_y * w->kernel_x * w->channels, length = count * w->channels;
     const float *weights = conv->weights + tap * w->channels;
-    for (int32_t c = channels.begin; c < channels.end; c++)
-        out[c] += dlq_dot_real(pixel, weights + c * filter, length);
+    add_dots(pixel, weights + channels.begin * filter, filter, length, channels, out);
 }
 
 dlq_status DLQ_HOT(dlq_conv_real)(const void *params, const dlq_job *job)
 {
     const dlq_conv_real_params *conv = params;
     const dlq_window *w = &conv->window;
+    const int has_clamp = conv->low > -FLT_MAX || conv->high < FLT_MAX;
     for (int32_t y = job->y.begin; y < job->y.end; y++) {
         dlq_span rows = dlq_rows_inside(w, y);
         for (int32_t x = job->x.begin; x < job->x.end; x++) {
@@ -64,7 +99,7 @@ dlq_status DLQ_HOT(dlq_conv_real)(const void *params, const dlq_job *job)
                 add_taps(conv, row + left * w->channels, ky * w->kernel_x + columns.begin,
                          columns.end - columns.begin, job->c, out);
             }
-            for (int32_t c = job->c.begin; c < job->c.end; c++)
+            for (int32_t c = job->c.begin; has_clamp && c < job->c.end; c++)
                 out[c] = dlq_clamp_real(out[c], conv->low, conv->high);
         }
     }

@@ -33,3 +33,18 @@ CURVE(below, x < alpha ? 1.0f - beta : beta)
 CURVE(floor, alpha * floorf(alpha * x))
 CURVE(trunc, truncf(x))
 /* clang-format on */
+
+/* The code of an LSTM's cell, as a number: see dlq_cell.h. */
+float dlq_curve_compand(float x, float alpha, float beta)
+{
+    float size = dlq_clamp_real(fabsf(x), 0.0f, 4095.0f), code = 0.0f;
+    for ((void)alpha, (void)beta; size >= 0.25f; size *= 0.5f) code += 0.125f;
+    return copysignf(code + size, x);
+}
+
+float dlq_curve_expand(float x, float alpha, float beta)
+{
+    float size = dlq_clamp_real(fabsf(x), 0.0f, 32767.0f / 16384), scale = 1.0f;
+    for ((void)alpha, (void)beta; size >= 0.25f; size -= 0.125f) scale *= 2.0f;
+    return copysignf(size * scale, x);
+}

@@ -3,6 +3,7 @@
 /* `unit` counts through the gates: gate * hidden + index. */
 static float from_input(const dlq_recurrent_real_params *p, int32_t unit, const float *x)
 {
+    if (!p->input_weights) return x[unit];
     return p->bias[unit] + dlq_dot_real(p->input_weights + unit * p->inputs, x, p->inputs);
 }
 
@@ -19,6 +20,14 @@ static float gate_value(const dlq_recurrent_real_params *p, int32_t gates, int32
     return dlq_apply(&p->gate, from_input(p, unit, x) + from_state(p, gates, unit, state));
 }
 
+static const float *input_at(const dlq_recurrent_real_params *p, const dlq_job *job, int32_t gates,
+                             int32_t step, int32_t sequence)
+{
+    if (p->input_weights) return (const float *)dlq_row(&job->in[0], step) + sequence * p->inputs;
+    return (const float *)dlq_row(&job->in[0], step / p->steps_in_a_row) +
+           (step % p->steps_in_a_row * p->sequences + sequence) * gates * p->hidden;
+}
+
 static const float *state_before(const dlq_job *job, int32_t step)
 {
     return step ? dlq_row(&job->out, step - 1) : dlq_row(&job->in[1], 0);
@@ -31,7 +40,7 @@ dlq_status dlq_lstm_real(const void *params, const dlq_job *job)
     int32_t n = p->hidden;
     for (int32_t t = job->y.begin; t < job->y.end && t < p->steps; t++) {
         for (int32_t s = job->x.begin; s < job->x.end; s++) {
-            const float *x = (const float *)dlq_row(&job->in[0], t) + s * p->inputs;
+            const float *x = input_at(p, job, GATES, t, s);
             const float *state = state_before(job, t) + s * n;
             float *out = (float *)dlq_row(&job->out, t) + s * n;
             float *cell = (float *)dlq_row(&job->out, p->steps) + s * n;
@@ -40,11 +49,15 @@ dlq_status dlq_lstm_real(const void *params, const dlq_job *job)
                 float candidate =
                     dlq_apply(&p->candidate, from_input(p, CELL * n + i, x) +
                                                  from_state(p, GATES, CELL * n + i, state));
-                cell[i] = gate_value(p, GATES, FORGET * n + i, x, state) * old_cell[i] +
+                float old =
+                    t || p->input_weights ? old_cell[i] : dlq_curve_expand(old_cell[i], 0, 0);
+                cell[i] = gate_value(p, GATES, FORGET * n + i, x, state) * old +
                           gate_value(p, GATES, INPUT * n + i, x, state) * candidate;
                 cell[i] = dlq_clamp_real(cell[i], -p->cell_limit, p->cell_limit);
                 out[i] =
                     gate_value(p, GATES, OUTPUT * n + i, x, state) * dlq_apply(&p->squash, cell[i]);
+                if (t == p->steps - 1 && !p->input_weights)
+                    cell[i] = dlq_curve_compand(cell[i], 0, 0);
             }
         }
     }
@@ -59,7 +72,7 @@ dlq_status dlq_gru_real(const void *params, const dlq_job *job)
     float *reset = job->scratch;
     for (int32_t t = job->y.begin; t < job->y.end; t++) {
         for (int32_t s = job->x.begin; s < job->x.end; s++) {
-            const float *x = (const float *)dlq_row(&job->in[0], t) + s * p->inputs;
+            const float *x = input_at(p, job, GATES, t, s);
             const float *state = state_before(job, t) + s * n;
             float *out = (float *)dlq_row(&job->out, t) + s * n;
             for (int32_t i = 0; i < n; i++)
@@ -84,7 +97,7 @@ dlq_status dlq_rnn_real(const void *params, const dlq_job *job)
     const dlq_recurrent_real_params *p = params;
     for (int32_t t = job->y.begin; t < job->y.end; t++) {
         for (int32_t s = job->x.begin; s < job->x.end; s++) {
-            const float *x = (const float *)dlq_row(&job->in[0], t) + s * p->inputs;
+            const float *x = input_at(p, job, 1, t, s);
             const float *state = state_before(job, t) + s * p->hidden;
             float *out = (float *)dlq_row(&job->out, t) + s * p->hidden;
             for (int32_t i = 0; i < p->hidden; i++) out[i] = gate_value(p, 1, i, x, state);

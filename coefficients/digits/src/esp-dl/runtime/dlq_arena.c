@@ -8,9 +8,8 @@ dlq_context dlq_arena(void *memory, size_t bytes)
     return context;
 }
 
-dlq_status dlq_arena_alloc(dlq_context *context, const dlq_model *model)
+static dlq_status allocate_blocks(dlq_context *context, const dlq_model *model)
 {
-    if (!context || !model) return DLQ_ERROR_ARGUMENT;
     *context = dlq_arena(dlq_port_alloc_internal(model->arena_bytes), model->arena_bytes);
     if (context->blocks[0] || model->arena_bytes == 0) return DLQ_OK;
 
@@ -27,8 +26,24 @@ dlq_status dlq_arena_alloc(dlq_context *context, const dlq_model *model)
     return DLQ_OK;
 }
 
+dlq_status dlq_arena_alloc(dlq_context *context, const dlq_model *model)
+{
+    if (!context || !model) return DLQ_ERROR_ARGUMENT;
+    dlq_status status = allocate_blocks(context, model);
+    if (status != DLQ_OK || !model->state_bytes) return status;
+    context->state = context->allocated_state = dlq_port_alloc(model->state_bytes);
+    context->state_bytes = model->state_bytes;
+    if (context->state) return dlq_reset(model, context);
+    dlq_arena_free(context);
+    return DLQ_ERROR_NO_MEMORY;
+}
+
 void dlq_arena_free(dlq_context *context)
 {
+    if (context && context->allocated_state) {
+        dlq_port_free(context->allocated_state);
+        context->state = context->allocated_state = NULL;
+    }
     while (context && context->block_count > 0) {
         context->block_count--;
         dlq_port_free(context->blocks[context->block_count]);

@@ -2,6 +2,7 @@
 #include "../q16/dlq_fixed.h"
 #include "dlq_image.h"
 #include "dlq_model.h"
+#include "dlq_state.h"
 
 /* Models bring their own copies of the component. If two copies differ in ABI, both link this
  * file, and the clash stops one from silently using the other's kernels. */
@@ -18,6 +19,7 @@ typedef struct {
 typedef struct {
     const float *const *inputs;
     float *const *outputs;
+    uint8_t *state;
     int is_one_piece;
     uint8_t *blocks[DLQ_MAX_BLOCKS]; /* aligned for the model */
 } memory;
@@ -32,6 +34,8 @@ static inline void locate(dlq_rows *rows, const memory *m, const dlq_operand *op
         data = m->outputs[operand->index];
     else if (operand->home == DLQ_IN_INPUT)
         data = m->inputs[operand->index];
+    else if (operand->home == DLQ_IN_STATE)
+        data = m->state + operand->offset;
     rows->data = (uint8_t *)(uintptr_t)data; /* kernels only read inputs and constants */
     rows->row_bytes = operand->row_bytes, rows->count = operand->row_count;
 }
@@ -174,11 +178,13 @@ static inline dlq_status run_plain_step(const dlq_layer *layer, const dlq_step *
 static inline int take_arena(memory *m, const dlq_context *context, const dlq_model *model)
 {
     m->is_one_piece = context->block_count == 1;
-    if (!m->is_one_piece && context->block_count != (int32_t)model->block_count) return 0;
+    if (DLQ_UNLIKELY(!m->is_one_piece) && context->block_count != (int32_t)model->block_count)
+        return 0;
     for (int32_t i = 0; i < context->block_count; i++) {
         uint8_t *block = context->blocks[i];
-        uint32_t bytes = m->is_one_piece ? model->arena_bytes : model->block_bytes[i];
-        if (!block || (uintptr_t)block % 4 || context->block_bytes[i] < bytes) return 0;
+        uint32_t bytes = DLQ_LIKELY(m->is_one_piece) ? model->arena_bytes : model->block_bytes[i];
+        if (DLQ_UNLIKELY(!block || (uintptr_t)block % 4 || context->block_bytes[i] < bytes))
+            return 0;
         m->blocks[i] = block + (-(uintptr_t)block & (model->alignment - 1));
     }
     return 1;
@@ -230,6 +236,22 @@ dlq_status dlq_run(const dlq_model *model, dlq_context *context, const dlq_frame
     context->saturated_layer = -1, context->saturated_layer_name = NULL;
     if (!has_arrays(model, &m, frame)) return DLQ_ERROR_ARGUMENT;
     if (!take_arena(&m, context, model)) return DLQ_ERROR_ARENA;
-    dlq_status status = frame ? dlq_check_frame(frame) : DLQ_OK;
-    return status == DLQ_OK ? dlq_run_steps(model, context, &m, frame) : status;
+    dlq_status status;
+    if (DLQ_UNLIKELY(frame) && (status = dlq_check_frame(frame)) != DLQ_OK) return status;
+    if (DLQ_LIKELY(!model->state_bytes)) return dlq_run_steps(model, context, &m, frame);
+
+    if (!dlq_state_is_usable(model, context)) return DLQ_ERROR_STATE;
+    m.state = context->state;
+    status = dlq_run_steps(model, context, &m, frame);
+    if (goes_on(status)) dlq_state_advance(model, m.state);
+    return status;
+}
+
+const void *dlq_in_arena(const dlq_model *model, const dlq_context *context,
+                         const dlq_operand *operand)
+{
+    memory m = {0};
+    dlq_rows rows = {0};
+    if (take_arena(&m, context, model)) locate(&rows, &m, operand);
+    return rows.data;
 }

@@ -103,8 +103,8 @@ static void yield_to_caller(void *user)
     caller->yield(caller->user);
 }
 
-dlq_status dlq_self_test_in(const dlq_model *model, const dlq_context *context,
-                            float *const *inputs, float *const *outputs)
+static dlq_status run_test(const dlq_model *model, const dlq_context *context, float *const *inputs,
+                           float *const *outputs)
 {
     dlq_frame pixels, *frame = NULL;
     const dlq_pattern *patterns = model->self_test.patterns;
@@ -127,18 +127,29 @@ dlq_status dlq_self_test_in(const dlq_model *model, const dlq_context *context,
     watching.yield = context->yield ? yield_to_caller : NULL;
     watching.observe = seen.layer >= 0 ? watch_rows : NULL;
 
-    dlq_status status = dlq_run(model, &watching, frame, (const float *const *)inputs, outputs);
+    dlq_status status = model->state_bytes ? dlq_reset(model, &watching) : DLQ_OK;
+    if (status == DLQ_OK)
+        status = dlq_run(model, &watching, frame, (const float *const *)inputs, outputs);
     /* A random input may well saturate, and then gives the same bits everywhere too. */
     if (status != DLQ_OK && status != DLQ_ERROR_SATURATED) return status;
     int is_right = seen.checksum == model->self_test.watched_checksum && matches(model, outputs);
     return is_right ? DLQ_OK : DLQ_ERROR_SELF_TEST;
 }
 
+dlq_status dlq_self_test_in(const dlq_model *model, const dlq_context *context,
+                            float *const *inputs, float *const *outputs)
+{
+    dlq_context own = *context;
+    dlq_status status = run_test(model, context, inputs, outputs);
+    dlq_reset(model, &own);
+    return status;
+}
+
 dlq_status dlq_self_test(const dlq_model *model, void *memory, size_t bytes, float **inputs,
                          float **outputs)
 {
     if (!memory) return DLQ_ERROR_ARGUMENT;
-    uint32_t words = model->arena_bytes / 4;
+    uint32_t words = (model->arena_bytes + model->state_bytes) / 4;
     for (uint32_t i = 0; i < model->input_count; i++) words += input_words(model, i);
     for (uint32_t i = 0; i < model->output_count; i++) words += model->output_sizes[i];
     if (bytes / 4 < words || (uintptr_t)memory % 4) return DLQ_ERROR_ARENA;
@@ -147,6 +158,7 @@ dlq_status dlq_self_test(const dlq_model *model, void *memory, size_t bytes, flo
     for (uint32_t i = 0; i < model->input_count; next += input_words(model, i++)) inputs[i] = next;
     for (uint32_t i = 0; i < model->output_count; next += model->output_sizes[i++])
         outputs[i] = next;
-    const dlq_context context = dlq_arena(memory, model->arena_bytes);
-    return dlq_self_test_in(model, &context, inputs, outputs);
+    dlq_context context = dlq_arena(memory, model->arena_bytes);
+    context.state = next, context.state_bytes = model->state_bytes;
+    return run_test(model, &context, inputs, outputs);
 }

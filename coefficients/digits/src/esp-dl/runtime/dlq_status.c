@@ -31,6 +31,8 @@ const char *dlq_status_text(dlq_status status)
         return "the self-test gave other results than the simulator";
     case DLQ_ERROR_SATURATED:
         return "a value inside the model did not fit: the input is unlike the calibration data";
+    case DLQ_ERROR_STATE:
+        return "the state's memory is missing, too small, or was never reset for this model";
     }
     return "unknown status";
 }
