@@ -37,7 +37,7 @@ _CURVE_CYCLES = {
     "leaky_relu": 35,
     "log": 255,
     "sqrt": 92,
-    "square": 28,
+    "square": 9,
     "power": 670,
 }
 _OTHER_CURVE_CYCLES = 200
@@ -207,6 +207,15 @@ def _recurrent(call: Call) -> Cost:
     return lambda y, x, c: 60 + y * p["steps"] / call.rows * x * per_step
 
 
+def _float_copy(listed: float) -> Callable[[Call], Cost]:
+    return lambda call: box_cost(60, 50, 60, listed if "table" in call.params["map"]["c"] else 3.5)
+
+
+def _read_real(call: Call) -> Cost:
+    is_plain = call.params["columns"]["count"] == 1 and "table" not in call.params["map"]["c"]
+    return box_cost(90, 50, 110, 15) if is_plain else box_cost(90, 50, 60, 26)
+
+
 def _recall(call: Call) -> Cost:
     p = call.params
     is_one_run = p["count"] == 1 or p["step"] * p["width"] == p["length"]
@@ -282,7 +291,7 @@ KERNELS: Mapping[str, Kernel] = defaultdict(
             _by_pixel(40, 30, lambda p: 75 * p["input_count"] + 2.5 * p["channels"]), _COLD
         ),
         "dlq_conv_real": Kernel(_conv_real, Code(1000)),
-        "dlq_gather_real": Kernel(_plain(60, 50, 50, 16), _COLD),
+        "dlq_gather_real": Kernel(_float_copy(16), _COLD),
         "dlq_gru_real": Kernel(_recurrent, _COLD),
         "dlq_interpolate_real": Kernel(_by_pixel(40, 70, lambda p: 50 + 28 * p["channels"]), _COLD),
         "dlq_lstm_real": Kernel(_recurrent, _COLD),
@@ -292,10 +301,10 @@ KERNELS: Mapping[str, Kernel] = defaultdict(
             lambda call: box_cost(40, 60, 20, 55 + 3.6 * call.params["depth"]), _COLD
         ),
         "dlq_max_pool_real": Kernel(_by_pixel(50, 110, _real_pool), _COLD),
-        "dlq_read_real": Kernel(_plain(90, 50, 60, 30), _COLD),
+        "dlq_read_real": Kernel(_read_real, _COLD),
         "dlq_write_real": Kernel(_plain(90, 50, 60, 22), _COLD),
         "dlq_reduce_real": Kernel(_reduce_real, _COLD),
-        "dlq_scatter_real": Kernel(_plain(60, 50, 25, 12), _COLD),
+        "dlq_scatter_real": Kernel(_float_copy(12), _COLD),
         "dlq_softmax_real": Kernel(_by_pixel(40, 50, lambda p: 120 + 275 * p["channels"]), _COLD),
         "dlq_standardize_real": Kernel(
             _by_pixel(40, 50, lambda p: 400 + 24 * p["channels"]), _COLD

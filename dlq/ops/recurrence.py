@@ -39,7 +39,7 @@ _SIGMOID = np.rint(_ONE / (1 + np.exp(-np.arange(-256, 257) / 16))).astype(np.in
 _TANH, _RELU = Function("tanh"), Function("leaky_relu")
 # Modelled cycles for each unit, and for each block of sequences.
 _UNIT_CYCLES, _BLOCK_CYCLES = {"LSTM": 125, "GRU": 76, "RNN": 20}, 260
-_PACKING_CYCLES = 45
+_SEQUENCE_CYCLES, _PACKING_CYCLES = {"LSTM": 300, "GRU": 110, "RNN": 30}, 45
 
 
 def _sigmoid(sums: Array) -> Array:
@@ -263,7 +263,10 @@ class Recurrence(Op):
         def cost(height: int, width: int, _: int) -> float:
             blocks = ceil_div(width, block)
             products = sum(own.cost(1, ceil_div(width, blocks), own.box[2]) for own in inner)
-            gates = width * (60 + hidden * _UNIT_CYCLES[self.kind]) + blocks * _BLOCK_CYCLES
+            gates = (
+                width * (_SEQUENCE_CYCLES[self.kind] + hidden * _UNIT_CYCLES[self.kind])
+                + blocks * _BLOCK_CYCLES
+            )
             steps, packing = height * layer.steps / call.rows, _PACKING_CYCLES * layer.is_lstm
             gates += width * hidden * packing / layer.steps
             return 60 + widening + steps * (blocks * products + gates * chip.c_cost)
