@@ -51,8 +51,7 @@ def test_it_quantizes_and_the_engines_agree(emulator, name):
         assert first_difference(graph, inputs, engine.trace(inputs)) is None
         assert engine.self_test()
         metered = engine.self_test_run.reading.cycles
-        # The meter also counts the self-test's own work, which shows on the smallest models.
-    assert model.profile().cycles == pytest.approx(metered, rel=0.1, abs=1_500)
+        assert model.profile().cycles == pytest.approx(metered, rel=0.1)
 
 
 @pytest.mark.parametrize(("name", "divisor"), [("mnist", 255), ("vww", 255), ("resnet8", 1)])

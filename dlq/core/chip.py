@@ -107,6 +107,7 @@ class Overheads:
     step: int
     tile: int
     hand_over: int  # of a step to the second core, and back
+    inference: int = 380  # checking the arguments and the arena
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,6 +21,7 @@ from dlq.core.errors import DlqError
 from dlq.engines.engine import EngineMissingError
 
 WARNINGS = ("-Wall", "-Wextra", "-Werror")
+_OPTIONAL_FOLDERS = {"audio", "detect"}  # of the component; no other folder includes their headers
 _CACHE_BYTES = 1 << 30
 
 
@@ -111,12 +112,12 @@ class Toolchain:
         contents = {path: _digest([path.name, path.read_bytes()]) for path in headers}
         every = sorted(contents.values())
         # The component sees only its own headers, so all models share its objects.
-        own = sorted(
-            digest for path, digest in contents.items() if path.name.startswith(("dlq", "dl_lib"))
-        )
+        own = [path for path in contents if path.name.startswith(("dlq", "dl_lib"))]
 
         def compile_one(source: Path) -> Path:
-            seen = own if source.name.startswith("dlq") else every
+            hidden = _OPTIONAL_FOLDERS - {source.parent.name}
+            near = sorted(contents[path] for path in own if path.parent.name not in hidden)
+            seen = near if source.name.startswith("dlq") else every
             options = [*self.compiler, *self.flags, *defines]
             key = [_version(self.compiler), *options, *seen, _digest([source.read_bytes()])]
             command = [*options, f"-I{include.resolve()}", "-c", str(source.resolve()), "-o"]

@@ -93,6 +93,7 @@ class Timing:
 def estimate(program: Program) -> Timing:
     calls, plan, chip = program.calls, program.plan, program.chip
     one, two = [0.0] * len(calls), [0.0] * len(calls)
+    one[0] = two[0] = chip.overheads.inference
     for step in plan.steps:
         call, tile = calls[step.layer], plan.tiles[step.layer]
         one[step.layer] += step_cycles(call, chip, tile, step.row_count)

@@ -124,5 +124,6 @@ def run_on_host(source, folder, work, flags=ASAN):
 def run_on_emulator(source, folder, work, chip="esp32"):
     """The same on the emulator. Also returns the meter's readings."""
     machine = MACHINES[chip]
-    objects = _objects(machine.toolchain(f"-I{qemu.KIT}"), source, folder, work)
+    shutil.copy(qemu.KIT / "meter.h", work)
+    objects = _objects(machine.toolchain(), source, folder, work)
     return machine.run(machine.link(objects), work, 600)

@@ -11,6 +11,7 @@ from pathlib import Path
 from platformio.dependencies import get_core_dependencies
 
 from dlq.engines import qemu
+from dlq.engines.building import cache_folder
 from tests.support.public_models import ROOT
 
 STAND_INS = Path(__file__).parents[1] / "stand_ins"
@@ -36,7 +37,9 @@ def pio_variables(work, stand_ins=()):
     (scons / "package.json").write_text(json.dumps({"name": scons.name, "version": version}))
     (scons / "scons.py").write_text("import SCons.Script\nSCons.Script.main()\n")
     _mark_installed(scons, "tool", version)
+    (kept := cache_folder() / "test objects").mkdir(parents=True, exist_ok=True)
     return {
+        "KEPT_OBJECTS": str(kept),
         "PLATFORMIO_CORE_DIR": str(core),
         "PLATFORMIO_SETTING_ENABLE_TELEMETRY": "no",
         "PLATFORMIO_DISABLE_UPGRADE_CHECK": "true",

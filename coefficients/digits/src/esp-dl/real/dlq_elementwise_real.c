@@ -6,7 +6,11 @@ dlq_status dlq_unary_real(const void *params, const dlq_job *job)
     for (int32_t y = job->y.begin; y < job->y.end; y++) {
         const float *in = dlq_row(&job->in[0], y);
         float *out = dlq_row(&job->out, y);
-        for (int32_t x = job->x.begin; x < job->x.end; x++) out[x] = dlq_apply(function, in[x]);
+        const int32_t first = job->x.begin, end = job->x.end;
+        if (function->curve == dlq_curve_square) /* the call would cost more than the product */
+            for (int32_t x = first; x < end; x++) out[x] = in[x] * in[x];
+        else
+            for (int32_t x = first; x < end; x++) out[x] = dlq_apply(function, in[x]);
     }
     return DLQ_OK;
 }

@@ -3,6 +3,17 @@
 
 #include "dlq_float.h"
 
+/* Four at a time, so that the loads fill each other's stalls. */
+static void copy_floats(float *to, int32_t to_step, const float *from, int32_t from_step,
+                        int32_t count)
+{
+    for (int32_t quads = count / 4; quads > 0; quads--, to += 4 * to_step, from += 4 * from_step) {
+        float a = from[0], b = from[from_step], c = from[2 * from_step], d = from[3 * from_step];
+        to[0] = a, to[to_step] = b, to[2 * to_step] = c, to[3 * to_step] = d;
+    }
+    for (int32_t i = 0; i < count % 4; i++) to[i * to_step] = from[i * from_step];
+}
+
 dlq_status dlq_gather_real(const void *params, const dlq_job *job)
 {
     const dlq_gather_real_params gather = *(const dlq_gather_real_params *)params;
@@ -12,7 +23,13 @@ dlq_status dlq_gather_real(const void *params, const dlq_job *job)
         for (int32_t x = job->x.begin; x < job->x.end; x++) {
             int32_t offset = dlq_axis_at(&gather.map.x, x);
             float *out = (float *)dlq_row(&job->out, y) + x * gather.map.channels;
-            for (int32_t c = job->c.begin; c < job->c.end; c++) {
+            const int32_t first = job->c.begin, end = job->c.end;
+            if (!gather.map.c.table && (source | offset) >= 0) {
+                copy_floats(out + first, 1, row + offset + dlq_axis_at(&gather.map.c, first),
+                            gather.map.c.step, end - first);
+                continue;
+            }
+            for (int32_t c = first; c < end; c++) {
                 int32_t at = dlq_axis_at(&gather.map.c, c);
                 out[c] = (source | offset | at) < 0 ? gather.fill : row[offset + at];
             }
@@ -29,11 +46,23 @@ dlq_status dlq_scatter_real(const void *params, const dlq_job *job)
         float *row = dlq_row(&job->out, dlq_axis_at(&map.y, y));
         for (int32_t x = job->x.begin; x < job->x.end; x++) {
             float *out = row + dlq_axis_at(&map.x, x);
-            for (int32_t c = job->c.begin; c < job->c.end; c++)
-                out[dlq_axis_at(&map.c, c)] = in[x * map.channels + c];
+            const float *own = in + x * map.channels;
+            const int32_t first = job->c.begin, end = job->c.end;
+            if (!map.c.table)
+                copy_floats(out + dlq_axis_at(&map.c, first), map.c.step, own + first, 1,
+                            end - first);
+            else
+                for (int32_t c = first; c < end; c++) out[map.c.table[c]] = own[c];
         }
     }
     return DLQ_OK;
+}
+
+static int are_within(const float *values, int32_t count, float limit)
+{
+    int are_all = 1;
+    for (int32_t i = 0; i < count; i++) are_all &= dlq_is_within(values[i], limit);
+    return are_all;
 }
 
 dlq_status dlq_read_real(const void *params, const dlq_job *job)
@@ -46,6 +75,14 @@ dlq_status dlq_read_real(const void *params, const dlq_job *job)
             int32_t first = x * read.map.channels + job->c.begin;
             float *out = (float *)dlq_row(&job->out, y) + first;
             const dlq_offset_scale *line = dlq_column_at(&read.columns, y, first);
+            if (read.columns.count == 1 && !read.map.c.table && line->offset == 0 &&
+                line->scale == 1) {
+                const int32_t count = job->c.end - job->c.begin;
+                copy_floats(out, 1, in + dlq_axis_at(&read.map.c, job->c.begin), read.map.c.step,
+                            count);
+                if (!are_within(out, count, read.limit)) return DLQ_ERROR_INPUT_RANGE;
+                continue;
+            }
             for (int32_t c = job->c.begin; c < job->c.end; c++, out++) {
                 *out = (in[dlq_axis_at(&read.map.c, c)] - line->offset) * line->scale;
                 if (!dlq_is_within(*out, read.limit)) return DLQ_ERROR_INPUT_RANGE;
