@@ -168,7 +168,9 @@ def test_boxes_scattered_over_scores_keep_their_own_exponent_too(tmp_path):
 def test_a_saturated_softmax_hides_no_fault_from_the_self_test(tmp_path):
     net, weights = Net(), np.stack([np.full(8, 3.0), np.full(8, -5.0)], 1)
     model = dlq.quantize(
-        net.save(tmp_path, net.Softmax(net.MatMul(net.input(1, 8), weights))), input_range=(1, 2)
+        net.save(tmp_path, net.Softmax(net.MatMul(net.input(1, 8), weights))),
+        input_range=(1, 2),
+        weights=16,
     )
     header, inputs = model.folder / "src" / "net_coefficients.h", np.ones((1, 8))
     right = model.run(inputs, on="host")

@@ -27,7 +27,7 @@ def two_sided(folder):
     features = net.Relu(net.Conv(picture, random.normal(size=(16, 3, 3, 3)) / 5, pads=[1] * 4))
     features = net.Conv(features, random.normal(size=(8, 16, 3, 3)) / 12, strides=[2, 2])
     joined = net.Add(net.Flatten(net.GlobalAveragePool(features)), offsets)
-    path = net.save(folder, features, net.LayerNormalization(joined, np.ones(8)), file="sides.onnx")
+    path = net.save(folder, features, net.Sin(joined), file="sides.onnx")
     model = dlq.quantize(
         path, color="bgr", mean=(90, 120, 130), std=60, ram_limit=24_000, min_snr=20
     )
