@@ -87,20 +87,47 @@ def test_kernels_stay_in_their_rows_under_sanitizers(case):
         assert run_on_host(GUARDED_RUN, case[0].folder, Path(work)) == "clean\n"
 
 
-def in_each_form(net, name, x, *shape, **attributes):
+def in_each_form(net, name, x, *shape, shortcut=None, **attributes):
     """A convolution for each form of a loop, and one that may saturate."""
     outputs = []
     for form in ("open", "relu", "clamp", "any"):
         weights, bias = net.random.normal(size=shape), net.random.normal(size=shape[0])
         y = net.Conv(x, weights, bias, name=f"{name} {form} {len(net.nodes)}", **attributes)
+        y = net.Add(y, shortcut) if shortcut else y
         y = net.Relu(y) if form == "relu" else net.Clip(y, -0.5, 1.5) if form == "clamp" else y
         net.fitted |= set() if form == "any" else {y}
         outputs.append(y)
     return outputs
 
 
-def every_loop(net):
+def first_layers(net):
     outputs = []
+    for name in ("int16 quick", "int16 wide"):
+        for pads in ([0, 0, 1, 1], [1, 1, 1, 0]):
+            x = net.input(1, 3, 4, 8)
+            outputs += in_each_form(net, name, x, 3, 3, 3, 3, pads=pads, strides=[2, 2])
+    for width, pads in ((104, [1, 1, 1, 0]), (104, [1, 0, 1, 1]), (10, [0] * 4)):
+        window = {"pads": pads, "strides": [1, 2], "name": f"int16 {len(net.nodes)}"}
+        outputs.append(net.Conv(net.input(1, 3, 3, width), net.weights(2, 3, 3, 3), **window))
+    return outputs
+
+
+def joined_layers(net):
+    outputs = []
+    for inputs, kernel, added in ((16, 1, 16), (24, 1, 8), (32, 1, 16), (72, 1, 8), (8, 3, 16)):
+        x, second = net.input(1, inputs, 4, 9), net.input(1, added, 4, 9)
+        second = net.Pad(net.Neg(second), [0, 16 - added], 0.0, [1])
+        shape, window = (16, inputs, kernel, kernel), {"pads": [kernel // 2] * 4}
+        outputs += in_each_form(net, "int16", x, *shape, shortcut=second, **window)
+        for is_fitted in (False, True):
+            y = net.Conv(x, net.random.normal(size=shape), name=f"int16 {len(net.nodes)}", **window)
+            net.fitted |= {y} if is_fitted else set()
+            outputs.append(net.PRelu(y, np.linspace(-0.999, 0.999, 16).reshape(16, 1, 1)))
+    return outputs
+
+
+def every_loop(net):
+    outputs = first_layers(net) + joined_layers(net)
     for inputs in (3, 8, 10, 16, 24, 32, 40, 48, 56, 292):
         outputs += in_each_form(net, "int16", net.input(1, inputs, 1, 5), 16, inputs, 1, 1)
     outputs += in_each_form(net, "int16", net.input(1, 21, 1, 1), 8, 21, 1, 1)
@@ -125,7 +152,7 @@ def every_loop(net):
 def every_kernel(is_float, board="esp32dev"):
     """A fixed net that reaches each kernel and loop, with lengths at and around their limits."""
     net = ExtremeNet(1, is_float)
-    outputs = [] if is_float else every_loop(net)
+    outputs = joined_layers(net)[:6] if is_float else every_loop(net)
     for inputs in (1, 2, 3, 5, 8, 12, 17, 32, 60, 64, 68, 284, 288, 292, 511, 512, 513):
         x = net.input(1, inputs, 2, 3 if inputs % 3 else 1)
         outputs += [
@@ -139,8 +166,8 @@ def every_kernel(is_float, board="esp32dev"):
         )
         outputs += [net.Add(a, b), net.Mul(a, b), net.Mul(net.Add(a, x), y)]
     # Only an output far coarser than its products takes the wide multiply.
-    outputs += [net.Mul(x, np.full((8, 4, 5), 2.0**-power)) for power in (12, 16, 20, 24)]
-    outputs += [net.Add(x, np.full((8, 4, 5), 2.0**power)) for power in (-20, 20)]
+    tiny = 2.0**-20 * net.random.normal(size=(8, 4, 5))
+    outputs += [net.Mul(x, tiny, name="coarse"), net.Add(x, tiny), net.Add(x, 1 / tiny)]
     outputs += [
         net.Conv(net.input(1, 1, 14, 6), net.weights(2, 1, 13, 1)),
         net.Conv(net.input(1, 1, 4, 6), net.weights(2, 1, 3, 3)),
@@ -157,6 +184,8 @@ def every_kernel(is_float, board="esp32dev"):
         *(net.Tanh(net.Mul(net.Add(x, y), net.Add(y, y))) for _ in range(4)),
         net.Resize(net.Slice(x, [1], [3], [2]), "", [1.0, 1, 2, 2], mode="linear"),
     ]
+    outputs.append(net.Abs(x))
+    net.fitted.add(outputs[-1])
     outputs += [net.Add(x, y), net.Mul(x, net.weights(8, 1, 1)), net.Softmax(net.input(2, 300))]
     outputs += [net.Mul(x, net.ReduceMean(y, [2, 3])), net.Sub(net.ReduceMax(y, [2, 3]), x)]
     for rows, depth in ((5, 4), (2, 8), (20, 7), (4, 300)):
@@ -185,7 +214,9 @@ def test_the_fixed_nets_reach_every_kernel():
         for h in ("q16", "real", "arch", "vector")
     )
     lists = re.findall(
-        r"^dlq_(?:kernel|dots_loop|taps_loop|windows_loop) (.*?);", headers, re.M | re.S
+        r"^dlq_(?:kernel|stage|dots_loop|picture_loop|taps_loop|windows_loop) (.*?);",
+        headers,
+        re.M | re.S,
     )
     declared = {name for name in re.findall(r"\w+", " ".join(lists)) if not name.endswith("_c")}
     calls = [call for case in EVERY_KERNEL for call in every_kernel(*case)[0].bundle.program.calls]

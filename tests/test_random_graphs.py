@@ -30,6 +30,9 @@ ALL_LAYERS = [
 STREAMING_LAYERS = [
     *[layers.conv, layers.pointwise, layers.depthwise, layers.pool, layers.binary, layers.concat]
     * 2,
+    layers.residual,
+    layers.residual,
+    layers.sloped,
     layers.affine,
     layers.curve,
     layers.resize,

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from dlq.chips import mac16, pie
+from dlq.chips import mac16, picture, pie
 from dlq.chips.kernels import KERNELS, VECTOR_KERNELS
 from dlq.core.chip import Cache, Chip, Overheads
 from dlq.core.weights import Arithmetic
@@ -16,7 +16,7 @@ ESP32 = Chip(
     overheads=Overheads(step=105, tile=45, hand_over=2_000),
     alignment=4,
     read_ahead=12,  # DLQ_READ_AHEAD
-    convolutions=mac16.ASSEMBLY.variants(),
+    convolutions=(picture.VARIANT, *mac16.ASSEMBLY.variants()),
     kernels=KERNELS,
     dots_loop=mac16.ASSEMBLY.dots_loop,
     arithmetic=Arithmetic(filter_lanes=mac16.GROUP),

@@ -260,6 +260,7 @@ KERNELS: Mapping[str, Kernel] = defaultdict(
         "dlq_multiply_q16": Kernel(_pairs(9.75), Code(900)),
         "dlq_multiply_wide_q16": Kernel(_plain(60, 80, 55, 130), _HOT),
         "dlq_patches_q16": Kernel(_unlisted, Code(600)),
+        "dlq_picture_q16": Kernel(_unlisted, Code(700, 900)),
         "dlq_planes_q16": Kernel(_unlisted, Code(1700)),
         "dlq_prelu_q16": Kernel(_lines, _HOT),
         "dlq_quantize": Kernel(_plain(60, 90, 120, 13.3), Code(flash=850)),
@@ -348,6 +349,9 @@ VECTOR_KERNELS: Mapping[str, Kernel] = defaultdict(
             name: _on_vectors(name, _pairs_are_aligned, _plain(70, 200, 8, 1.75))
             for name in ("dlq_add_plain_q16", "dlq_add_q16", "dlq_multiply_q16")
         },
+        "dlq_slopes_q16": _on_vectors(
+            "dlq_slopes_q16", lambda call: call.box[2] % 8 == 0, _plain(70, 100, 8, 1.35)
+        ),
         # The assembly has no stalls, and so gains nothing from the shorter pipeline.
         "dlq_lookup_q16": Kernel(_plain(130, 0, 19.5 / C_COST, 0), Code(550)),
         "dlq_even_lookup_q16": Kernel(_plain(130, 0, 13.5 / C_COST, 0), Code(450)),
@@ -373,8 +377,12 @@ VECTOR_KERNELS: Mapping[str, Kernel] = defaultdict(
 # The inner loops that parameters name, by a part of their names.
 LOOP_CODE = {
     "dlq_dots_wide": Code(1100),
+    "dlq_dots_shortcut_wide": Code(1200),
+    "dlq_dots_sloped_wide": Code(1150),
     "dlq_dots_long": Code(200),
     "dlq_dots_": Code(400),
+    "wards_": Code(330),
+    "dlq_stage_": Code(300),
     "dlq_taps_": Code(480),
     "dlq_blocks_": Code(420),
     "dlq_windows_": Code(550),

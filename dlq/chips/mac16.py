@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dlq.chips.eight_bit import with_widening
-from dlq.chips.strips import Strip, copy_cycles
+from dlq.chips.strips import Strip, copy_cycles, stage_cycles
 from dlq.core.call import Symbol, Table
 from dlq.core.chip import Convolution, LoopCost, Packed, Variant
 from dlq.core.fixed import INT16_MAX, Array, ceil_div, round_up
@@ -58,6 +58,10 @@ class Core:
     def _loop_for(self, strip: Strip, has_planes: bool = False) -> tuple[Symbol, LoopCost]:
         integers = strip.conv.integers
         is_narrow = integers.bits == NARROW_BITS
+        fits_eights = np.abs(integers.values).max() <= LARGEST_IN_EIGHTS and strip.length < 1 << 16
+        twin = "narrow" if is_narrow else "eights" if fits_eights else "wide"
+        if strip.conv.extra:
+            return self._loop_with_extras(strip, twin)
         if is_one_pixel(strip.conv) and strip.length <= NARROW_LENGTH:
             name = "single" if is_narrow else "single_wide"
         elif strip.length > WIDE_LENGTH or (strip.loop_pixels <= _FEW_PIXELS and not has_planes):
@@ -66,9 +70,17 @@ class Core:
             name = "packed" if strip.step == strip.length and not has_planes else "narrow"
         else:
             name = "wide"
-        fits_eights = np.abs(integers.values).max() <= LARGEST_IN_EIGHTS and strip.length < 1 << 16
-        twin = "narrow" if is_narrow else "eights" if fits_eights else "wide"
         return self.dots_loop(name, twin, strip.conv.form, strip.length)
+
+    def _loop_with_extras(self, strip: Strip, twin: str) -> tuple[Symbol, LoopCost]:
+        conv, length = strip.conv, strip.length
+        in_c = f"shortcut_{twin}" if conv.shortcut_channels else "sloped"
+        if not SHORTEST_LENGTH <= length <= WIDE_LENGTH:
+            core = XTENSA_IN_C if self.has_mac16 else self
+            return Symbol(f"dlq_dots_{in_c}_c"), core.dots[in_c].cost(length)
+        name = "narrow" if twin == "narrow" and length <= NARROW_LENGTH else "wide"
+        symbol, cycles = self.dots_loop(f"{conv.extra}_{name}", in_c, conv.form, length)
+        return symbol, lambda pixels, channels: stage_cycles(conv) + cycles(pixels, channels)
 
     def _pack_strip(self, strip: Strip, has_planes: bool = False) -> Packed:
         conv, (loop, cycles) = strip.conv, self._loop_for(strip, has_planes)
@@ -127,13 +139,14 @@ class Core:
             "high": conv.high,
         }
         inner_rows, inner_columns = (np.mean(a.taps_within(0, a.size) == a.kernel) for a in (y, x))
-        per_run = (190 if _is_3x3(conv) else 230 + 12 * conv.window.taps) * self.c_cost
+        per_part = (130 if _is_3x3(conv) else 170 + 14 * conv.window.taps) * self.c_cost
 
         def cost(rows: int, columns: int, channels: int) -> float:
-            runs = columns * (1 - inner_rows * inner_columns) + inner_rows
-            per_pixel = 12 if x.stride == 1 and channels == conv.outputs else 30
-            row = 110 + per_run * runs + columns * (per_pixel + channels * self.taps[name])
-            return 90 + channels + rows * row
+            bands, parts = 1 + (rows - 1) * (1 - inner_rows), 1 + columns * (1 - inner_columns)
+            whole = 12 if x.stride == 1 and channels == conv.outputs else 33
+            per_pixel = 55 + (whole - 55) * inner_rows * inner_columns
+            row = 110 + columns * (per_pixel + channels * self.taps[name])
+            return 90 + channels + bands * (parts * (per_part + 60)) + rows * row
 
         # The assembly loads one word beyond the pixel of zeros.
         return Packed(params, cost, 2 * conv.outputs + 4)
@@ -187,18 +200,22 @@ class Core:
         taps, dots = "dlq_depthwise_q16_params", "dlq_conv_q16_params"
         return (
             Variant("dlq_dense_bytes_q16", _scales_sums, self.pack_dense_bytes),
-            Variant("dlq_conv_bytes_q16", lambda conv: conv.codes is not None, self.pack_bytes),
+            Variant("dlq_conv_bytes_q16", _has_codes, self.pack_bytes, takes_extras=True),
             Variant("dlq_depthwise_3x3_q16", _is_3x3, self.pack_taps, 4, taps),
             Variant("dlq_depthwise_q16", _has_few_taps, self.pack_taps, 4),
             Variant("dlq_fir_q16", _is_fir, self.pack_fir),
             Variant("dlq_planes_q16", _has_planes, self.pack_planes),
             Variant("dlq_dense_q16", is_one_pixel, self.pack_dense, params_type=dots),
-            Variant("dlq_conv_q16", lambda conv: True, self.pack_dots),
+            Variant("dlq_conv_q16", lambda conv: True, self.pack_dots, takes_extras=True),
         )
 
 
 def is_one_pixel(conv: Convolution) -> bool:
     return conv.window.is_pointwise and conv.groups == conv.pixels == 1
+
+
+def _has_codes(conv: Convolution) -> bool:
+    return conv.codes is not None
 
 
 def _scales_sums(conv: Convolution) -> bool:
@@ -261,6 +278,10 @@ ASSEMBLY = Core(
         "long": Loop(18.5, per_pixel=24),
         "single": Loop(11),
         "single_wide": Loop(13),
+        "shortcut_narrow": Loop(12, 44),
+        "shortcut_wide": Loop(15, 45),
+        "sloped_narrow": Loop(13, 38),
+        "sloped_wide": Loop(15, 40),
     },
     taps={"three": 13.5, "narrow": 20.75, "wide": 25.25},
     byte_product=2.125,
@@ -271,6 +292,10 @@ RISC_V = Core(
         "narrow": Loop(12, per_product=3.1),
         "eights": Loop(28, per_product=3.47),
         "wide": Loop(24, per_product=4.5),
+        "shortcut_narrow": Loop(17, per_product=3.1),
+        "shortcut_eights": Loop(35, per_product=3.47),
+        "shortcut_wide": Loop(31, per_product=4.5),
+        "sloped": Loop(36, per_product=4.5),
     },
     taps={"three": 24, "narrow": 55, "wide": 80},
     byte_product=4.4,
@@ -282,6 +307,10 @@ XTENSA_IN_C = Core(
         "narrow": Loop(18, per_product=4.2),
         "eights": Loop(38, per_product=5.2),
         "wide": Loop(38, per_product=6.2),
+        "shortcut_narrow": Loop(28, per_product=4.2),
+        "shortcut_eights": Loop(50, per_product=5.2),
+        "shortcut_wide": Loop(50, per_product=6.2),
+        "sloped": Loop(70, per_product=6.2),
     },
     taps={"three": 27, "narrow": 70, "wide": 95},
     byte_product=5.5,

@@ -6,7 +6,7 @@ import numpy as np
 
 from dlq.chips.eight_bit import with_widening
 from dlq.chips.mac16 import is_one_pixel
-from dlq.chips.strips import Strip, copy_cycles
+from dlq.chips.strips import Strip, copy_cycles, stage_cycles
 from dlq.core.call import Symbol, Table
 from dlq.core.chip import Convolution, LoopCost, Packed, Variant
 from dlq.core.fixed import Array, ceil_div, round_up
@@ -15,6 +15,7 @@ from dlq.core.weights import Arithmetic, FixedWeights
 # From dlq_vector.h.
 LANES, BLOCK_TAIL, WINDOW_ROWS, LONGEST_UNROLLED = 8, 3, 32, 48
 _IN_ROWS = ((3, 3, 1), (3, 3, 3), (5, 5, 1), (5, 5, 3))  # height, width and channels
+_WITH_SHORTCUT = (16, 24, 32)  # the lengths that are unrolled for one
 _LARGEST_ROWS, _CACHED_WEIGHTS = 8192, 12_000
 _WHOLE_WINDOWS = ((1, 3), (1, 5), (3, 3), (5, 5))
 
@@ -62,7 +63,7 @@ def _loop_for(strip: Strip, is_dense: bool) -> tuple[Symbol, LoopCost]:
     watches = {"clamp": 0, "relu": 1, "open": 2}[conv.form]
     if strip.step % LANES and not is_dense:
         name, per_vector = "unaligned", 10 * chunks + 13 + operations + watches
-    elif strip.length > LONGEST_UNROLLED:
+    elif strip.length > LONGEST_UNROLLED or (conv.extra and strip.length not in _WITH_SHORTCUT):
         name, per_vector = "long", 9 * chunks + 9 + operations + max(watches - 1, 0)
     else:
         name, per_vector = (
@@ -72,6 +73,8 @@ def _loop_for(strip: Strip, is_dense: bool) -> tuple[Symbol, LoopCost]:
 
     def cycles(pixels: float, channels: int) -> float:
         groups = ceil_div(channels, LANES)
+        if conv.extra:
+            return 75 + stage_cycles(conv) + groups * (24 + pixels * (per_vector + 4))
         if conv.outputs % LANES:
             calls = groups * ceil_div(round(pixels), 16)
             return (
@@ -82,7 +85,8 @@ def _loop_for(strip: Strip, is_dense: bool) -> tuple[Symbol, LoopCost]:
             )
         return 65 + groups * (18 + pixels * per_vector)
 
-    return Symbol(f"DLQ_PIE_OR(dlq_blocks_{name}_{conv.form}_pie, dlq_blocks_c)"), cycles
+    family = f"dlq_blocks{'_shortcut' * bool(conv.extra)}"
+    return Symbol(f"DLQ_PIE_OR({family}_{name}_{conv.form}_pie, {family}_c)"), cycles
 
 
 def _pack_dots(conv: Convolution, is_dense: bool = False) -> Packed:
@@ -193,7 +197,15 @@ def _pack_patches(conv: Convolution) -> Packed:
     return Packed(params, cost)
 
 
+def _suits_shortcut(conv: Convolution) -> bool:
+    strip, counts = _strip_of(conv), (conv.outputs, conv.shortcut_channels)
+    is_aligned = not any(count % LANES for count in (*counts, strip.step))
+    return conv.extra == "shortcut" and is_aligned and strip.length > LANES
+
+
 def _suits_dots(conv: Convolution) -> bool:
+    if conv.extra and not _suits_shortcut(conv):
+        return False
     has_whole_groups = conv.groups == 1 or conv.outputs // conv.groups % LANES == 0
     return (
         has_whole_groups and conv.integers.values.dtype.kind == "i" and fits_blocks(conv.integers)
@@ -246,6 +258,7 @@ VARIANTS = (
         lambda conv: bool(conv.codes) and _suits_dots(conv),
         _pack_bytes,
         LANES,
+        takes_extras=True,
     ),
     Variant("dlq_depthwise_lanes_q16", _suits_windows, _pack_windows, LANES),
     Variant(
@@ -253,5 +266,5 @@ VARIANTS = (
     ),
     Variant("dlq_conv_rows_q16", _suits_rows, _pack_rows, LANES, "dlq_conv_q16_params"),
     Variant("dlq_dense_q16", _suits_dense, _pack_dense, LANES, "dlq_conv_q16_params"),
-    Variant("dlq_conv_q16", _suits_dots, _pack_dots, LANES),
+    Variant("dlq_conv_q16", _suits_dots, _pack_dots, LANES, takes_extras=True),
 )

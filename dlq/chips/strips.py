@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dlq.core.call import Cost, Params
+from dlq.core.call import Cost, Params, Symbol, Table
 from dlq.core.chip import Convolution, LoopCost
 from dlq.core.fixed import Array, ceil_div, round_up
 
@@ -59,8 +59,16 @@ class Strip:
         return filters
 
     def params(self) -> Params:
-        conv = self.conv
-        return {
+        conv, extras = self.conv, {}
+        if conv.extra_weights is not None:
+            extras = {
+                "stage": Symbol(
+                    "dlq_stage_shortcut" if conv.shortcut_channels else "dlq_stage_slopes"
+                ),
+                "extra_weights": Table(conv.extra_weights, alignment=16),
+                "shortcut_channels": conv.shortcut_channels,
+            }
+        return extras | {
             "window": conv.window.params(conv.outputs),
             "groups": conv.groups,
             "length": self.length,
@@ -105,3 +113,8 @@ def copy_cycles(length: int) -> float:
     if length % 2:
         return length // 3 * 8 + length % 3 * 4
     return length // 8 * 10 + length % 8 // 4 * 6 + length % 4 * 4
+
+
+def stage_cycles(conv: Convolution) -> int:
+    """What a layer with extra weights spends around each call of its loop."""
+    return 30 + 70 * bool(conv.shortcut_channels) + 90 * (0 < conv.shortcut_channels < conv.outputs)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from dlq.core.call import Call, Cost, Params, Symbol
-from dlq.core.fixed import INT16_MAX, INT16_MIN, Watch
+from dlq.core.call import Call, Cost, Params, Symbol, unpriced
+from dlq.core.fixed import INT16_MAX, INT16_MIN, Array, Watch
 from dlq.core.weights import ANY_ARITHMETIC, Arithmetic, Codes, FixedWeights
 from dlq.core.window import Window
 
@@ -45,6 +45,8 @@ class Convolution:
     high: int
     watch: Watch
     codes: Codes | None = None
+    extra_weights: Array | None = None  # for each output: its shortcut's, or else its slope
+    shortcut_channels: int = 0
 
     @property
     def outputs(self) -> int:
@@ -68,8 +70,15 @@ class Convolution:
         return self.window.y.outputs * self.window.x.outputs
 
     @property
+    def extra(self) -> str:
+        """What the loop does beside its sums, as its name says it."""
+        if self.extra_weights is None:
+            return ""
+        return "shortcut" if self.shortcut_channels else "sloped"
+
+    @property
     def form(self) -> str:
-        return loop_form(self.low, self.high, self.watch)
+        return "open" if self.extra == "sloped" else loop_form(self.low, self.high, self.watch)
 
 
 @dataclass(frozen=True)
@@ -88,6 +97,7 @@ class Variant:
     pack: Callable[[Convolution], Packed]  # its constants, scratch and cost follow from one layout
     channel_step: int = 1
     params_type: str = ""  # where it is not the symbol plus _params
+    takes_extras: bool = False  # else it is not asked about a layer that has extra weights
 
 
 @dataclass(frozen=True)
@@ -129,6 +139,8 @@ class Chip:
     unit: str = "modelled cycles"  # of every cost
 
     def price(self, call: Call) -> Cost:
+        if call.cost is not unpriced:
+            return call.cost
         cost = self.kernels[call.kernel].cost(call)
         return lambda rows, columns, channels: self.c_cost * cost(rows, columns, channels)
 

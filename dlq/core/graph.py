@@ -191,7 +191,10 @@ class Op:
 
     @property
     def parts_in_float(self) -> Sequence[Node]:
-        """The layers that take its place in float, if it has no float kernel."""
+        """The layers that take its place in float, if it has no float kernel.
+
+        The tensors that they read and do not write are its inputs, in order.
+        """
         return ()
 
     def made_quick(self) -> Op:
@@ -224,6 +227,10 @@ class Op:
 
         `mean` is that of each input channel, or empty.
         """
+        return self
+
+    def with_last_input_scaled(self, factors: Array) -> Op:
+        """The same for the second input of an operator that takes factors."""
         return self
 
     def real(self, *inputs: Array) -> Array:

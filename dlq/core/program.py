@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
 
-from dlq.core.call import Call, unpriced
+from dlq.core.call import Call
 from dlq.core.chip import Chip
 from dlq.core.fixed import round_up
 from dlq.core.graph import Graph, Ring
@@ -119,6 +119,5 @@ def lower(graph: Graph, chip: Chip) -> list[Call]:
     for node in graph.nodes:
         watch = watched[node.output]
         call = node.op.lower(replace(graph.site(node), watch=watch), chip)
-        cost = chip.price(call) if call.cost is unpriced else call.cost
-        calls.append(replace(call, watch=watch, cost=cost))
+        calls.append(replace(call, watch=watch, cost=chip.price(call)))
     return calls

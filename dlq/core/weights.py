@@ -58,6 +58,7 @@ class FixedWeights:
     shift: Array
     bits: int
     multipliers: Array | None = None  # a value is a code's level times this, over 128
+    extra: Array | None = None  # int16: each channel's weight for one product with another tensor
 
     def finish(self, sums: Array) -> Array:
         whole = np.floor(sums) if self.values.dtype.kind == "f" else sums
@@ -89,11 +90,13 @@ def quantize_weights(
     mean_input: Array | None = None,
     arithmetic: Arithmetic = ANY_ARITHMETIC,
     codes: Codes | None = None,
+    extra: Array | None = None,
 ) -> tuple[FixedWeights, int]:
     """Quantizes [channel][...] weights, or their `codes`. Also returns the output exponent.
 
     That is `wanted`, unless one step of the input outweighs the whole output range. With the
     mean of what each weight multiplies, the bias makes up for the weights' rounding on average.
+    `extra` is what one step of another tensor adds to each channel.
     """
     unit = 2.0**input_exponent
     flat = weights.reshape(len(weights), -1).astype(np.float64) * unit
@@ -101,6 +104,8 @@ def quantize_weights(
     if codes:  # a multiplier must fit int16 too, and its rounding must not lift a value past it
         levels = np.maximum(np.abs(codes.levels).max(1), _MULTIPLIER_UNIT)
         largest = levels * np.abs(codes.steps) * unit * 1.001
+    added = np.zeros(len(flat)) if extra is None else extra
+    reach += np.abs(added) * _LARGEST_INPUT
     # A larger bias saturates the output whatever the input, so it need not be held.
     useful = reach + 2.0 ** (wanted + 16)
     bias = np.clip(bias, -useful, useful)
@@ -110,6 +115,7 @@ def quantize_weights(
     room, bias_bits = 2.0 ** (bits - 1) * 0.875, min(bits, arithmetic.bias_bits)
     step = np.maximum(_ceil_log2(largest / arithmetic.largest_weight), _ceil_log2(worst / room))
     step = np.maximum(step, _ceil_log2(np.abs(bias) / (2.0 ** (bias_bits - 1) * 0.875)))
+    step = np.maximum(step, _ceil_log2(np.abs(added) / INT16_MAX))
     exponent = max(wanted, int(_ceil_log2(worst / (2.0**31 * 0.875)).max()), int(step.max()))
     while True:
         step = _shared(np.maximum(step, exponent - min(bias_bits - 4, 31)), arithmetic.lanes)
@@ -122,13 +128,16 @@ def quantize_weights(
             lost = (scaled - values).reshape(weights.shape) * mean_input
             exact_bias += lost.reshape(len(flat), -1).sum(1) / unit
         offset = np.rint(exact_bias).astype(np.int64) + ((1 << shift) >> 1)
-        proven = np.ceil(np.abs(values).sum(1)).astype(np.int64) * _LARGEST_INPUT + np.abs(offset)
+        last = np.rint(np.ldexp(added, -step))
+        magnitudes = np.ceil(np.abs(values).sum(1) + np.abs(last)).astype(np.int64)
+        proven = magnitudes * _LARGEST_INPUT + np.abs(offset)
         overflows = (proven >> (bits - 1) > 0) | (
             (np.abs(offset) + _LARGEST_INPUT) >> (arithmetic.bias_bits - 1) > 0
         )
         if not overflows.any() and not (proven >> shift >> 31).any():
             kind = np.float32 if codes and codes.scales_sums else np.int16
             packed = values.astype(kind).reshape(weights.shape)
-            return FixedWeights(packed, offset, shift, bits, multipliers), exponent
+            own = None if extra is None else last.astype(np.int16)
+            return FixedWeights(packed, offset, shift, bits, multipliers, own), exponent
         step = step + overflows
         exponent = max(exponent + (not overflows.any()), int(step.max()))

@@ -146,7 +146,7 @@ class Affine(Op):
     def for_chip(self, chip: Chip) -> Op:
         is_prelu = is_identity(self.scale, self.bias) and self.limits == NO_LIMITS
         is_gentle = not self.is_linear and np.abs(self.negative_scale).max() < 1
-        if is_prelu and is_gentle and chip.arithmetic.lanes == 1:
+        if is_prelu and is_gentle:
             return Slopes(self.scale, self.negative_scale, self.bias)
         return replace(self, arithmetic=chip.arithmetic)
 
@@ -247,20 +247,29 @@ class Slopes(Affine):
         integers = FixedWeights(whole, 1 << shift - 1, shift, NARROW_BITS)
         return replace(self, integers=integers), inputs[0].fixed_exponent
 
+    def in_units_of_q15(self, count: int) -> Array:
+        """The slopes, repeated to fill that many channels."""
+        assert self.integers
+        return 2 * np.resize(self.integers.values[:, 1], count)
+
     def lower(self, site: Site, chip: Chip) -> Call:
         (rows, _, channels), row_size = site.output.shape, site.output.row_size
-        width = math.lcm(len(self.scale), GROUP, channels if len(self.scale) == 1 else 1)
-        call = super().lower(site, chip)
-        if self.integers is None or row_size % width:
+        call, period = (
+            super().lower(site, chip),
+            len(self.scale) if len(self.scale) > 1 else channels,
+        )
+        steps = [n for n in (chip.channel_multiple, GROUP) if row_size % math.lcm(period, n) == 0]
+        if self.integers is None or not steps:
             return call
-        slopes = Table(2 * np.resize(self.integers.values[:, 1], width))
+        width = math.lcm(period, steps[0])
+        slopes = Table(self.in_units_of_q15(width), alignment=chip.alignment)
         return replace(
             call,
             kernel="dlq_slopes_q16",
             params={"slopes": slopes, "channels": width},
             params_type="",
             box=(rows, row_size // width, width),
-            channel_step=GROUP,
+            channel_step=steps[0],
         )
 
 

@@ -13,6 +13,7 @@ from dlq.core.fixed import (
     NO_LIMITS,
     Array,
     Interval,
+    Shape,
     fixed_limits,
     is_scale_free,
     saturate,
@@ -40,6 +41,17 @@ from dlq.ops.window import for_each_image, read_axes, without_border
 # A 32-bit sum saves two cycles for each output, and costs the weights precision as it grows.
 # Spatial filters cancel more than pointwise ones, and so lose more.
 _LONGEST_NARROW_POINTWISE, _LONGEST_NARROW_SPATIAL, _LONGEST_QUICK = 32, 16, 64
+_MOST_COPIED_TAPS = 25  # with a stride, numpy needs a copy of the input for each
+
+
+def _filtered(patches: Array, weights: Array, stride: int) -> Array:
+    """Weights that repeat along a row let numpy take the whole row as one run."""
+    taps = weights.transpose(1, 2, 0)[:, :, None].repeat(patches.shape[2], axis=2)
+    if stride > 1 and weights[0].size > _MOST_COPIED_TAPS:
+        return np.einsum("nhwyxc,yxwc->nhwc", patches, taps)
+    rows = patches.transpose(0, 1, 3, 4, 2, 5)
+    rows, taps = rows.reshape(*rows.shape[:4], -1), taps.reshape(*taps.shape[:2], -1)
+    return np.einsum("nhyxk,yxk->nhk", rows, taps).reshape(-1, len(weights))
 
 
 @stored("Conv")
@@ -59,6 +71,10 @@ class Conv(Op):
     @property
     def groups(self) -> int:
         return self.window.channels // self.weights.shape[3]
+
+    @property
+    def output_shape(self) -> Shape:
+        return self.window.y.outputs, self.window.x.outputs, len(self.weights)
 
     @property
     def kind(self) -> str:
@@ -165,22 +181,26 @@ class Conv(Op):
             else by_group
         )
 
-    def _sums(self, values: Array, weights: Array) -> Array:
+    def convolved(self, values: Array, weights: Array) -> Array:
         patches, outputs = self.window.patches(values), len(weights)
         if self.groups == self.window.channels == outputs:
-            # Weights that repeat along a row let numpy take the whole row as one run.
-            taps = weights[..., 0].transpose(1, 2, 0)[:, :, None].repeat(patches.shape[2], axis=2)
-            return np.einsum("nhwyxc,yxwc->nhwc", patches, taps)
+            return _filtered(patches, weights[..., 0], self.window.x.stride)
         groups = zip(np.split(patches, self.groups, 5), np.split(weights, self.groups), strict=True)
         length = weights[0].size
         sums = [part.reshape(-1, length) @ own.reshape(-1, length).T for part, own in groups]
         return sums[0] if len(sums) == 1 else np.concatenate(sums, axis=1)
 
+    def real_sums(self, *inputs: Array) -> Array:
+        return self.convolved(inputs[0], self.weights.astype(inputs[0].dtype, copy=False))
+
     def real(self, *inputs: Array) -> Array:
-        dtype = inputs[0].dtype
-        sums = self._sums(inputs[0], self.weights.astype(dtype, copy=False))
-        sums += self.bias.astype(dtype)
+        sums = self.real_sums(*inputs)
+        sums += self.bias.astype(sums.dtype)
         return sums if self.limits == NO_LIMITS else np.clip(sums, *self.limits, out=sums)
+
+    def extra_products(self, inputs: Sequence[Tensor]) -> Array | None:
+        """What one step of a second input adds to each channel."""
+        return None
 
     def quantized(self, inputs: Sequence[Tensor], wanted: int) -> tuple[Op, int]:
         arithmetic = self.arithmetic
@@ -200,26 +220,36 @@ class Conv(Op):
             mean,
             arithmetic,
             self.codes,
+            self.extra_products(inputs),
         )
         return replace(self, integers=integers), exponent
 
-    def fixed(self, site: Site, *inputs: Array) -> Array:
+    def unclamped_outputs(self, values: Array) -> Array:
         assert self.integers
         # float64 is exact for sums of 40 bits, and has fast matrix products.
-        sums = self._sums(inputs[0].astype(np.float64), self.integers.values.astype(np.float64))
+        is_narrow_filter = self.kind == "Depthwise" and self.integers.bits == NARROW_BITS
+        kind = np.int32 if is_narrow_filter else np.float64
+        sums = self.convolved(values.astype(kind), self.integers.values.astype(kind))
+        return self.integers.finish(sums)
+
+    def fixed(self, site: Site, *inputs: Array) -> Array:
         limits = fixed_limits(self.limits, site.output.fixed_exponent)
-        return saturate(self.integers.finish(sums), *limits)
+        return saturate(self.unclamped_outputs(inputs[0]), *limits)
+
+    def as_variants_see_it(self, site: Site) -> Convolution:
+        assert self.integers
+        low, high = fixed_limits(self.limits, site.output.fixed_exponent)
+        return Convolution(self.window, self.integers, low, high, site.watch, self.codes)
 
     def lower(self, site: Site, chip: Chip) -> Call:
-        window = self.window
-        box = (window.y.outputs, window.x.outputs, len(self.weights))
+        window, box = self.window, self.output_shape
         macs, params = box[0] * box[1] * self.weights.size, {"window": window.params(box[2])}
         call = Call("dlq_conv_real", params, box, box[1] * box[2], (window.reads(),), macs=macs)
         if self.integers is None:
             return replace(call, params=params | self._real_params(), channel_step=4)
-        low, high = fixed_limits(self.limits, site.output.fixed_exponent)
-        conv = Convolution(window, self.integers, low, high, site.watch, self.codes)
-        variant = next(variant for variant in chip.convolutions if variant.accepts(conv))
+        conv = self.as_variants_see_it(site)
+        able = (each for each in chip.convolutions if each.takes_extras or not conv.extra)
+        variant = next(each for each in able if each.accepts(conv))
         packed = variant.pack(conv)
         return replace(
             call,

@@ -21,6 +21,7 @@ from dlq.data.manifests import find_manifest
 from dlq.data.sources import Source
 from dlq.measure.classes import find_classifier
 from dlq.ops.conv import Conv
+from dlq.passes.join_layers import join_slopes
 from dlq.pipeline.adapting import calibration_source
 from dlq.pipeline.detecting import (
     class_labels,
@@ -142,11 +143,13 @@ def quantize_model(path: Path, options: QuantizeOptions, progress: Callable[[str
             "accuracy on real data is unchecked. Calibrate with more samples: 32 or more.",
         )
 
+    graph, reference = quantized.graph, quantized.reference
+    if options.fuse:
+        graph, reference = join_slopes(graph, reference, board.chip)
     if head:
-        graph, reference = map(keep_outputs, (quantized.graph, quantized.reference))
-        quantized = replace(quantized, graph=graph, reference=reference)
+        graph, reference = map(keep_outputs, (graph, reference))
     program, verdict = fit(
-        quantized.graph.closed(),
+        graph.closed(),
         board,
         ram_limit,
         options.stream,
@@ -155,7 +158,7 @@ def quantize_model(path: Path, options: QuantizeOptions, progress: Callable[[str
     return Bundle(
         imported.name,
         imported.onnx,
-        quantized.reference.closed(),
+        reference.closed(),
         program,
         inputs.image,
         inputs.ranges[: len(program.graph.inputs)],

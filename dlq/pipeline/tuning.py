@@ -8,6 +8,7 @@ from dlq.core.graph import Graph
 from dlq.ops.conv import Conv
 from dlq.passes.fold_affine import fold_affine
 from dlq.passes.fuse_chains import fuse_chains
+from dlq.passes.join_layers import join_shortcuts
 from dlq.passes.pad_channels import pad_channels
 from dlq.passes.remove_dead_channels import remove_dead_channels
 from dlq.passes.split_means import split_means
@@ -31,6 +32,7 @@ def tune(graph: Graph, chip: Chip, options: QuantizeOptions) -> tuple[Graph, tup
             )
     if options.fuse:
         graph = fold_affine(fuse_chains(pad_channels(suit_chip(graph, chip), chip), chip))
+        graph = join_shortcuts(graph, chip)
     graph = split_means(graph)
     nodes = tuple(replace(node, op=node.op.for_chip(chip)) for node in graph.nodes)
     return replace(graph, nodes=nodes), notes

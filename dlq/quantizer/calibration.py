@@ -93,6 +93,10 @@ def observe(graph: Graph, samples: Samples) -> dict[str, Seen]:
     return seen
 
 
+def takes_frames(graph: Graph) -> bool:
+    return any(isinstance(node.op, Read) and node.op.image for node in graph.nodes)
+
+
 def _is_bounded(peaks: Array) -> bool:
     """Samples that reach the very same peak have met a limit of the sensor or its front end."""
     return bool(np.count_nonzero(peaks == peaks.max()) >= _SAMPLES_AT_A_LIMIT)
@@ -153,10 +157,12 @@ def choose_ranges(
     sensed, limits, channel_limits = _sensed(graph), dict[str, float](), {}
     outputs = {port.name: port.tensor for port in graph.outputs}
     fed_by = {port.tensor: outputs[port.fed_by] for port in graph.inputs if port.fed_by}
+    knows_extremes = takes_frames(graph)  # odd frames show how far its outputs can move
     for node in reversed(graph.nodes):
         name, op, own = node.output, node.op, seen[node.output]
         room = _room(node, own.peaks, is_synthetic, spare)
-        if any(isinstance(r.op, Write) and r.op.centring for r in graph.readers[name]):
+        is_centred = any(isinstance(r.op, Write) and r.op.centring for r in graph.readers[name])
+        if is_centred and not knows_extremes:
             room = max(room, _CENTRED_HEADROOM)
         limit = _limit(graph, node, seen, float(own.peaks.max()) * room, is_synthetic)
         channels = own.reach * room * _CHANNEL_HEADROOM

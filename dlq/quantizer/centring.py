@@ -73,7 +73,7 @@ def _influence(op: Op, period: int) -> Array:
 
 def _centre_input(graph: Graph, node: Node, read: Read, moments: Moments) -> Graph:
     readers, tensor = graph.readers[node.output], graph.tensors[node.output]
-    if not all(isinstance(r.op, Conv) or _is_line(r.op) for r in readers):
+    if not all(type(r.op) is Conv or _is_line(r.op) for r in readers):
         return graph
     period = math.gcd(*(_channels_read(reader.op) for reader in readers)) or tensor.shape[2]
     column = _by_column(moments, read.map.flat(), period)
@@ -112,7 +112,7 @@ def _with_next(graph: Graph, node: Node) -> Op:
     readers, line = graph.readers[node.output], node.op
     if isinstance(line, Affine) and line.limits == NO_LIMITS and len(readers) == 1:
         conv = readers[0].op
-        if isinstance(conv, Conv) and _has_no_padding(conv):
+        if type(conv) is Conv and _has_no_padding(conv):
             repeats = conv.window.channels % len(line.scale) == 0
             return _after_line(conv, line.scale, line.bias) if repeats else line
     return line

@@ -8,12 +8,13 @@ import numpy as np
 from dlq.core import interpreter
 from dlq.core.chip import Chip
 from dlq.core.fixed import Array
-from dlq.core.graph import Graph, Node, Op, Site, Tensor
+from dlq.core.graph import Graph, Node, Op
 from dlq.core.samples import Samples
 from dlq.core.weights import Codes
 from dlq.ops.conv import Conv
+from dlq.ops.joined import fields_of
 from dlq.ops.recurrence import Recurrence
-from dlq.schedule.cost import choose_tile, step_cycles
+from dlq.schedule.cost import choose_tile, step_cycles, trial_call
 
 _LEVELS = 255
 _AS_FAST = 1.1  # the stalls are not known more closely than this
@@ -119,11 +120,9 @@ def _gains(op: Conv, chip: Chip, runs: int = 1, uses: int = 1) -> bool:
         return False
     if op.window.y.outputs > _FEW_ROWS and op.weights.size < _FEW_WEIGHTS:
         return False
-    source, sizes, times = Tensor(op.window.input_shape, -12), [], []
-    shape = (op.window.y.outputs, op.window.x.outputs, len(op.weights))
-    for form in (op, with_codes(op, rounded_codes(op.weights), chip, uses)):
-        fixed, exponent = form.quantized([source], -10)
-        call = fixed.lower(Site((source,), Tensor(shape, exponent)), chip)
+    sizes, times, plain = [], [], Conv(**fields_of(op))
+    for form in (plain, with_codes(plain, rounded_codes(op.weights), chip, uses)):
+        call = trial_call(form, [op.window.input_shape], op.output_shape, chip)
         stalls = chip.stall_cycles(call.constant_bytes / chip.cache.line_bytes)
         stalls *= runs if call.constant_bytes > chip.cache.resident_bytes else 1
         sizes.append(call.constant_bytes)

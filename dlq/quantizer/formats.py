@@ -157,9 +157,11 @@ def apply_formats(graph: Graph, limits: Mapping[str, float], forced: Set[str]) -
             op, exponent = op.quantized([tensors[name] for name in inputs], wanted)
             tensors[node.output] = replace(tensors[node.output], exponent=exponent)
         parts = op.parts_in_float if node.name in floats else ()
-        names = {parts[0].inputs[0]: inputs[0], parts[-1].output: node.output} if parts else {}
+        made = {part.output for part in parts}
+        given = dict.fromkeys(n for part in parts for n in part.inputs if n not in made)
+        names = dict(zip(given, inputs, strict=False))
         for part in parts[:-1]:
-            name = names[part.output] = unused_name(f"{part.name} in float", tensors)
+            name = names[part.output] = unused_name(f"{node.name} {part.name}", tensors)
             tensors[name] = tensors[node.output]
             nodes.append(Node(name, part.op, tuple(names[n] for n in part.inputs), name))
         if parts:

@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 from dlq.core.accuracy import Accuracy, pooled_snr
 from dlq.core.graph import Graph
 from dlq.ops.boundary import Read, Write
-from dlq.quantizer.calibration import FEWEST_TO_HOLD_OUT, Seen, observe
+from dlq.quantizer.calibration import FEWEST_TO_HOLD_OUT, Seen, observe, takes_frames
 from dlq.quantizer.centring import centre_ports
 from dlq.quantizer.formats import float_layers
 from dlq.quantizer.repairs import mended, rescued
 from dlq.quantizer.slack import quickened, with_headroom
 from dlq.quantizer.states import one_sequence
 from dlq.quantizer.stress import stress_samples
-from dlq.quantizer.trials import Attempt, Recipe, Trials, merged, takes_frames
+from dlq.quantizer.trials import Attempt, Recipe, Trials, merged
 
 
 @dataclass(frozen=True)

@@ -9,17 +9,18 @@ from dlq.core.errors import DlqError
 from dlq.core.fixed import ceil_div
 from dlq.core.program import lower
 from dlq.core.weights import Arithmetic
-from dlq.quantizer.calibration import observe
+from dlq.quantizer.calibration import observe, takes_frames
 from dlq.quantizer.judging import judged_tensors
 from dlq.quantizer.mending import mend
 from dlq.quantizer.stress import tame_samples
-from dlq.quantizer.trials import MARGIN_DB, Attempt, Recipe, Trials, takes_frames
+from dlq.quantizer.trials import MARGIN_DB, Attempt, Recipe, Trials
 
 _MENDING_ROUNDS, _MOST_RETRIED, _RETRIED_MACS = 3, 16, 4_000_000_000
 _FLOAT_MARGIN_DB = 7.0  # of many trials, the one that is chosen has also been lucky
 # A model with more MACs than this is refused when none of them can stay in int16.
 _CHEAP_MACS = 100_000
 _WORTH_OF_NOISE_DB = 3.0
+_MACS_FOR_A_FLOAT_VALUE = 12  # what converting it, and the slower elementwise kernels, cost
 _SYNTHETIC_PICTURE_SPARE = 0.25
 
 
@@ -106,16 +107,21 @@ def _with_own_shifts(trials: Trials, best: Attempt) -> Attempt:
 
 
 def _keep_in_float(trials: Trials, start: Attempt) -> Attempt:
-    ranked = [name for name, _ in trials.ranked(start)]
-    source = start.recipe.source
-    calls = lower(source, trials.chip)
-    macs = {node.name: call.macs for node, call in zip(source.nodes, calls, strict=True)}
+    shares, source = dict(trials.ranked(start)), start.recipe.source
+    calls = dict(zip((n.name for n in source.nodes), lower(source, trials.chip), strict=True))
+    macs, ranked = {name: call.macs for name, call in calls.items()}, list(shares)
+
+    def noise_for_its_work(name: str) -> float:
+        call = calls[name]
+        return shares[name] / (call.macs + _MACS_FOR_A_FLOAT_VALUE * call.rows * call.row_size)
+
+    order = sorted(ranked, key=noise_for_its_work, reverse=True)
 
     @lru_cache(maxsize=4)
     def with_floats(*names: str) -> Attempt:
         return trials.attempt(replace(start.recipe, floats=frozenset(names)))
 
-    most = with_floats(*ranked)
+    most = with_floats(*order)
     goal = max(trials.min_snr, min(trials.min_snr + _FLOAT_MARGIN_DB, most.db))
     if most.db < goal:
         raise DlqError(_failure(trials, most, "even with every layer in float", ranked))
@@ -123,9 +129,9 @@ def _keep_in_float(trials: Trials, start: Attempt) -> Attempt:
     affordable = _RETRIED_MACS // max(sum(macs.values()) * len(trials.checked), 1)
     step = ceil_div(len(ranked), _MOST_RETRIED) if affordable < _MOST_RETRIED else 1
     count = step * bisect_left(
-        range(0, len(ranked), step), True, key=lambda n: with_floats(*ranked[:n]).db >= goal
+        range(0, len(ranked), step), True, key=lambda n: with_floats(*order[:n]).db >= goal
     )
-    chosen, retries = ranked[:count], min(affordable, _MOST_RETRIED) * (step == 1)
+    chosen, retries = order[:count], min(affordable, _MOST_RETRIED) * (step == 1)
     for name in sorted(chosen, key=lambda name: -macs[name])[:retries]:
         fewer = [other for other in chosen if other != name]
         if macs[name] and with_floats(*fewer).db >= goal:

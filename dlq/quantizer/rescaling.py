@@ -97,6 +97,7 @@ def rescale(
     def scaled(node: Node) -> Node:
         source = node.inputs[0]
         mean = seen[source].mean if source in graph.producers else np.zeros(0)
-        return replace(node, op=node.op.scaled(factors[source], factors[node.output], mean))
+        op = node.op.scaled(factors[source], factors[node.output], mean)
+        return replace(node, op=op.with_last_input_scaled(factors[node.inputs[-1]]))
 
     return replace(graph, nodes=tuple(map(scaled, graph.nodes))), level(graph, new_limits)

@@ -9,9 +9,10 @@ import numpy as np
 from dlq.core.accuracy import pooled_snr
 from dlq.core.snr import EXACT_DB
 from dlq.ops.boundary import Write
+from dlq.quantizer.calibration import takes_frames
 from dlq.quantizer.error import compare
 from dlq.quantizer.judging import judged_tensors, scoring_node
-from dlq.quantizer.trials import MARGIN_DB, Attempt, Trials, takes_frames
+from dlq.quantizer.trials import MARGIN_DB, Attempt, Trials
 
 # What lies above 50 dB is spent on headroom. The rest allows for samples that were not measured.
 _ENOUGH_DB, _JUDGED_MARGIN_DB, _ENOUGH_LOGIT_ERROR = 53.0, 13.0, 0.006

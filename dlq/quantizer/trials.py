@@ -11,7 +11,6 @@ from dlq.core.chip import Chip
 from dlq.core.fixed import Array
 from dlq.core.graph import Graph
 from dlq.core.samples import Samples
-from dlq.ops.boundary import Read
 from dlq.quantizer.calibration import FEWEST_TO_HOLD_OUT, Seen, choose_ranges, observe
 from dlq.quantizer.error import Comparison, Known, blame, compare, compare_sequence
 from dlq.quantizer.formats import apply_formats
@@ -64,10 +63,6 @@ def _for_the_caller(graph: Graph, figures: dict[str, Figures]) -> dict[str, Figu
 
 def merged(first: Mapping[str, Seen], second: Mapping[str, Seen]) -> dict[str, Seen]:
     return {name: seen.merged(second[name]) for name, seen in first.items()}
-
-
-def takes_frames(graph: Graph) -> bool:
-    return any(isinstance(node.op, Read) and node.op.image for node in graph.nodes)
 
 
 class Trials:

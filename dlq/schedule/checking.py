@@ -19,8 +19,10 @@ def _can_split(call: Call, step: Step) -> bool:
     return halves.get(Split(step.split), True)
 
 
-def _unplaced(buffer: Buffer) -> Buffer:
-    return replace(buffer, offset=0, block=0, block_offset=0)
+def _serves(stored: Buffer, needed: Buffer) -> bool:
+    """A kernel may have come to need less scratch."""
+    size = min(stored.bytes, needed.bytes) if stored.is_scratch else stored.bytes
+    return replace(stored, bytes=size, offset=0, block=0, block_offset=0) == needed
 
 
 def holds(program: Program) -> bool:
@@ -28,9 +30,11 @@ def holds(program: Program) -> bool:
     flows = trace_flows(program.graph, calls)
     segments = [run_segment(flows, *cut) for cut in plan.segments]
     steps = [step for segment in segments for step in segment.steps]
+    needed = find_buffers(flows, calls, segments, chip)
     return (
         steps == [replace(step, split=Split.ONE_CORE) for step in plan.steps]
-        and find_buffers(flows, calls, segments, chip) == list(map(_unplaced, plan.buffers))
+        and len(needed) == len(plan.buffers)
+        and all(map(_serves, plan.buffers, needed))
         and all(_can_split(calls[step.layer], step) for step in plan.steps)
         and all(
             channels >= call.box[2] or channels % call.channel_step == 0

@@ -6,13 +6,22 @@ from dataclasses import dataclass
 
 from dlq.core.call import Call
 from dlq.core.chip import Chip
-from dlq.core.fixed import ceil_div, round_up
+from dlq.core.fixed import Shape, ceil_div, round_up
+from dlq.core.graph import Op, Site, Tensor
 from dlq.core.program import Program, Split
 from dlq.schedule.footprint import code_bytes, table_bytes
 
 Box = tuple[int, int, int]
 
 TILE_CYCLES = 1_000_000  # about 4 ms between yields
+_USUAL_EXPONENT = -12
+
+
+def trial_call(op: Op, inputs: Sequence[Shape], output: Shape, chip: Chip) -> Call:
+    """A float operator as it would run in int16, to compare costs before any range is known."""
+    sources = tuple(Tensor(shape, _USUAL_EXPONENT) for shape in inputs)
+    fixed, exponent = op.quantized(sources, _USUAL_EXPONENT)
+    return fixed.lower(Site(sources, Tensor(output, exponent)), chip)
 
 
 def choose_tile(call: Call, chip: Chip) -> Box:

@@ -14,6 +14,7 @@ from dlq.frontend.onnx.importing import import_graph
 from dlq.frontend.onnx.preparing import prepare
 from dlq.ops.boundary import Centring, Read, Write
 from dlq.ops.conv import Conv
+from dlq.passes.join_layers import join_shortcuts, join_slopes
 from dlq.pipeline.importing import fuse
 from dlq.quantizer.eight_bit import rounded_codes, with_codes
 from dlq.quantizer.formats import apply_formats
@@ -81,15 +82,17 @@ def centred(graph, random):
 def build(net, outputs, board="esp32dev"):
     """The net with random exponents, so that results saturate, vanish and lie between."""
     graph = fuse(import_graph(prepare(net.model(*outputs), {}, ())[0]))
-    graph = centred(graph, np.random.default_rng(len(graph.nodes)))
+    chip = BOARDS[board].chip
+    graph = centred(join_shortcuts(graph, chip), np.random.default_rng(len(graph.nodes)))
     names = [node.name for node in graph.nodes]
     graph = mend(
         graph,
         {name for name in names if net.random.random() < 0.3 and "int16" not in name}
         | {n for n in names if "wide" in n},
     )
-    chip = BOARDS[board].chip
-    graph = graph.with_nodes([replace(node, op=node.op.for_chip(chip)) for node in graph.nodes])
+    ops = [node.op.made_quick() if "quick" in node.name else node.op for node in graph.nodes]
+    pairs = zip(graph.nodes, ops, strict=True)
+    graph = graph.with_nodes([replace(node, op=op.for_chip(chip)) for node, op in pairs])
     graph = with_random_codes(graph, net.random, chip)
     kinds = ["any", "ends", "lowest"]
     inputs = [
@@ -104,8 +107,10 @@ def build(net, outputs, board="esp32dev"):
     for node, values in interpreter.trace(graph, inputs):
         if node.output in net.fitted or net.random.random() < 0.5:
             limits[node.output] = 1.5 * float(np.nan_to_num(np.abs(values)).max().clip(1e-6, 1e9))
+    limits |= {name: 2.0**18 for name in graph.tensors if "coarse" in name}
     limits |= {graph.readers[port.tensor][0].output: LARGEST for port in graph.inputs}
     fixed = apply_formats(graph, limits, set(graph.producers) if net.is_float else set())
+    fixed, graph = join_slopes(fixed, graph, chip)
     program, verdict = fit(fixed, BOARDS[board], None, may_stream=False)
     # Small tiles make each kernel start in the middle of its rows, columns and channels.
     tiles = tuple(

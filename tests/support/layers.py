@@ -143,6 +143,20 @@ def binary(draw, net, x, shape):
     return getattr(net, pick(draw, "Add", "Add", "Sub", "Mul"))(*operands), shape
 
 
+def residual(draw, net, x, shape):
+    """A convolution with its input added, and perhaps more channels than that has."""
+    more, kernel = pick(draw, 0, 0, 3, 8), pick(draw, 1, 3)
+    weights = net.weights(shape[1] + more, shape[1], kernel, kernel)
+    y = net.Conv(x, weights, net.weights(len(weights)), pads=[kernel // 2] * 4)
+    y = net.Add(y, net.Pad(x, [0, more], 0.0, [1]) if more else x)
+    return y, (1, len(weights), *shape[2:])
+
+
+def sloped(draw, net, x, shape):
+    y, shape = pointwise(draw, net, x, shape)
+    return net.LeakyRelu(y, alpha=0.2), shape
+
+
 def concat(draw, net, x, shape):
     axis, count = pick(draw, 1, 1, 2, 3), pick(draw, 1, 1, 2, 5)
     branches = [
@@ -255,6 +269,8 @@ INT16_LAYERS = [
     curve,
     softmax,
     binary,
+    residual,
+    sloped,
     concat,
     resize,
     movement,

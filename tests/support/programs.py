@@ -33,8 +33,8 @@ static void check(void *user, const dlq_progress *done)
 
 int main(void)
 {
-    static const float *inputs[400];
-    static float *outputs[400];
+    static const float *inputs[1000];
+    static float *outputs[1000];
     /* Aligned to 4 bytes and no more. */
     arena = memset((uint8_t *)malloc(NET_ARENA_BYTES + 4) + 4, 0x5b, NET_ARENA_BYTES);
     before = memset(malloc(NET_ARENA_BYTES), 0x5b, NET_ARENA_BYTES);
@@ -86,7 +86,7 @@ static void wait_for(dlq_helper *helper) { (void)helper, pthread_join(thread, NU
 
 int main(void)
 {
-    static float *inputs[400], *outputs[400];
+    static float *inputs[1000], *outputs[1000];
     const dlq_model *model = &NAME_model;
     for (uint32_t i = 0; i < model->input_count; i++) inputs[i] = malloc(4 * model->input_sizes[i]);
     for (uint32_t i = 0; i < model->output_count; i++)

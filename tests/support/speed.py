@@ -44,7 +44,7 @@ NETWORKS = {
 # The most cycles, where a model's own weights decide what can be left out, or its shape is its own.
 PUBLIC = {
     ESP32: {
-        "vww": 6.3e6,
+        "vww": 6e6,
         "kws": 3.77e6,
         "resnet8": 14.82e6,
         "yunet_s": 28e6,

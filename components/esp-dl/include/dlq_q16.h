@@ -9,17 +9,28 @@
 extern "C" {
 #endif
 
+struct dlq_conv_q16_params;
+
+/* Runs a convolution's loop on the outputs from (y, x, c) on, where that takes more than a call. */
+typedef int dlq_stage(const struct dlq_conv_q16_params *conv, const dlq_job *job, dlq_dots *dots,
+                      int32_t y, int32_t x, int32_t c);
+/* For blocks whose outputs do not lie in whole, aligned vectors. */
+dlq_stage dlq_stage_outputs;
+/* For a loop that adds the second input, whose `shortcut_channels` may be fewer than the outputs.
+ * And for one with slopes. */
+dlq_stage dlq_stage_shortcut, dlq_stage_slopes;
+
 /* Any convolution or dense layer.
  *
  * With `column` 0 the window is one pixel, and the input is read in place. Otherwise the input
  * rows are interleaved into a strip in scratch, `column` elements for each input column, which
  * makes every window contiguous. Weights are [output][kx][ky][input of the group], with zeros
  * that fill each column and then `length`. Without `channels` they are in blocks, in that order. */
-typedef struct {
+typedef struct dlq_conv_q16_params {
     dlq_window window;
     int32_t groups;
     dlq_dots_loop *loop;
-    int (*stage)(dlq_dots_loop *loop, const dlq_dots *dots); /* dlq_stage_outputs, or NULL */
+    dlq_stage *stage;       /* or NULL */
     const int16_t *weights; /* those of `first_channel`, as the loop takes them */
     const dlq_channel *channels;
     int32_t first_channel, filter_step; /* elements for each channel */
@@ -27,6 +38,8 @@ typedef struct {
     int32_t advance;      /* columns between windows: stride_x if they overlap, else kernel_x */
     int32_t strip_pixels; /* scratch holds (strip_pixels - 1) * advance * column + length */
     int32_t low, high;
+    const int16_t *extra_weights;
+    int32_t shortcut_channels;
 } dlq_conv_q16_params;
 dlq_kernel dlq_conv_q16;
 /* The same with less ado, for one pixel that is read in place, and no `stage`. */
@@ -36,8 +49,17 @@ dlq_kernel dlq_dense_q16;
  * `column` elements, with the first pixel at element `advance` and zeros around. */
 dlq_kernel dlq_conv_rows_q16;
 
-/* Runs a loop over blocks whose outputs do not lie in whole, aligned vectors. */
-int dlq_stage_outputs(dlq_dots_loop *loop, const dlq_dots *dots);
+/* 3x3 with a stride of 2 along x, on three channels and an even width. At most one column is
+ * padding. Scratch holds 34 + 6 * `padded_pixels` elements. */
+typedef struct {
+    dlq_window window;
+    dlq_picture_loop *loop;
+    const int16_t *weights;
+    const dlq_channel *channels;
+    int32_t padded_pixels; /* in one run, where a row of the input is missing */
+    int32_t low, high;
+} dlq_picture_q16_params;
+dlq_kernel dlq_picture_q16;
 
 /* A strip is filled in `count` passes, each of `columns` input columns that lie `step` apart.
  * Windows that overlap share their columns. Others are gathered a kernel column at a time. */

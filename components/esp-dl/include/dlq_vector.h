@@ -25,7 +25,7 @@ extern "C" {
 /* Loops over blocks take a dlq_dots whose `weights` are blocks, whose `length`, `channel_count`
  * and `output_step` are multiples of 8, and which has no `channels`. A block's first two vectors
  * of weights come last. These loops saturate, so none needs to run again. */
-dlq_dots_loop dlq_blocks_c;
+dlq_dots_loop dlq_blocks_c, dlq_blocks_shortcut_c;
 
 /* The same for a window in rows: runs of `run_length` inputs that lie `plane_step` apart.
  * `length` counts them all and one weight of zero, and is even. */
@@ -75,6 +75,15 @@ dlq_dots_loop dlq_blocks_32_clamp_pie, dlq_blocks_32_relu_pie, dlq_blocks_32_ope
 dlq_dots_loop dlq_blocks_40_clamp_pie, dlq_blocks_40_relu_pie, dlq_blocks_40_open_pie;
 dlq_dots_loop dlq_blocks_48_clamp_pie, dlq_blocks_48_relu_pie, dlq_blocks_48_open_pie;
 dlq_dots_loop dlq_blocks_long_clamp_pie, dlq_blocks_long_relu_pie, dlq_blocks_long_open_pie;
+/* The same with a shortcut, whose step is a multiple of 8 too. */
+dlq_dots_loop dlq_blocks_shortcut_16_clamp_pie, dlq_blocks_shortcut_16_relu_pie,
+    dlq_blocks_shortcut_16_open_pie;
+dlq_dots_loop dlq_blocks_shortcut_24_clamp_pie, dlq_blocks_shortcut_24_relu_pie,
+    dlq_blocks_shortcut_24_open_pie;
+dlq_dots_loop dlq_blocks_shortcut_32_clamp_pie, dlq_blocks_shortcut_32_relu_pie,
+    dlq_blocks_shortcut_32_open_pie;
+dlq_dots_loop dlq_blocks_shortcut_long_clamp_pie, dlq_blocks_shortcut_long_relu_pie,
+    dlq_blocks_shortcut_long_open_pie;
 /* For any length, step and even address of the input. */
 dlq_dots_loop dlq_blocks_unaligned_clamp_pie, dlq_blocks_unaligned_relu_pie,
     dlq_blocks_unaligned_open_pie;
@@ -101,6 +110,7 @@ void dlq_widen_lanes_pie(const uint8_t *bytes, const int16_t *scales, int32_t co
 /* For groups of 8, and a shift below 30. They return the watched ends that were reached. */
 int dlq_add_pie(const dlq_pairs *pairs);
 int dlq_multiply_pie(const dlq_pairs *pairs);
+void dlq_slopes_pie(const dlq_pairs *pairs);
 
 /* The largest of five inputs, for each channel of a run of pixels. */
 void dlq_maxima_pie(const dlq_maxima *maxima);

@@ -151,6 +151,34 @@ function \name, 64
 pairs dlq_add_pie, multiplies=0
 pairs dlq_multiply_pie, multiplies=1
 
+/* The positive part passes the accumulators by. */
+function dlq_slopes_pie, 64
+    movi a12, 1 << 14
+    s16i a12, sp, SPARE
+    addi a12, sp, SPARE
+    ee.vldbc.16 q0, a12
+    ee.vst.128.ip q0, a12, 0
+    ee.zero.q q7
+    movi shift, 15
+    l32i x, a2, 0
+    l32i b_start, a2, PAIRS_B
+    l32i out, a2, PAIRS_OUTPUT
+    l32i vectors, a2, PAIRS_GROUP_COUNT
+    l32i runs, a2, PAIRS_RUN_COUNT
+    ee.vld.128.ip q0, x, 16
+1:  mov b, b_start
+    loop vectors, 2f
+    ee.vmin.s16.ld.incp q1, b, q2, q0, q7
+    ee.ldqa.s16.128.ip a12, 0
+    ee.vmax.s16.ld.incp q0, x, q3, q0, q7
+    ee.vmulas.s16.qacc q2, q1
+    ee.srcmb.s16.qacc q2, shift, 0
+    ee.vadds.s16 q2, q2, q3
+    ee.vst.128.ip q2, out, 16
+2:  addi runs, runs, -1
+    bnez runs, 1b
+    leave
+
 /* ---- dlq_maxima: the inputs are in a3 to a7 ---- */
 
 #define MAXIMA_OUTPUT 20

@@ -49,18 +49,27 @@
 .endif
 .endm
 
-/* The output stage: shift by SAR, and clamp or watch. `top` is the accumulator's high byte. */
-.macro finish_output form, wide, sum, top, low, high
+/* By SAR. `top` is the accumulator's high byte. */
+.macro shift_output wide, sum, top
 .if \wide
     src \sum, \top, \sum
 .else
     sra \sum, \sum
 .endif
+.endm
+
+.macro take_low_end form, sum, low
 .if \form == OPEN
     min \low, \low, \sum
 .else
     max \sum, \sum, \low
 .endif
+.endm
+
+/* The output stage: shift, and clamp or watch. */
+.macro finish_output form, wide, sum, top, low, high
+    shift_output \wide, \sum, \top
+    take_low_end \form, \sum, \low
 .if \form == CLAMP
     min \sum, \sum, \high
 .else
