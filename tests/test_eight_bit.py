@@ -56,6 +56,16 @@ def test_the_guard_keeps_16_bits_where_8_are_too_coarse(tmp_path):
     assert any("kept 1 layers out of 8 bits" in note for note in model.bundle.notes)
 
 
+def test_only_the_layers_that_need_it_go_back_to_16_bits(tmp_path):
+    net = Network()
+    x = net.having(net.input(1, 256), 256)
+    faint = net.Mul(net.dense(net.dense(x, 256), 64, then=""), 1e-3)
+    path = net.save(tmp_path, net.Add(net.dense(x, 64, then=""), faint))
+    data = np.float32(net.random.normal(size=(400, 256)))
+    model = dlq.quantize(path, calibrate=data, weights=8, min_snr=52)
+    assert any("2 of 3 layers" in note for note in model.bundle.notes)
+
+
 def test_columns_with_offsets_keep_8_bits(tmp_path):
     net = Network()
     x = net.dense(net.having(net.input(1, 256), 256), 128, then="")

@@ -128,11 +128,18 @@ def joined_layers(net):
 
 def every_loop(net):
     outputs = first_layers(net) + joined_layers(net)
-    for inputs in (3, 8, 10, 16, 24, 32, 40, 48, 56, 292):
+    for inputs in (2, 3, 8, 10, 16, 24, 32, 40, 48, 56, 292):
         outputs += in_each_form(net, "int16", net.input(1, inputs, 1, 5), 16, inputs, 1, 1)
     outputs += in_each_form(net, "int16", net.input(1, 21, 1, 1), 8, 21, 1, 1)
     outputs += in_each_form(net, "int16", net.input(1, 68, 1, 1), 3, 68, 1, 1)
     outputs += in_each_form(net, "int16", net.input(1, 64, 1, 1), 3, 64, 1, 1)
+    for inputs in (12, 40):
+        name = f"int16 coarse {inputs}"
+        outputs.append(
+            net.Conv(
+                net.input(1, inputs, 1, 1), net.random.normal(size=(3, inputs, 1, 1)), name=name
+            )
+        )
     for k, inputs, stride in ((3, 1, 1), (3, 3, 2), (5, 1, 2), (5, 3, 1)):
         x, window = (
             net.input(1, inputs, 4, 8 + stride),
@@ -177,6 +184,7 @@ def every_kernel(is_float, board="esp32dev"):
         net.ArgMax(x, axis=1, select_last_index=1),
         net.Softmax(net.PRelu(x, net.weights(8, 1, 1)), axis=1),
         net.PRelu(x, np.linspace(-0.999, 0.999, 8).reshape(8, 1, 1)),
+        net.PRelu(x, np.linspace(-3, 3, 8).reshape(8, 1, 1)),
         net.LeakyRelu(net.input(1, 3, 2, 5), alpha=0.1),
         net.MaxPool(net.input(1, 7, 5, 6), kernel_shape=[3, 3], pads=[1] * 4),
         net.Gather(x, np.array([3, 0, 7, 1, 6, 2]), axis=1),
@@ -188,6 +196,8 @@ def every_kernel(is_float, board="esp32dev"):
     net.fitted.add(outputs[-1])
     outputs += [net.Add(x, y), net.Mul(x, net.weights(8, 1, 1)), net.Softmax(net.input(2, 300))]
     outputs += [net.Mul(x, net.ReduceMean(y, [2, 3])), net.Sub(net.ReduceMax(y, [2, 3]), x)]
+    for name in ("ReduceSum", "ReduceMean", "ReduceMax"):
+        outputs += [getattr(net, name)(net.input(1, 16, 25, n), [2, 3]) for n in (1, 40, 41)]
     for rows, depth in ((5, 4), (2, 8), (20, 7), (4, 300)):
         steps = net.input(3, rows, depth)
         outputs += [
@@ -214,7 +224,7 @@ def test_the_fixed_nets_reach_every_kernel():
         for h in ("q16", "real", "arch", "vector")
     )
     lists = re.findall(
-        r"^dlq_(?:kernel|stage|dots_loop|picture_loop|taps_loop|windows_loop) (.*?);",
+        r"^dlq_(?:kernel|stage|dots_loop|picture_loop|lines_loop|taps_loop|windows_loop) (.*?);",
         headers,
         re.M | re.S,
     )

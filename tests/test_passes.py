@@ -98,6 +98,59 @@ def test_odd_channel_counts_are_filled_up(tmp_path, board, width):
     assert widths(tuned(net, net.conv(x, 8), tmp_path, board)[0]) == [width, width, 8]
 
 
+def residual(net, outputs=16, then=""):
+    """Also returns the convolution that the shortcut passes by."""
+    x = net.conv(net.picture(8, 10, 10), 16)
+    y = net.conv(net.conv(x, kernel=3), outputs, then=then)
+    padded = net.Pad(x, [0, outputs - 16], 0.0, [1]) if outputs > 16 else x
+    return net.like(y, net.Relu(net.Add(padded, y))), y
+
+
+@pytest.mark.parametrize("board", ["esp32dev", "esp32s3", "esp32c6"])
+@pytest.mark.parametrize("outputs", [16, 24])
+def test_a_residual_add_and_its_padding_join_the_convolution(tmp_path, board, outputs):
+    net = Network()
+    graph, _ = tuned(net, residual(net, outputs)[0], tmp_path, board)
+    assert kinds(graph) == ["Conv", "Depthwise", "Conv+Add"]
+
+
+def test_an_add_stays_after_a_clamp_or_a_result_that_is_read_again(tmp_path):
+    net = Network()
+    assert "Add" in kinds(tuned(net, residual(net, then="Relu")[0], tmp_path)[0])
+    net = Network()
+    assert "Add" in kinds(tuned(net, net.Mul(*residual(net)), tmp_path)[0])
+
+
+def test_a_joined_layer_can_stay_in_float(tmp_path):
+    net = Network()
+    path = net.save(tmp_path, residual(net, 24)[0])
+    data = np.float32(net.random.normal(size=(16, 8, 10, 10)))
+    model = dlq.quantize(path, calibrate=data, min_snr=100)
+    assert {"Add", "Gather"} <= {node.op.kind for node in model.graph.float_nodes}
+    assert model.verify(data, on="host").failures == []
+
+
+def test_a_shortcut_from_an_input_with_large_offsets_stays_right(tmp_path):
+    net = Network()
+    x = net.picture(16, 6, 6)
+    path = net.save(tmp_path, net.Add(net.conv(x, 16, then=""), x))
+    data = np.float32(net.random.normal(size=(32, 16, 6, 6)) + 300 * np.arange(16)[:, None, None])
+    assert dlq.quantize(path, calibrate=data).verify(data, on="host").failures == []
+
+
+def test_slopes_join_the_convolution_and_keep_its_bits(tmp_path, monkeypatch):
+    net = Network()
+    x = net.conv(net.picture(8, 10, 10), 16, then="")
+    path = net.save(tmp_path, net.PRelu(x, np.linspace(-0.9, 0.9, 16).reshape(16, 1, 1)))
+    data = np.float32(net.random.normal(size=(16, 8, 10, 10)))
+    joined = dlq.quantize(path, calibrate=data)
+    monkeypatch.setattr("dlq.pipeline.quantizing.join_slopes", lambda *given: given[:2])
+    apart = dlq.quantize(path, calibrate=data)
+    assert (kinds(joined.graph), kinds(apart.graph)) == (["Conv+PRelu"], ["Conv", "PRelu"])
+    np.testing.assert_equal(joined.run(data, on="host"), apart.run(data, on="host"))
+    assert joined.verify(data, on="host").failures == []
+
+
 def test_a_global_pool_streams(tmp_path):
     net = Network()
     output = net.GlobalAveragePool(net.conv(net.picture(3, 96, 96), 16, 3))

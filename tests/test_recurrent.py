@@ -127,3 +127,17 @@ def test_8_bit_files_stay_small(shared, name):
     model = dlq.quantize(path)
     assert not model.graph.float_nodes
     assert model.profile().constant_bytes <= 1.1 * path.stat().st_size
+
+
+def test_a_cell_may_come_from_a_layer_and_go_to_one(tmp_path):
+    net, random = Net(), np.random.default_rng(0)
+    x, start = net.input(5, 1, 4), net.MatMul(net.input(1, 1, 4), random.normal(size=(4, 6)))
+    weights = [random.normal(0, 0.4, (1, 24, n)) for n in (4, 6)]
+    cell = net.LSTM(x, *weights, "", "", "", start, hidden_size=6, outputs=3)[2]
+    path = net.save(tmp_path, net.MatMul(cell, random.normal(size=(6, 3))))
+    model = dlq.quantize(path, input_range=(-1, 1))
+    curves = [getattr(node.op, "function", None) for node in model.graph.nodes]
+    assert [each.name for each in curves if each] == ["compand", "expand"]
+    result = model.verify(cases=8, on="host")
+    assert result.failures == []
+    assert min(result.snr_db.values()) > 40

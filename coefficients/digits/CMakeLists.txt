@@ -9,10 +9,12 @@ idf_component_register(
         src/esp-dl/arch/dlq_elementwise_portable.c
         src/esp-dl/arch/dlq_elementwise_xtensa.S
         src/esp-dl/arch/dlq_fir_mac16.S
+        src/esp-dl/arch/dlq_gates_xtensa.S
         src/esp-dl/arch/dlq_interleave_portable.c
         src/esp-dl/arch/dlq_interleave_xtensa.S
         src/esp-dl/arch/dlq_mending.c
         src/esp-dl/arch/dlq_patches_pie.S
+        src/esp-dl/arch/dlq_picture_mac16.S
         src/esp-dl/arch/dlq_taps_mac16.S
         src/esp-dl/arch/dlq_taps_portable.c
         src/esp-dl/arch/dlq_vector_portable.c
@@ -25,6 +27,7 @@ idf_component_register(
         src/esp-dl/q16/dlq_bytes_q16.c
         src/esp-dl/q16/dlq_cell_ports.c
         src/esp-dl/q16/dlq_conv_q16.c
+        src/esp-dl/q16/dlq_conv_stages.c
         src/esp-dl/q16/dlq_convert_q16.c
         src/esp-dl/q16/dlq_depthwise_q16.c
         src/esp-dl/q16/dlq_fir_q16.c
@@ -32,6 +35,7 @@ idf_component_register(
         src/esp-dl/q16/dlq_lanes_q16.c
         src/esp-dl/q16/dlq_matmul_q16.c
         src/esp-dl/q16/dlq_move_q16.c
+        src/esp-dl/q16/dlq_picture_q16.c
         src/esp-dl/q16/dlq_planes_q16.c
         src/esp-dl/q16/dlq_pool_q16.c
         src/esp-dl/q16/dlq_recurrence_q16.c

@@ -101,7 +101,7 @@ def _gather(call: Call) -> Cost:
 def _reduce(call: Call) -> Cost:
     count, kind = call.params["count"], call.params["kind"].name
     per_value = 2.13 if call.box[2] >= 8 else 3.3
-    cycles = {"DLQ_SUM": 100 + per_value * count, "DLQ_MAX": 12 + 3 * count}
+    cycles = {"DLQ_SUM": 45 + per_value * count, "DLQ_MAX": 12 + 3 * count}
     return box_cost(60, 20, 50, cycles.get(kind, 25 + 11 * count))
 
 
@@ -122,6 +122,11 @@ def _concat(call: Call, per_copied: float = 1.3) -> Cost:
 def _lines(call: Call) -> Cost:
     element = 16 if call.kernel == "dlq_prelu_q16" else 14
     return lambda y, x, c: 110 + c * (y * x * (element + 9) if y * x < 6 else 22 + y * x * element)
+
+
+def _lines_in_lanes(call: Call) -> Cost:
+    element = 1.5 if "straight" in call.params["loop"].name else 2.6
+    return lambda y, x, c: 190 + c * (2 + y * x * element)
 
 
 def _pairs(element: float) -> Callable[[Call], Cost]:
@@ -235,9 +240,7 @@ KERNELS: Mapping[str, Kernel] = defaultdict(
         "dlq_add_q16": Kernel(_pairs(11.75), Code(900)),
         "dlq_add_wide_q16": Kernel(_plain(60, 80, 55, 130), _HOT),
         "dlq_affine_q16": Kernel(_lines, _HOT),
-        "dlq_affine_lanes_q16": Kernel(
-            lambda _: lambda y, x, c: 60 + y * (130 + c * (1.5 + x * 2.7)), _HOT
-        ),
+        "dlq_affine_lanes_q16": Kernel(_lines_in_lanes, _HOT),
         "dlq_average_pool_q16": Kernel(_by_pixel(50, 110, _average_pool), Code(900)),
         "dlq_concat_q16": Kernel(_concat, Code(900)),
         "dlq_conv_bytes_q16": Kernel(_unlisted, Code(300)),
@@ -280,7 +283,7 @@ KERNELS: Mapping[str, Kernel] = defaultdict(
         "dlq_keep": Kernel(_by_pixel(50, 0, lambda p: 1.3 * p["width"]), _HOT),
         "dlq_recall": Kernel(_recall, _HOT),
         "dlq_overlap": Kernel(_by_pixel(30, 220, lambda p: 1.3 * p["length"]), _HOT),
-        "dlq_lstm_q16": Kernel(_unlisted, Code(1500, 1030)),
+        "dlq_lstm_q16": Kernel(_unlisted, Code(1300, 1030)),
         "dlq_gru_q16": Kernel(_unlisted, Code(1800, 1030)),
         "dlq_rnn_q16": Kernel(_unlisted, Code(700, 1030)),
         "dlq_read_cells": Kernel(_plain(70, 40, 50, 38), _HOT),
@@ -335,6 +338,12 @@ def _vector_max_pool(call: Call) -> Cost:
     )
 
 
+def _vector_reduce(call: Call) -> Cost:
+    count, is_sum = call.params["count"], call.params["kind"].name == "DLQ_SUM"
+    finish = 50 if is_sum and not call.params["fits_lanes"] else 3
+    return box_cost(60, 40, 110, finish + count * (0.3 if is_sum else 0.44))
+
+
 def _copies_vectors(call: Call) -> bool:
     along = call.params["map"]["c"]
     return along.get("step") == 1 and not (along["start"] | call.box[2] | call.params["copied"]) % 8
@@ -360,8 +369,8 @@ VECTOR_KERNELS: Mapping[str, Kernel] = defaultdict(
         ),
         "dlq_reduce_q16": _on_vectors(
             "dlq_reduce_q16",
-            lambda call: call.params["kind"].name == "DLQ_SUM" and call.box[2] % 8 == 0,
-            lambda call: box_cost(60, 20, 50, 105 + 0.3 * call.params["count"]),
+            lambda call: "ARG" not in call.params["kind"].name and call.box[2] % 8 == 0,
+            _vector_reduce,
         ),
         "dlq_gather_q16": _on_vectors(
             "dlq_gather_q16", _copies_vectors, lambda call: _copy(call, 0.32)

@@ -8,13 +8,14 @@ from dlq.chips.eight_bit import with_widening
 from dlq.chips.strips import Strip, copy_cycles, stage_cycles
 from dlq.core.call import Symbol, Table
 from dlq.core.chip import Convolution, LoopCost, Packed, Variant
-from dlq.core.fixed import INT16_MAX, Array, ceil_div, round_up
+from dlq.core.fixed import INT16_MAX, INT16_MIN, Array, ceil_div, round_up
 from dlq.core.weights import NARROW_BITS, FixedWeights
 
 # From dlq_arch.h.
 WEIGHTS_BEFORE, WEIGHTS_AFTER = 1, 3
 SHORTEST_LENGTH, NARROW_LENGTH, WIDE_LENGTH, MOST_TAPS, GROUP = 8, 64, 288, 9, 4
 CHANNEL = np.dtype([("bias_low", "<u4"), ("bias_high", "<i2"), ("shift", "<i2")])
+BYTE_CHANNEL = np.dtype([("bias", "<i4"), ("multiplier", "<i2"), ("zero", "i1"), ("shift", "u1")])
 FILTER_GROUP = np.dtype(
     [("weights", "<i2", (4, 9)), ("bias_low", "<u4", 4), ("bias_high", "i1", 4), ("shift", "u1", 4)]
 )
@@ -53,7 +54,8 @@ class Core:
 
     def dots_loop(self, name: str, twin: str, form: str, length: int) -> tuple[Symbol, LoopCost]:
         symbol = Symbol(f"DLQ_MAC16_OR(dlq_dots_{name}_{form}_mac16, dlq_dots_{twin}_c)")
-        return symbol, self.dots[name if self.has_mac16 else twin].cost(length)
+        loop = self.dots[name if self.has_mac16 else twin]
+        return symbol, replace(loop, per_output=loop.per_output - 2 * (form == "free")).cost(length)
 
     def _loop_for(self, strip: Strip, has_planes: bool = False) -> tuple[Symbol, LoopCost]:
         integers = strip.conv.integers
@@ -62,15 +64,19 @@ class Core:
         twin = "narrow" if is_narrow else "eights" if fits_eights else "wide"
         if strip.conv.extra:
             return self._loop_with_extras(strip, twin)
+        form = strip.conv.form
         if is_one_pixel(strip.conv) and strip.length <= NARROW_LENGTH:
             name = "single" if is_narrow else "single_wide"
+            form = "free" if _always_fits(strip.conv) else form
+        elif strip.length == GROUP and is_narrow:
+            name = "four"
         elif strip.length > WIDE_LENGTH or (strip.loop_pixels <= _FEW_PIXELS and not has_planes):
             name = "long"
         elif is_narrow and strip.length <= NARROW_LENGTH:
             name = "packed" if strip.step == strip.length and not has_planes else "narrow"
         else:
             name = "wide"
-        return self.dots_loop(name, twin, strip.conv.form, strip.length)
+        return self.dots_loop(name, twin, form, strip.length)
 
     def _loop_with_extras(self, strip: Strip, twin: str) -> tuple[Symbol, LoopCost]:
         conv, length = strip.conv, strip.length
@@ -179,17 +185,18 @@ class Core:
         assert conv.codes
         length, signed = round_up(conv.inputs, 8), conv.codes.codes[:, 0, 0].astype(np.int16) - 128
         filters = np.pad(np.pad(signed, ((0, 0), (0, length - conv.inputs))).ravel(), (0, 4))
-        scales = np.stack([np.asarray(conv.integers.multipliers), conv.codes.zeros - 128], axis=1)
+        channels, integers = np.zeros(conv.outputs, BYTE_CHANNEL), conv.integers
+        channels["bias"], channels["multiplier"] = integers.bias, integers.multipliers
+        channels["zero"], channels["shift"] = conv.codes.zeros - 128, integers.shift
         params = {
             "window": conv.window.params(conv.outputs),
             "bytes": Table(filters.astype(np.int8)),
-            "scales": Table(scales.astype(np.int16)),
-            "channels": Table(channel_stages(conv.integers)[:-1], "dlq_channel"),
+            "channels": Table(channels, "dlq_byte_channel"),
             "length": length,
             "low": conv.low,
             "high": conv.high,
         }
-        per_output = 74 + self.byte_product * length
+        per_output = 58 + self.byte_product * length
         return Packed(
             params,
             lambda y, x, c: 60 + y * x * (20 + 7.5 * length + c * per_output),
@@ -212,6 +219,13 @@ class Core:
 
 def is_one_pixel(conv: Convolution) -> bool:
     return conv.window.is_pointwise and conv.groups == conv.pixels == 1
+
+
+def _always_fits(conv: Convolution) -> bool:
+    integers = conv.integers
+    reach = np.abs(integers.values.astype(np.int64)).sum((1, 2, 3)) * -INT16_MIN
+    fits = ((reach + np.abs(integers.bias)) >> integers.shift).max() < INT16_MAX
+    return bool(fits) and (conv.low, conv.high) == (INT16_MIN, INT16_MAX)
 
 
 def _has_codes(conv: Convolution) -> bool:
@@ -242,13 +256,16 @@ def _has_planes(conv: Convolution) -> bool:
 
 def _strip_of(conv: Convolution, size: int = 0) -> Strip:
     """Pixels that begin on a word are read in place, even if a sum runs on into the next one."""
-    length = round_up(conv.inputs, 4)
-    is_aligned = conv.inputs % 2 == 0 and length >= SHORTEST_LENGTH
+    is_plain = conv.integers.bits == NARROW_BITS and not (conv.extra or conv.is_depthwise)
+    length, shortest = round_up(conv.inputs, 4), GROUP if is_plain else SHORTEST_LENGTH
+    is_aligned = conv.inputs % 2 == 0 and length >= shortest
     if is_one_pixel(conv) or (conv.window.is_pointwise and conv.groups == 1 and is_aligned):
         return Strip.in_place(conv, length)
-    return Strip.of(
+    strip = Strip.of(
         conv, 4, pads_steps=True, size=size or _STRIP_BYTES, fewest=_FEWEST_STRIP_PIXELS
     )
+    is_short = conv.window.x.kernel * strip.column <= shortest
+    return replace(strip, length=shortest) if is_short else strip
 
 
 def channel_stages(integers: FixedWeights) -> Array:
@@ -275,6 +292,7 @@ ASSEMBLY = Core(
         "packed": Loop(8, 27),
         "narrow": Loop(9, 30),
         "wide": Loop(11, 32),
+        "four": Loop(8, 28),
         "long": Loop(18.5, per_pixel=24),
         "single": Loop(11),
         "single_wide": Loop(13),

@@ -9,7 +9,7 @@ import numpy as np
 
 from dlq.chips import pie
 from dlq.chips.mac16 import GROUP
-from dlq.core.call import Call, Params, Reads, Table
+from dlq.core.call import Call, Params, Reads, Symbol, Table
 from dlq.core.chip import Chip
 from dlq.core.fixed import (
     INT16_MAX,
@@ -182,7 +182,11 @@ class Affine(Op):
             params["low"], params["high"] = self.limits
         elif tiled := self._in_lanes(integers, row_size):
             kernel, channels, step = "dlq_affine_lanes_q16", len(tiled.bias), pie.LANES
-            params = {"blocks": pie.blocks(tiled.values, tiled, "the two scales")}
+            shape = "straight" if self.is_linear else "bent"
+            params = {
+                "loop": Symbol(f"DLQ_PIE_OR(dlq_{shape}_lines_pie, dlq_lines_c)"),
+                "blocks": pie.blocks(tiled.values, tiled, "the two scales"),
+            }
         else:
             lines = np.zeros(channels, LINE)
             lines["scale"], lines["negative_scale"] = integers.values.T

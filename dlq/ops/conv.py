@@ -210,6 +210,8 @@ class Conv(Op):
             and self.window.taps <= MOST_TAPS
         ):
             arithmetic = replace(arithmetic, lanes=arithmetic.filter_lanes)
+        if self.codes and self.codes.scales_sums:
+            arithmetic = replace(arithmetic, bias_bits=NARROW_BITS)  # as dlq_byte_channel holds it
         mean = None if self.mean_input is None else self.spread_over_weights(self.mean_input)
         integers, exponent = quantize_weights(
             self.weights,

@@ -18,8 +18,8 @@ from dlq.ops.conv import Conv
 from dlq.ops.gather import Gather
 
 
-def fields_of(conv: Conv) -> dict[str, Any]:
-    return {each.name: getattr(conv, each.name) for each in fields(Conv)}
+def fields_of(conv: Conv, **changes: Any) -> dict[str, Any]:
+    return {each.name: getattr(conv, each.name) for each in fields(Conv)} | changes
 
 
 @stored("ShortcutConv")
@@ -65,7 +65,7 @@ class ShortcutConv(Conv):
         padding = np.full(shape[2] - count, PADDING)
         pad = Gather(replace(same, channels=np.append(same.channels, padding)))
         return [
-            Node("sums", Conv(**fields_of(self) | {"limits": NO_LIMITS}), ("input",), "sums"),
+            Node("sums", Conv(**fields_of(self, limits=NO_LIMITS)), ("input",), "sums"),
             *[Node("padded shortcut", pad, ("second",), "padded")] * (count < shape[2]),
             Node(
                 "shortcut",

@@ -16,6 +16,8 @@ from dlq.ops.curve import Curve, Function
 from dlq.ops.registry import OnnxNode, imports
 
 _MULTIPLIER_BITS = 20
+# The vector unit multiplies each value by an int16, and adds up in 40 bits.
+_BITS_IN_LANES, _MOST_IN_LANES, _LONGEST_LANE_SHIFT = 14, 1000, 29
 
 
 @stored("Reduce")
@@ -28,6 +30,7 @@ class Reduce(Op):
     columns: int
     count: int
     channels: int
+    multiplier_bits: int = _MULTIPLIER_BITS
 
     @property
     def is_index(self) -> bool:
@@ -77,6 +80,14 @@ class Reduce(Op):
     def reads_channels(self, channels: int) -> bool:
         return self.channels == channels
 
+    def for_chip(self, chip: Chip) -> Op:
+        lanes = chip.arithmetic.lanes
+        suits = lanes > 1 and self.channels % lanes == 0 and self.count <= _MOST_IN_LANES
+        return replace(self, multiplier_bits=_BITS_IN_LANES) if suits else self
+
+    def made_precise(self) -> Op:
+        return replace(self, multiplier_bits=_MULTIPLIER_BITS)
+
     def real(self, *inputs: Array) -> Array:
         x = inputs[0].reshape(-1, self.count, self.channels)
         if self.is_sum:
@@ -93,7 +104,7 @@ class Reduce(Op):
 
     def _rescaling(self, site: Site) -> tuple[int, int]:
         gain = self._scale * 2.0 ** (site.inputs[0].fixed_exponent - site.output.fixed_exponent)
-        shift = min(_MULTIPLIER_BITS - math.ceil(math.log2(gain)), 62)
+        shift = min(self.multiplier_bits - math.ceil(math.log2(gain)), 62)
         return round(gain * 2**shift), shift
 
     def fixed(self, site: Site, *inputs: Array) -> Array:
@@ -110,6 +121,8 @@ class Reduce(Op):
             params["scale"] = self._scale
         elif self.is_sum:
             params["multiplier"], params["shift"] = self._rescaling(site)
+            is_short = self.multiplier_bits == _BITS_IN_LANES
+            params["fits_lanes"] = is_short and params["shift"] <= _LONGEST_LANE_SHIFT
         row_size = self.columns * self.channels
         return Call(
             "dlq_reduce_q16" if site.is_fixed else "dlq_reduce_real",

@@ -75,9 +75,7 @@ def _with_shortcut(
             continue
         if source.shape != conv.window.input_shape or second.shape[:2] != shape[:2]:
             continue
-        both = ShortcutConv(
-            **fields_of(conv) | {"limits": op.limits}, shortcut=np.ones(second.shape[2])
-        )
+        both = ShortcutConv(**fields_of(conv, limits=op.limits), shortcut=np.ones(second.shape[2]))
         joined = Node(node.name, both, (*node.inputs, other), add.output)
         if _cycles(graph, joined, chip) < _cycles(graph, node, chip) + _cycles(graph, add, chip):
             return add.output if waits else own, joined

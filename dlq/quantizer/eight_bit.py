@@ -114,6 +114,11 @@ def matrices_of(op: Op) -> tuple[Conv, ...]:
     return op.matrices if isinstance(op, Recurrence) else (op,) if isinstance(op, Conv) else ()
 
 
+def rounded_weights(op: Op) -> int:
+    """How many of its weights lost something to 8 bits."""
+    return sum(m.weights.size for m in matrices_of(op) if m.codes and not m.codes.is_exact)
+
+
 def _gains(op: Conv, chip: Chip, runs: int = 1, uses: int = 1) -> bool:
     """Whether 8 bits make the layer both smaller and, with flash stalls, no slower."""
     if op.kind == "Depthwise":

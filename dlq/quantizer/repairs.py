@@ -3,24 +3,28 @@
 import math
 from bisect import bisect_left
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 
 from dlq.core.errors import DlqError
 from dlq.core.fixed import ceil_div
 from dlq.core.program import lower
 from dlq.core.weights import Arithmetic
 from dlq.quantizer.calibration import observe, takes_frames
+from dlq.quantizer.eight_bit import rounded_weights
 from dlq.quantizer.judging import judged_tensors
 from dlq.quantizer.mending import mend
 from dlq.quantizer.stress import tame_samples
 from dlq.quantizer.trials import MARGIN_DB, Attempt, Recipe, Trials
 
 _MENDING_ROUNDS, _MOST_RETRIED, _RETRIED_MACS = 3, 16, 4_000_000_000
-_FLOAT_MARGIN_DB = 7.0  # of many trials, the one that is chosen has also been lucky
+_FLOAT_MARGIN_DB, _BYTES_MARGIN_DB = (
+    7.0,
+    2.0,
+)  # of many trials, the one that is chosen has also been lucky
 # A model with more MACs than this is refused when none of them can stay in int16.
 _CHEAP_MACS = 100_000
 _WORTH_OF_NOISE_DB = 3.0
-_MACS_FOR_A_FLOAT_VALUE = 12  # what converting it, and the slower elementwise kernels, cost
+_CYCLES_TO_CONVERT = 20  # a value to float, and back
 _SYNTHETIC_PICTURE_SPARE = 0.25
 
 
@@ -38,7 +42,25 @@ def mended(trials: Trials, best: Attempt) -> Attempt:
             return best
         narrower = trials.attempt(replace(recipe, stress=recipe.stress[:-1]))
         best = narrower if narrower.db > best.db + _WORTH_OF_NOISE_DB else best
+    best = _with_fewer_bytes(trials, best) if best.db < trials.min_snr else best
     return _mend(trials, best) if best.db < trials.min_snr else best
+
+
+def _with_fewer_bytes(trials: Trials, start: Attempt) -> Attempt:
+    """Rounded layers go back to 16 bits, and first those that save the least for their noise."""
+    source = start.recipe.source
+    sizes = {node.name: rounded_weights(node.op) for node in source.nodes}
+    if not any(sizes.values()):
+        return start
+    shares = {name: share / sizes[name] for name, share in trials.ranked(start) if sizes[name]}
+    order = sorted(shares, key=lambda name: -shares[name])
+
+    @cache
+    def restored(count: int) -> Attempt:
+        return trials.attempt(replace(start.recipe, source=mend(source, set(order[:count]))))
+
+    goal = trials.min_snr + _BYTES_MARGIN_DB
+    return restored(bisect_left(range(len(order)), True, key=lambda n: restored(n).db >= goal))
 
 
 def _without_wild_frames(trials: Trials, recipe: Recipe) -> Recipe:
@@ -108,37 +130,51 @@ def _with_own_shifts(trials: Trials, best: Attempt) -> Attempt:
 
 def _keep_in_float(trials: Trials, start: Attempt) -> Attempt:
     shares, source = dict(trials.ranked(start)), start.recipe.source
-    calls = dict(zip((n.name for n in source.nodes), lower(source, trials.chip), strict=True))
-    macs, ranked = {name: call.macs for name, call in calls.items()}, list(shares)
+    floats, fixed = (
+        {node.name: call for node, call in zip(graph.nodes, lower(graph, trials.chip), strict=True)}
+        for graph in (source, start.graph)
+    )
+    macs, ranked = {name: call.macs for name, call in floats.items()}, list(shares)
 
-    def noise_for_its_work(name: str) -> float:
-        call = calls[name]
-        return shares[name] / (call.macs + _MACS_FOR_A_FLOAT_VALUE * call.rows * call.row_size)
+    def noise_for_its_cost(name: str) -> float:
+        slower, faster = (calls[name].cost(*calls[name].box) for calls in (floats, fixed))
+        values = floats[name].rows * floats[name].row_size
+        return shares[name] / (max(slower - faster, 0) + _CYCLES_TO_CONVERT * values)
 
-    order = sorted(ranked, key=noise_for_its_work, reverse=True)
+    order = sorted(ranked, key=noise_for_its_cost, reverse=True)
 
     @lru_cache(maxsize=4)
     def with_floats(*names: str) -> Attempt:
         return trials.attempt(replace(start.recipe, floats=frozenset(names)))
 
-    most = with_floats(*order)
-    goal = max(trials.min_snr, min(trials.min_snr + _FLOAT_MARGIN_DB, most.db))
-    if most.db < goal:
-        raise DlqError(_failure(trials, most, "even with every layer in float", ranked))
+    @cache
+    def db_with(*names: str) -> float:
+        return with_floats(*names).db
+
     # Where each trial is slow, layers go to float several at a time.
     affordable = _RETRIED_MACS // max(sum(macs.values()) * len(trials.checked), 1)
-    step = ceil_div(len(ranked), _MOST_RETRIED) if affordable < _MOST_RETRIED else 1
-    count = step * bisect_left(
-        range(0, len(ranked), step), True, key=lambda n: with_floats(*order[:n]).db >= goal
-    )
-    chosen, retries = order[:count], min(affordable, _MOST_RETRIED) * (step == 1)
-    for name in sorted(chosen, key=lambda name: -macs[name])[:retries]:
-        fewer = [other for other in chosen if other != name]
-        if macs[name] and with_floats(*fewer).db >= goal:
-            chosen = fewer
-    if sum(macs.values()) > _CHEAP_MACS and not any(macs[n] for n in ranked if n not in chosen):
-        raise DlqError(_failure(trials, start, "unless all its weights stay in float", ranked))
-    return with_floats(*chosen)
+    step = ceil_div(len(order), _MOST_RETRIED) if affordable < _MOST_RETRIED else 1
+
+    def fewest_for(goal: float) -> list[str]:
+        counts = range(0, len(order), step)
+        chosen = order[
+            : step * bisect_left(counts, True, key=lambda n: db_with(*order[:n]) >= goal)
+        ]
+        retries = min(affordable, _MOST_RETRIED) * (step == 1)
+        for name in sorted(chosen, key=lambda name: -macs[name])[:retries]:
+            fewer = [other for other in chosen if other != name]
+            if macs[name] and db_with(*fewer) >= goal:
+                chosen = fewer
+        return chosen
+
+    if (most := db_with(*order)) < trials.min_snr:
+        condition = "even with every layer in float"
+        raise DlqError(_failure(trials, with_floats(*order), condition, ranked))
+    for margin in (_FLOAT_MARGIN_DB, MARGIN_DB):
+        chosen = fewest_for(min(trials.min_snr + margin, most))
+        if sum(macs.values()) <= _CHEAP_MACS or any(macs[n] for n in order if n not in chosen):
+            return with_floats(*chosen)
+    raise DlqError(_failure(trials, start, "unless all its weights stay in float", ranked))
 
 
 def _failure(trials: Trials, attempt: Attempt, condition: str, ranked: list[str]) -> str:

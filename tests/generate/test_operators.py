@@ -79,11 +79,10 @@ def test_the_network_holds_every_kernel_and_curve(tmp_path):
     calls = lower(dlq.generate(every_kernel(tmp_path)).graph, ESP32)
     used = {call.kernel for call in calls}
     used |= {call.params["function"]["curve"].name for call in calls if "function" in call.params}
-    assert set(declared) - used == {
-        "dlq_curve_leaky_relu",
-        "dlq_read_real",
-        "dlq_write_real",
-    }  # only a recurrent layer's
+    only_in_quantized_models = {"dlq_curve_compand", "dlq_curve_expand"}
+    only_in_quantized_models |= {"dlq_read_real", "dlq_write_real"}
+    # The last is only ever a recurrent layer's function.
+    assert set(declared) - used == only_in_quantized_models | {"dlq_curve_leaky_relu"}
 
 
 @pytest.mark.parametrize("precision", ["single", "double"])

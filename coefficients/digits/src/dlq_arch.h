@@ -21,6 +21,7 @@
 /* The longest sums that the unrolled loops hold. */
 #define DLQ_NARROW_LENGTH 64
 #define DLQ_WIDE_LENGTH 288
+#define DLQ_PICTURE_LENGTH 28
 
 /* The assembly loads, and never uses, up to this many bytes after its last input. */
 #define DLQ_READ_AHEAD 12
@@ -46,19 +47,38 @@ typedef struct {
     const int16_t *weights;      /* [channel][length], one halfword past a word boundary */
     const dlq_channel *channels; /* followed by one spare entry */
     int16_t *output;
-    int32_t length; /* a multiple of 4; at least 8, but for the long and single loops */
+    int32_t length; /* a multiple of 4; at least 8, but for the four, long and single loops */
     int32_t pixel_count, channel_count;
     int32_t input_step; /* elements between pixels: even, and at most `length` */
     int32_t output_step;
     int32_t low, high;
     int32_t watch;
     int32_t plane_step; /* elements from one channel's inputs to the next's: 0 unless depthwise */
-    int32_t run_length; /* only for the loops that say so */
+    /* The rest is only for the loops that say so. */
+    int32_t run_length;
+    const int16_t *extra_weights; /* one for each channel */
+    const int16_t *shortcut;      /* laid out as the output, but for its step */
+    int32_t shortcut_step;
 } dlq_dots;
 
 /* Halfwords that must be readable around the weights. */
 #define DLQ_WEIGHTS_BEFORE 1
 #define DLQ_WEIGHTS_AFTER 3
+
+/* A run of outputs whose windows are three rows of nine inputs, and lie six inputs apart. With a
+ * negative `output_step` it runs leftwards, and reads each row of a window backwards. A row's first
+ * two inputs share a word. Each channel's weights are for these places of the window:
+ *
+ *     2, 18, 4, none, 10 to 17, 19 to 26, 5 to 8, 3, 0, 1, 9 */
+typedef struct {
+    const int16_t *rows[3];
+    const int16_t *weights; /* [channel][DLQ_PICTURE_LENGTH], word aligned */
+    const dlq_channel *channels;
+    int16_t *output;
+    int32_t pixel_count, channel_count, output_step;
+    int32_t low, high;
+    int32_t watch;
+} dlq_picture_dots;
 
 /* Four channels of a depthwise filter of up to nine taps. */
 typedef struct {
@@ -77,6 +97,8 @@ typedef struct {
     int32_t input_step, output_step; /* elements between pixels; even */
     int32_t low, high;
     int32_t watch;
+    uint32_t padded;      /* a bit for each tap that reads `zeros` at every pixel */
+    const int16_t *zeros; /* one for each channel */
 } dlq_taps;
 
 #define DLQ_INTERLEAVED_ROWS 12
@@ -107,6 +129,26 @@ typedef struct {
     int32_t a_scale, b_scale, shift, low, high, watch;
 } dlq_pairs;
 
+/* One step of `count` units of an LSTM, whose gates i, o, f and c follow one another. A cell's
+ * upper bits are in `upper`, and its lower 15 come from `out` and go to `next`. */
+typedef struct {
+    const uint16_t *gates;
+    int16_t *upper, *out, *next;
+    int32_t count, limit;
+    const uint16_t *sigmoids; /* points at that of 0 */
+} dlq_cells;
+
+/* The same for a GRU. After its gates z and r come the state's sums for the candidate. */
+typedef struct {
+    const uint16_t *gates;
+    const int16_t *state;
+    int16_t *out;
+    const int16_t *given;
+    int32_t count, shift;
+    const uint16_t *sigmoids;
+    int32_t given_scale;
+} dlq_gru_units;
+
 #define DLQ_GROUP 4
 
 typedef struct {
@@ -131,12 +173,18 @@ dlq_sums_loop dlq_sums_c;
  *   _clamp  clamps both ends, and watches neither;
  *   _relu   clamps the low end, and watches the high one in place of its clamp;
  *   _open   watches both ends in place of their clamps.
- * So after a MAC16 loop that returns nonzero, dlq_mend_dots or dlq_mend_taps must run. */
+ * So after a MAC16 loop that returns nonzero, C must write those outputs again. */
 typedef int dlq_dots_loop(const dlq_dots *dots);
+typedef int dlq_picture_loop(const dlq_picture_dots *dots);
 typedef int dlq_taps_loop(const dlq_taps *taps);
 
 /* In the second, any eight neighbouring products must fit 32 bits together. */
 dlq_dots_loop dlq_dots_narrow_c, dlq_dots_eights_c, dlq_dots_wide_c;
+/* These add one more product: the shortcut's value times the extra weight. */
+dlq_dots_loop dlq_dots_shortcut_narrow_c, dlq_dots_shortcut_eights_c, dlq_dots_shortcut_wide_c;
+/* Here a negative result is multiplied by the extra weight over 2^15, before the clamp. */
+dlq_dots_loop dlq_dots_sloped_c;
+dlq_picture_loop dlq_picture_dots_c;
 dlq_taps_loop dlq_taps_narrow_c, dlq_taps_wide_c, dlq_taps_three_c;
 void dlq_interleave_c(const dlq_columns *columns);
 
@@ -156,12 +204,29 @@ dlq_dots_loop dlq_dots_packed_clamp_mac16, dlq_dots_packed_relu_mac16, dlq_dots_
 dlq_dots_loop dlq_dots_narrow_clamp_mac16, dlq_dots_narrow_relu_mac16, dlq_dots_narrow_open_mac16;
 /* For a length up to DLQ_WIDE_LENGTH. */
 dlq_dots_loop dlq_dots_wide_clamp_mac16, dlq_dots_wide_relu_mac16, dlq_dots_wide_open_mac16;
+/* The last two kinds with a shortcut, and with slopes and no clamp. No planes. */
+dlq_dots_loop dlq_dots_shortcut_narrow_clamp_mac16, dlq_dots_shortcut_narrow_relu_mac16,
+    dlq_dots_shortcut_narrow_open_mac16;
+dlq_dots_loop dlq_dots_shortcut_wide_clamp_mac16, dlq_dots_shortcut_wide_relu_mac16,
+    dlq_dots_shortcut_wide_open_mac16;
+dlq_dots_loop dlq_dots_sloped_narrow_open_mac16, dlq_dots_sloped_wide_open_mac16;
 /* For any length, and the best for few pixels. No planes. */
 dlq_dots_loop dlq_dots_long_clamp_mac16, dlq_dots_long_relu_mac16, dlq_dots_long_open_mac16;
 /* For one pixel, and a length up to DLQ_NARROW_LENGTH; narrow, and wide. No planes. */
 dlq_dots_loop dlq_dots_single_clamp_mac16, dlq_dots_single_relu_mac16, dlq_dots_single_open_mac16;
 dlq_dots_loop dlq_dots_single_wide_clamp_mac16, dlq_dots_single_wide_relu_mac16,
     dlq_dots_single_wide_open_mac16;
+/* The same where every output is proved to fit int16, and none is clamped. */
+dlq_dots_loop dlq_dots_single_free_mac16, dlq_dots_single_wide_free_mac16;
+/* Narrow, for a length of 4. No planes. */
+dlq_dots_loop dlq_dots_four_clamp_mac16, dlq_dots_four_relu_mac16, dlq_dots_four_open_mac16;
+
+dlq_picture_loop dlq_rightwards_narrow_clamp_mac16, dlq_rightwards_narrow_relu_mac16,
+    dlq_rightwards_narrow_open_mac16, dlq_rightwards_wide_clamp_mac16,
+    dlq_rightwards_wide_relu_mac16, dlq_rightwards_wide_open_mac16;
+dlq_picture_loop dlq_leftwards_narrow_clamp_mac16, dlq_leftwards_narrow_relu_mac16,
+    dlq_leftwards_narrow_open_mac16, dlq_leftwards_wide_clamp_mac16, dlq_leftwards_wide_relu_mac16,
+    dlq_leftwards_wide_open_mac16;
 
 /* In the narrow ones, each group has one shift. */
 dlq_taps_loop dlq_taps_narrow_clamp_mac16, dlq_taps_narrow_relu_mac16, dlq_taps_narrow_open_mac16;
@@ -181,7 +246,14 @@ int32_t dlq_even_table_xtensa(const int16_t *input, int16_t *output, int32_t cou
 int32_t dlq_stretched_table_xtensa(const int16_t *input, int16_t *output, int32_t count,
                                    const int16_t *values, const void *stretches);
 
-void dlq_mend_dots(dlq_dots_loop *loop, const dlq_dots *dots);
+/* As the functions of dlq_recurrence_q16.c. */
+void dlq_sigmoids_xtensa(int16_t *sums, const int16_t *given, int32_t pairs, int32_t scale,
+                         int32_t given_scale, const uint16_t *sigmoids);
+void dlq_step_cells_xtensa(const dlq_cells *cells);
+void dlq_step_gru_xtensa(const dlq_gru_units *units);
+
+/* The first returns what `in_c`, the loop's portable twin, does. */
+int dlq_mend_dots(dlq_dots_loop *loop, dlq_dots_loop *in_c, const dlq_dots *dots);
 void dlq_mend_taps(dlq_taps_loop *loop, const dlq_taps *taps);
 
 /* One output for each channel, whose `length` inputs lie `input_step` apart. Its weights fill whole

@@ -9,17 +9,28 @@
 extern "C" {
 #endif
 
+struct dlq_conv_q16_params;
+
+/* Runs a convolution's loop on the outputs from (y, x, c) on, where that takes more than a call. */
+typedef int dlq_stage(const struct dlq_conv_q16_params *conv, const dlq_job *job, dlq_dots *dots,
+                      int32_t y, int32_t x, int32_t c);
+/* For blocks whose outputs do not lie in whole, aligned vectors. */
+dlq_stage dlq_stage_outputs;
+/* For a loop that adds the second input, whose `shortcut_channels` may be fewer than the outputs.
+ * And for one with slopes. */
+dlq_stage dlq_stage_shortcut, dlq_stage_slopes;
+
 /* Any convolution or dense layer.
  *
  * With `column` 0 the window is one pixel, and the input is read in place. Otherwise the input
  * rows are interleaved into a strip in scratch, `column` elements for each input column, which
  * makes every window contiguous. Weights are [output][kx][ky][input of the group], with zeros
  * that fill each column and then `length`. Without `channels` they are in blocks, in that order. */
-typedef struct {
+typedef struct dlq_conv_q16_params {
     dlq_window window;
     int32_t groups;
     dlq_dots_loop *loop;
-    int (*stage)(dlq_dots_loop *loop, const dlq_dots *dots); /* dlq_stage_outputs, or NULL */
+    dlq_stage *stage;       /* or NULL */
     const int16_t *weights; /* those of `first_channel`, as the loop takes them */
     const dlq_channel *channels;
     int32_t first_channel, filter_step; /* elements for each channel */
@@ -27,6 +38,8 @@ typedef struct {
     int32_t advance;      /* columns between windows: stride_x if they overlap, else kernel_x */
     int32_t strip_pixels; /* scratch holds (strip_pixels - 1) * advance * column + length */
     int32_t low, high;
+    const int16_t *extra_weights;
+    int32_t shortcut_channels;
 } dlq_conv_q16_params;
 dlq_kernel dlq_conv_q16;
 /* The same with less ado, for one pixel that is read in place, and no `stage`. */
@@ -36,8 +49,17 @@ dlq_kernel dlq_dense_q16;
  * `column` elements, with the first pixel at element `advance` and zeros around. */
 dlq_kernel dlq_conv_rows_q16;
 
-/* Runs a loop over blocks whose outputs do not lie in whole, aligned vectors. */
-int dlq_stage_outputs(dlq_dots_loop *loop, const dlq_dots *dots);
+/* 3x3 with a stride of 2 along x, on three channels and an even width. At most one column is
+ * padding. Scratch holds 34 + 6 * `padded_pixels` elements. */
+typedef struct {
+    dlq_window window;
+    dlq_picture_loop *loop;
+    const int16_t *weights;
+    const dlq_channel *channels;
+    int32_t padded_pixels; /* in one run, where a row of the input is missing */
+    int32_t low, high;
+} dlq_picture_q16_params;
+dlq_kernel dlq_picture_q16;
 
 /* A strip is filled in `count` passes, each of `columns` input columns that lie `step` apart.
  * Windows that overlap share their columns. Others are gathered a kernel column at a time. */
@@ -73,14 +95,20 @@ void dlq_widen_filters(const dlq_conv_bytes_q16_params *layer, dlq_range channel
 /* `scales` has a vector of each for each group, and then its block's tail. */
 void dlq_widen_blocks(const dlq_conv_bytes_q16_params *layer, dlq_range channels, int16_t *to);
 
+typedef struct {
+    int32_t bias;
+    int16_t multiplier;
+    int8_t zero;
+    uint8_t shift;
+} dlq_byte_channel;
+
 /* A dense layer that uses each 8-bit weight too seldom to widen it. The sum of (byte - zero) *
  * input must fit 32 bits, and is then multiplied as a weight would be. Scratch holds `length`
  * inputs. */
 typedef struct {
     dlq_window window;
     const int8_t *bytes; /* [output][length], and a spare word */
-    const int16_t *scales;
-    const dlq_channel *channels;
+    const dlq_byte_channel *channels;
     int32_t length, low, high;
 } dlq_dense_bytes_q16_params;
 dlq_kernel dlq_dense_bytes_q16;
@@ -125,6 +153,7 @@ typedef struct {
     dlq_reduce_kind kind;
     int32_t count, channels;
     int32_t multiplier, shift; /* for sums */
+    int32_t fits_lanes;        /* they suit dlq_scaled_sums_pie */
 } dlq_reduce_q16_params;
 dlq_kernel dlq_reduce_q16;
 
@@ -143,6 +172,7 @@ dlq_kernel dlq_prelu_q16, dlq_affine_q16; /* the second reads no negative scale 
 
 /* The same on a multiple of 8 channels. */
 typedef struct {
+    dlq_lines_loop *loop;
     const int16_t *blocks;
     int32_t channels, low, high;
 } dlq_affine_lanes_q16_params;

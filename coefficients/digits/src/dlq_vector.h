@@ -25,7 +25,7 @@ extern "C" {
 /* Loops over blocks take a dlq_dots whose `weights` are blocks, whose `length`, `channel_count`
  * and `output_step` are multiples of 8, and which has no `channels`. A block's first two vectors
  * of weights come last. These loops saturate, so none needs to run again. */
-dlq_dots_loop dlq_blocks_c;
+dlq_dots_loop dlq_blocks_c, dlq_blocks_shortcut_c;
 
 /* The same for a window in rows: runs of `run_length` inputs that lie `plane_step` apart.
  * `length` counts them all and one weight of zero, and is even. */
@@ -60,7 +60,8 @@ typedef struct {
     int32_t low, high, watch;
 } dlq_lines;
 
-int dlq_lines_c(const dlq_lines *lines);
+typedef int dlq_lines_loop(const dlq_lines *lines);
+dlq_lines_loop dlq_lines_c;
 
 /* Widens `count` vectors of bytes to ((byte - zero) * multiplier) >> 7. `bytes` is 8-byte aligned,
  * and `scales` is a vector of multipliers and one of zeros. */
@@ -75,6 +76,15 @@ dlq_dots_loop dlq_blocks_32_clamp_pie, dlq_blocks_32_relu_pie, dlq_blocks_32_ope
 dlq_dots_loop dlq_blocks_40_clamp_pie, dlq_blocks_40_relu_pie, dlq_blocks_40_open_pie;
 dlq_dots_loop dlq_blocks_48_clamp_pie, dlq_blocks_48_relu_pie, dlq_blocks_48_open_pie;
 dlq_dots_loop dlq_blocks_long_clamp_pie, dlq_blocks_long_relu_pie, dlq_blocks_long_open_pie;
+/* The same with a shortcut, whose step is a multiple of 8 too. */
+dlq_dots_loop dlq_blocks_shortcut_16_clamp_pie, dlq_blocks_shortcut_16_relu_pie,
+    dlq_blocks_shortcut_16_open_pie;
+dlq_dots_loop dlq_blocks_shortcut_24_clamp_pie, dlq_blocks_shortcut_24_relu_pie,
+    dlq_blocks_shortcut_24_open_pie;
+dlq_dots_loop dlq_blocks_shortcut_32_clamp_pie, dlq_blocks_shortcut_32_relu_pie,
+    dlq_blocks_shortcut_32_open_pie;
+dlq_dots_loop dlq_blocks_shortcut_long_clamp_pie, dlq_blocks_shortcut_long_relu_pie,
+    dlq_blocks_shortcut_long_open_pie;
 /* For any length, step and even address of the input. */
 dlq_dots_loop dlq_blocks_unaligned_clamp_pie, dlq_blocks_unaligned_relu_pie,
     dlq_blocks_unaligned_open_pie;
@@ -93,7 +103,8 @@ dlq_windows_loop dlq_windows_5x5_clamp_pie, dlq_windows_5x5_relu_pie, dlq_window
 dlq_windows_loop dlq_windows_pie;
 dlq_windows_loop dlq_patches_clamp_pie, dlq_patches_relu_pie, dlq_patches_open_pie;
 
-int dlq_lines_pie(const dlq_lines *lines);
+/* The second is for two scales that are the same. */
+dlq_lines_loop dlq_bent_lines_pie, dlq_straight_lines_pie;
 void dlq_widen_lanes_pie(const uint8_t *bytes, const int16_t *scales, int32_t count, int16_t *to);
 
 /* The loops below need no constants in blocks. Kernels use them wherever the data is aligned. */
@@ -101,9 +112,23 @@ void dlq_widen_lanes_pie(const uint8_t *bytes, const int16_t *scales, int32_t co
 /* For groups of 8, and a shift below 30. They return the watched ends that were reached. */
 int dlq_add_pie(const dlq_pairs *pairs);
 int dlq_multiply_pie(const dlq_pairs *pairs);
+void dlq_slopes_pie(const dlq_pairs *pairs);
 
 /* The largest of five inputs, for each channel of a run of pixels. */
 void dlq_maxima_pie(const dlq_maxima *maxima);
+
+/* Reduces `count` vectors that lie `step` elements apart, for each group. */
+typedef struct {
+    const int16_t *input;
+    int16_t *output;
+    int32_t group_count, count, step, shift;
+    int16_t factors[3];
+} dlq_reduction;
+
+/* (sum * factors[0] + factors[1] * factors[2]) >> shift, which must fit 40 bits before the shift.
+ */
+void dlq_scaled_sums_pie(const dlq_reduction *reduction);
+void dlq_highest_pie(const dlq_reduction *reduction);
 
 /* Sums `count` vectors, `step` elements apart. Each half of `sums` gets four lanes of 5 bytes. */
 void dlq_sum_lanes_pie(const int16_t *input, int32_t count, int32_t step, uint8_t sums[2][32]);

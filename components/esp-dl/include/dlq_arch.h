@@ -47,7 +47,7 @@ typedef struct {
     const int16_t *weights;      /* [channel][length], one halfword past a word boundary */
     const dlq_channel *channels; /* followed by one spare entry */
     int16_t *output;
-    int32_t length; /* a multiple of 4; at least 8, but for the long and single loops */
+    int32_t length; /* a multiple of 4; at least 8, but for the four, long and single loops */
     int32_t pixel_count, channel_count;
     int32_t input_step; /* elements between pixels: even, and at most `length` */
     int32_t output_step;
@@ -129,6 +129,26 @@ typedef struct {
     int32_t a_scale, b_scale, shift, low, high, watch;
 } dlq_pairs;
 
+/* One step of `count` units of an LSTM, whose gates i, o, f and c follow one another. A cell's
+ * upper bits are in `upper`, and its lower 15 come from `out` and go to `next`. */
+typedef struct {
+    const uint16_t *gates;
+    int16_t *upper, *out, *next;
+    int32_t count, limit;
+    const uint16_t *sigmoids; /* points at that of 0 */
+} dlq_cells;
+
+/* The same for a GRU. After its gates z and r come the state's sums for the candidate. */
+typedef struct {
+    const uint16_t *gates;
+    const int16_t *state;
+    int16_t *out;
+    const int16_t *given;
+    int32_t count, shift;
+    const uint16_t *sigmoids;
+    int32_t given_scale;
+} dlq_gru_units;
+
 #define DLQ_GROUP 4
 
 typedef struct {
@@ -196,6 +216,10 @@ dlq_dots_loop dlq_dots_long_clamp_mac16, dlq_dots_long_relu_mac16, dlq_dots_long
 dlq_dots_loop dlq_dots_single_clamp_mac16, dlq_dots_single_relu_mac16, dlq_dots_single_open_mac16;
 dlq_dots_loop dlq_dots_single_wide_clamp_mac16, dlq_dots_single_wide_relu_mac16,
     dlq_dots_single_wide_open_mac16;
+/* The same where every output is proved to fit int16, and none is clamped. */
+dlq_dots_loop dlq_dots_single_free_mac16, dlq_dots_single_wide_free_mac16;
+/* Narrow, for a length of 4. No planes. */
+dlq_dots_loop dlq_dots_four_clamp_mac16, dlq_dots_four_relu_mac16, dlq_dots_four_open_mac16;
 
 dlq_picture_loop dlq_rightwards_narrow_clamp_mac16, dlq_rightwards_narrow_relu_mac16,
     dlq_rightwards_narrow_open_mac16, dlq_rightwards_wide_clamp_mac16,
@@ -221,6 +245,12 @@ int32_t dlq_even_table_xtensa(const int16_t *input, int16_t *output, int32_t cou
                               const int16_t *values, int32_t shift);
 int32_t dlq_stretched_table_xtensa(const int16_t *input, int16_t *output, int32_t count,
                                    const int16_t *values, const void *stretches);
+
+/* As the functions of dlq_recurrence_q16.c. */
+void dlq_sigmoids_xtensa(int16_t *sums, const int16_t *given, int32_t pairs, int32_t scale,
+                         int32_t given_scale, const uint16_t *sigmoids);
+void dlq_step_cells_xtensa(const dlq_cells *cells);
+void dlq_step_gru_xtensa(const dlq_gru_units *units);
 
 /* The first returns what `in_c`, the loop's portable twin, does. */
 int dlq_mend_dots(dlq_dots_loop *loop, dlq_dots_loop *in_c, const dlq_dots *dots);

@@ -95,14 +95,20 @@ void dlq_widen_filters(const dlq_conv_bytes_q16_params *layer, dlq_range channel
 /* `scales` has a vector of each for each group, and then its block's tail. */
 void dlq_widen_blocks(const dlq_conv_bytes_q16_params *layer, dlq_range channels, int16_t *to);
 
+typedef struct {
+    int32_t bias;
+    int16_t multiplier;
+    int8_t zero;
+    uint8_t shift;
+} dlq_byte_channel;
+
 /* A dense layer that uses each 8-bit weight too seldom to widen it. The sum of (byte - zero) *
  * input must fit 32 bits, and is then multiplied as a weight would be. Scratch holds `length`
  * inputs. */
 typedef struct {
     dlq_window window;
     const int8_t *bytes; /* [output][length], and a spare word */
-    const int16_t *scales;
-    const dlq_channel *channels;
+    const dlq_byte_channel *channels;
     int32_t length, low, high;
 } dlq_dense_bytes_q16_params;
 dlq_kernel dlq_dense_bytes_q16;
@@ -147,6 +153,7 @@ typedef struct {
     dlq_reduce_kind kind;
     int32_t count, channels;
     int32_t multiplier, shift; /* for sums */
+    int32_t fits_lanes;        /* they suit dlq_scaled_sums_pie */
 } dlq_reduce_q16_params;
 dlq_kernel dlq_reduce_q16;
 
@@ -165,6 +172,7 @@ dlq_kernel dlq_prelu_q16, dlq_affine_q16; /* the second reads no negative scale 
 
 /* The same on a multiple of 8 channels. */
 typedef struct {
+    dlq_lines_loop *loop;
     const int16_t *blocks;
     int32_t channels, low, high;
 } dlq_affine_lanes_q16_params;

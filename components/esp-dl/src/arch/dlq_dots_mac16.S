@@ -283,6 +283,69 @@ dots_over_pixels dlq_dots_shortcut_wide_open_mac16, OPEN, wide=1, extra=SHORTCUT
 dots_over_pixels dlq_dots_sloped_narrow_open_mac16, OPEN, wide=0, extra=SLOPES
 dots_over_pixels dlq_dots_sloped_wide_open_mac16, OPEN, wide=1, extra=SLOPES
 
+/* A sum of four products keeps its weights in registers. */
+
+#define w_middle a10
+#define w_last a5
+
+.macro two_of_four
+    mula.da.lh m0, w_first
+    mula.da.hl.ldinc m0, x, m0, w_middle
+.endm
+
+.macro dots_of_four name, form
+function \name, 32
+    l32i out_step, dots, OUTPUT_STEP
+    l32i x_skip, dots, INPUT_STEP
+    l32i channel, dots, CHANNELS
+    l32i sum, dots, CHANNEL_COUNT
+    l32i w, dots, WEIGHTS
+    l32i out, dots, OUTPUT
+    load_limits \form, low, high, dots, LOW
+    slli out_step, out_step, 1
+    addi x_skip, x_skip, -4
+    slli x_skip, x_skip, 1
+    addx8 sum, sum, channel
+    s32i sum, sp, 4
+    sub out, out, out_step
+    addi w, w, -2
+1:  l32i x, dots, INPUT
+    l16si top, channel, SHIFT
+    l32i bias_low, channel, BIAS_LOW
+    addi x, x, -4
+    ldinc m0, x
+    ldinc m1, x
+    l32i w_first, w, 0
+    l32i w_middle, w, 4
+    l32i w_last, w, 8
+    ssr top
+    l32i top, dots, PIXEL_COUNT
+    wsr.acclo bias_low
+    addi sum, out, 2
+    s32i sum, sp, 8
+    add x, x, x_skip
+    two_of_four
+    loop top, 2f
+    mula.da.lh m1, w_middle
+    mula.da.hl.ldinc m1, x, m1, w_last
+    mov sum, bias_low
+    add x, x, x_skip
+    xsr.acclo sum
+    two_of_four
+    add out, out, out_step
+    store_output \form, 0, sum, top, low, high, out, 0
+2:  l32i sum, sp, 4
+    l32i out, sp, 8
+    addi channel, channel, CHANNEL_BYTES
+    addi w, w, 8
+    bne channel, sum, 1b
+    leave_watching \form, low, high
+.endm
+
+dots_of_four dlq_dots_four_clamp_mac16, CLAMP
+dots_of_four dlq_dots_four_relu_mac16, RELU
+dots_of_four dlq_dots_four_open_mac16, OPEN
+
 /* One pixel at a time, over all channels, whose weights follow one another without a gap. */
 
 #define x_start a5
@@ -427,6 +490,8 @@ dots_of_one_pixel dlq_dots_single_open_mac16, OPEN, wide=0
 dots_of_one_pixel dlq_dots_single_wide_clamp_mac16, CLAMP, wide=1
 dots_of_one_pixel dlq_dots_single_wide_relu_mac16, RELU, wide=1
 dots_of_one_pixel dlq_dots_single_wide_open_mac16, OPEN, wide=1
+dots_of_one_pixel dlq_dots_single_free_mac16, UNCLAMPED, wide=0
+dots_of_one_pixel dlq_dots_single_wide_free_mac16, UNCLAMPED, wide=1
 
 /* int64_t dlq_dot_mac16(even, odd, length). 256 products cannot wrap the 40 bits. */
 

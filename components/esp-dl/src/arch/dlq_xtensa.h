@@ -34,6 +34,7 @@
 #define CLAMP 0
 #define RELU 1
 #define OPEN 2
+#define UNCLAMPED 3 /* for outputs that always fit */
 
 /* `low` and `high` each hold a limit, or else the most extreme output so far. */
 .macro load_limits form, low, high, from, offset
@@ -61,7 +62,7 @@
 .macro take_low_end form, sum, low
 .if \form == OPEN
     min \low, \low, \sum
-.else
+.elseif \form != UNCLAMPED
     max \sum, \sum, \low
 .endif
 .endm
@@ -72,7 +73,7 @@
     take_low_end \form, \sum, \low
 .if \form == CLAMP
     min \sum, \sum, \high
-.else
+.elseif \form != UNCLAMPED
     max \high, \high, \sum
 .endif
 .endm
@@ -89,7 +90,7 @@
     xor \low, \low, a2
     max \high, \high, \low
 .endif
-.if \form == CLAMP
+.if \form == CLAMP || \form == UNCLAMPED
     movi a2, 0
 .else
     addmi \high, \high, -32768

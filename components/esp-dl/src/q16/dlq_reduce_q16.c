@@ -9,6 +9,22 @@ static inline int16_t scaled(const dlq_reduce_q16_params *reduce, int64_t total)
                           INT16_MIN, INT16_MAX);
 }
 
+/* The same without a 64-bit product, which costs more than a short sum. The multiplier has up to 20
+ * bits, so the total is taken 11 bits at a time. */
+static inline int16_t scaled_in_parts(const dlq_reduce_q16_params *reduce, int32_t total)
+{
+    enum { BITS = 11, MASK = (1 << BITS) - 1, FAR = 1 << 18 };
+    int32_t shift = reduce->shift;
+    if (DLQ_UNLIKELY(shift <= BITS || shift > 50)) return scaled(reduce, total);
+    uint32_t multiplier = (uint32_t)reduce->multiplier, low = (total & MASK) * multiplier;
+    uint32_t middle = (total >> BITS & MASK) * multiplier + (low >> BITS);
+    int32_t top = (total >> 2 * BITS) * reduce->multiplier + (int32_t)(middle >> BITS);
+    if (shift > 2 * BITS)
+        return dlq_clamp(dlq_round_shift(top, shift - 2 * BITS), INT16_MIN, INT16_MAX);
+    top = dlq_min(dlq_max(top, -FAR), FAR) * (1 << BITS) + (int32_t)(middle & MASK);
+    return dlq_clamp(dlq_round_shift(top, shift - BITS), INT16_MIN, INT16_MAX);
+}
+
 static inline int64_t sum_one(const dlq_reduce_q16_params *reduce, const int16_t *in)
 {
     int64_t total = 0;
@@ -44,9 +60,13 @@ static inline void sum_pixel(const dlq_reduce_q16_params *reduce, const int16_t 
     int32_t c = channels.begin, sums[DLQ_LANES];
     for (; reduce->count <= LONGEST_32_BIT_SUM && c + DLQ_LANES <= channels.end; c += DLQ_LANES) {
         dlq_sum_eight(in + c, reduce->count, reduce->channels, sums);
-        for (int i = 0; i < DLQ_LANES; i++) out[c + i] = scaled(reduce, sums[i]);
+        for (int i = 0; i < DLQ_LANES; i++) out[c + i] = scaled_in_parts(reduce, sums[i]);
     }
-    for (; c < channels.end; c++) out[c] = scaled(reduce, sum_one(reduce, in + c));
+    for (; c < channels.end; c++) {
+        int64_t total = sum_one(reduce, in + c);
+        out[c] = total == (int32_t)total ? scaled_in_parts(reduce, (int32_t)total)
+                                         : scaled(reduce, total);
+    }
 }
 
 DLQ_INLINE void find_maxima(const dlq_reduce_q16_params *reduce, const int16_t *in, int16_t *out,
@@ -77,6 +97,28 @@ static inline int16_t place_of_maximum(const dlq_reduce_q16_params *reduce, cons
     return (int16_t)at;
 }
 
+/* Returns whether the vector unit could take the whole of a pixel. */
+static inline int on_vectors(const dlq_reduce_q16_params *reduce, const int16_t *in,
+                             dlq_range channels, int16_t *out)
+{
+#ifdef DLQ_HAVE_PIE
+    in += channels.begin, out += channels.begin;
+    int32_t count = channels.end - channels.begin, shift = reduce->shift;
+    if (((uintptr_t)in | (uintptr_t)out | (uintptr_t)(2 * (reduce->channels | count))) % 16)
+        return 0;
+    dlq_reduction run = {in, out, count / DLQ_LANES, reduce->count, reduce->channels, shift, {0}};
+    if (reduce->kind == DLQ_MAX) return dlq_highest_pie(&run), 1;
+    if (reduce->kind != DLQ_SUM || !reduce->fits_lanes) return 0;
+    run.factors[0] = (int16_t)reduce->multiplier;
+    run.factors[1] = (int16_t)(1 << shift / 2),
+    run.factors[2] = (int16_t)dlq_half(shift - shift / 2);
+    return dlq_scaled_sums_pie(&run), 1;
+#else
+    (void)reduce, (void)in, (void)channels, (void)out;
+    return 0;
+#endif
+}
+
 dlq_status dlq_reduce_q16(const void *params, const dlq_job *job)
 {
     const dlq_reduce_q16_params reduce = *(const dlq_reduce_q16_params *)params;
@@ -85,6 +127,7 @@ dlq_status dlq_reduce_q16(const void *params, const dlq_job *job)
             const int16_t *in =
                 (const int16_t *)dlq_row(&job->in[0], y) + x * reduce.count * reduce.channels;
             int16_t *out = (int16_t *)dlq_row(&job->out, y) + x * reduce.channels;
+            if (on_vectors(&reduce, in, job->c, out)) continue;
             if (reduce.kind == DLQ_SUM)
                 sum_pixel(&reduce, in, job->c, out);
             else if (reduce.kind == DLQ_MAX)

@@ -18,6 +18,9 @@
 #define OUTPUT_STEP 32
 #define LOW 36
 #define WATCH 44
+#define EXTRA_WEIGHTS 56
+#define SHORTCUT 60
+#define SHORTCUT_STEP 64
 
 #define unit_at a0
 #define dots a2
@@ -55,14 +58,43 @@ function \name, 64
     addi w, w, -32
 .endm
 
+/* A loop with a shortcut keeps two of those in its frame, and reads `unit` only once. */
+#define extra_weights unit_at
+#define shortcut last_start
+#define shortcut_step x_start
+#define LAST_START 8
+#define X_START 12
+#define NEXT_SHORTCUT 32
+
+.macro begin_aligned name, form, has_shortcut
+.set shortcuts, \has_shortcut
+    begin \name, \form
+    ee.vldbc.16 unit, unit_at
+    ee.zero.q outputs
+.if shortcuts
+    s32i last_start, sp, LAST_START
+    s32i x_start, sp, X_START
+    l32i shortcut_step, dots, SHORTCUT_STEP
+    l32i shortcut, dots, SHORTCUT
+    l32i extra_weights, dots, EXTRA_WEIGHTS
+    slli shortcut_step, shortcut_step, 1
+.endif
+.endm
+
 /* Here w is two vectors before a block. It ends at the block's low bias. */
-.macro begin_group
+.macro begin_group shortcuts=0
     sub w, w, rewind
     ee.vld.128.ip even, w, 16
     ee.vld.128.ip odd, w, 32
     l16ui shift, w, 16
     ee.vld.128.ip bias_high, w, -16
+.if \shortcuts
+    addi x, shortcut, 16
+    s32i x, sp, NEXT_SHORTCUT
+    l32i x, sp, X_START
+.else
     mov x, x_start
+.endif
     mov out, out_start
     addi out_start, out_start, 16
 .endm
@@ -74,7 +106,14 @@ function \name, 64
 
 .macro end_pixel form, watches_done
     steps 0, 1, 2, 3, 4, 5, 6, 7
+.if shortcuts
+    ee.vld.128.xp outputs, shortcut, shortcut_step
+    ee.vld.128.ip inputs, extra_weights, 0
+.endif
     add x, x, x_skip /* where the shift would stall */
+.if shortcuts
+    ee.vmulas.s16.qacc outputs, inputs
+.endif
     ee.srcmb.s16.qacc outputs, shift, 0
     begin_pixel
     clamp_outputs \form, outputs
@@ -84,18 +123,24 @@ function \name, 64
 
 .macro end_aligned form
     sub w, w, rewind
+.if shortcuts
+    l32i x, sp, LAST_START
+    l32i shortcut, sp, NEXT_SHORTCUT
+    addi extra_weights, extra_weights, 16
+    addi w, w, 16
+    bne out_start, x, 1b
+.else
     addi w, w, 16
     bne out_start, last_start, 1b
+.endif
     watch_outputs \form, outputs
     leave_watching_lanes \form, dots, WATCH
 .endm
 
 /* The hardware loop runs over pixels. */
-.macro short_blocks name, form, length
-    begin \name, \form
-    ee.vldbc.16 unit, unit_at
-    ee.zero.q outputs
-1:  begin_group
+.macro short_blocks name, form, length, has_shortcut=0
+    begin_aligned \name, \form, \has_shortcut
+1:  begin_group shortcuts
     begin_pixel
     loop pixels, 2f
 .set number, 0
@@ -108,13 +153,11 @@ function \name, 64
 .endm
 
 /* The hardware loop runs over the sum, of 16 terms or more. */
-.macro long_blocks name, form
-    begin \name, \form
-    ee.vldbc.16 unit, unit_at
-    ee.zero.q outputs
+.macro long_blocks name, form, has_shortcut=0
+    begin_aligned \name, \form, \has_shortcut
     mull pixels, pixels, out_step
     addi chunks, chunks, -1
-1:  begin_group
+1:  begin_group shortcuts
     begin_pixel
     add out_end, out, pixels
 2:  loop chunks, 3f
@@ -257,6 +300,18 @@ short_blocks dlq_blocks_48_open_pie, OPEN, 48
 long_blocks dlq_blocks_long_clamp_pie, CLAMP
 long_blocks dlq_blocks_long_relu_pie, RELU
 long_blocks dlq_blocks_long_open_pie, OPEN
+short_blocks dlq_blocks_shortcut_16_clamp_pie, CLAMP, 16, has_shortcut=1
+short_blocks dlq_blocks_shortcut_16_relu_pie, RELU, 16, has_shortcut=1
+short_blocks dlq_blocks_shortcut_16_open_pie, OPEN, 16, has_shortcut=1
+short_blocks dlq_blocks_shortcut_24_clamp_pie, CLAMP, 24, has_shortcut=1
+short_blocks dlq_blocks_shortcut_24_relu_pie, RELU, 24, has_shortcut=1
+short_blocks dlq_blocks_shortcut_24_open_pie, OPEN, 24, has_shortcut=1
+short_blocks dlq_blocks_shortcut_32_clamp_pie, CLAMP, 32, has_shortcut=1
+short_blocks dlq_blocks_shortcut_32_relu_pie, RELU, 32, has_shortcut=1
+short_blocks dlq_blocks_shortcut_32_open_pie, OPEN, 32, has_shortcut=1
+long_blocks dlq_blocks_shortcut_long_clamp_pie, CLAMP, has_shortcut=1
+long_blocks dlq_blocks_shortcut_long_relu_pie, RELU, has_shortcut=1
+long_blocks dlq_blocks_shortcut_long_open_pie, OPEN, has_shortcut=1
 unaligned_blocks dlq_blocks_unaligned_clamp_pie, CLAMP
 unaligned_blocks dlq_blocks_unaligned_relu_pie, RELU
 unaligned_blocks dlq_blocks_unaligned_open_pie, OPEN

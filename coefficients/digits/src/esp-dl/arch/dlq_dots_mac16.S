@@ -20,6 +20,9 @@
 #define OUTPUT_STEP 32
 #define LOW 36
 #define PLANE_STEP 48
+#define EXTRA_WEIGHTS 56
+#define SHORTCUT 60
+#define SHORTCUT_STEP 64
 #define BIAS_LOW 0
 #define BIAS_HIGH 4
 #define SHIFT 6
@@ -63,14 +66,73 @@
 #define NEXT_OUTPUT 12
 #define CHANNELS_END 16
 #define PLANE 20
+#define SAVED_CHANNEL 24
+#define SAVED_DOTS 28
+#define NEXT_EXTRA 32
+#define NEXT_SHORTCUT 36
+#define SHORTCUT_BYTES 40
+
+/* What a loop does beside its sums. Over the pixels, these take the place of two pointers. */
+#define NOTHING 0
+#define SLOPES 1
+#define SHORTCUTS 2
+#define extra_weight channel
+#define shortcut dots
 
 .macro first_two_products
     mula.da.lh.ldinc m2, w, m0, w_first
     product1
 .endm
 
-.macro dots_over_pixels name, form, longest, wide, packed
-function \name, 48
+.macro begin_extras extra
+    l32i x, dots, EXTRA_WEIGHTS
+.if \extra == SHORTCUTS
+    l32i top, dots, SHORTCUT_STEP
+    l32i sum, dots, SHORTCUT
+    s32i dots, sp, SAVED_DOTS
+    slli top, top, 1
+    s32i top, sp, SHORTCUT_BYTES
+    sub sum, sum, top
+    s32i sum, sp, NEXT_SHORTCUT
+.endif
+    s32i x, sp, NEXT_EXTRA
+.endm
+
+.macro load_extras extra, wide
+    l32i top, sp, NEXT_EXTRA
+    s32i channel, sp, SAVED_CHANNEL
+.if \extra == SHORTCUTS
+    l32i shortcut, sp, NEXT_SHORTCUT
+.if !\wide
+    l32i bias_high, sp, SHORTCUT_BYTES /* a narrow sum leaves that register free */
+.endif
+.endif
+    l16si extra_weight, top, 0
+    addi top, top, 2
+    s32i top, sp, NEXT_EXTRA
+.if \extra == SHORTCUTS
+    addi top, shortcut, 2
+    s32i top, sp, NEXT_SHORTCUT
+.endif
+.endm
+
+/* The product is exact while the value fits int16, and that is watched. */
+.macro store_sloped wide
+    shift_output \wide, sum, top
+    mull top, sum, extra_weight
+    min low, low, sum
+    max high, high, sum
+    addmi top, top, 1 << 14
+    srai top, top, 15
+    movltz sum, top, sum
+    s16i sum, out, 0
+.endm
+
+.macro dots_over_pixels name, form, wide, packed=0, extra=NOTHING
+function \name, 64
+.if \extra
+    begin_extras \extra
+.endif
     l32i top, dots, LENGTH
     l32i sum, dots, PIXEL_COUNT
     l32i out_step, dots, OUTPUT_STEP
@@ -103,21 +165,35 @@ function \name, 48
     j .L\name\()_channel
 
     .balign 4
-.rept \longest / 4 - 2
+.rept (DLQ_NARROW_LENGTH * !\wide + DLQ_WIDE_LENGTH * \wide) / 4 - 2
     product2
     product3
     product0
     product1
 .endr
 .L\name\()_last_eight:
+.if \extra == SHORTCUTS && \wide
+    l32i top, sp, SHORTCUT_BYTES
+.endif
     product2
     product3
+.if \extra == SHORTCUTS
+.if \wide
+    add shortcut, shortcut, top
+.else
+    add shortcut, shortcut, bias_high
+.endif
+    l16si top, shortcut, 0
+.endif
     product0
 .if !\packed
     add x, x, x_skip
 .endif
     product1
     mov w, w_start
+.if \extra == SHORTCUTS
+    mula.aa.ll top, extra_weight
+.endif
     product2
     product3
     /* The readout waits two cycles before and two after; other work fills them. */
@@ -129,9 +205,19 @@ function \name, 48
 .endif
     xsr.acclo sum
     first_two_products
+.if \extra == SLOPES
+    store_sloped \wide
+.else
     store_output \form, \wide, sum, top, low, high, out, 0
+.endif
 
 .L\name\()_next_channel:
+.if \extra == SHORTCUTS
+    l32i dots, sp, SAVED_DOTS
+.endif
+.if \extra
+    l32i channel, sp, SAVED_CHANNEL
+.endif
     l32i sum, sp, CHANNELS_END
     l32i top, dots, LENGTH
     addi channel, channel, CHANNEL_BYTES
@@ -164,6 +250,9 @@ function \name, 48
     l32i sum, sp, PASSES
     addi top, out, 2
     s32i top, sp, NEXT_OUTPUT
+.if \extra
+    load_extras \extra, \wide
+.endif
     l32i top, sp, LOOP_START
     wsr.acclo bias_low
 .if \wide
@@ -176,15 +265,86 @@ function \name, 48
     leave_watching \form, low, high
 .endm
 
-dots_over_pixels dlq_dots_packed_clamp_mac16, CLAMP, DLQ_NARROW_LENGTH, wide=0, packed=1
-dots_over_pixels dlq_dots_packed_relu_mac16, RELU, DLQ_NARROW_LENGTH, wide=0, packed=1
-dots_over_pixels dlq_dots_packed_open_mac16, OPEN, DLQ_NARROW_LENGTH, wide=0, packed=1
-dots_over_pixels dlq_dots_narrow_clamp_mac16, CLAMP, DLQ_NARROW_LENGTH, wide=0, packed=0
-dots_over_pixels dlq_dots_narrow_relu_mac16, RELU, DLQ_NARROW_LENGTH, wide=0, packed=0
-dots_over_pixels dlq_dots_narrow_open_mac16, OPEN, DLQ_NARROW_LENGTH, wide=0, packed=0
-dots_over_pixels dlq_dots_wide_clamp_mac16, CLAMP, DLQ_WIDE_LENGTH, wide=1, packed=0
-dots_over_pixels dlq_dots_wide_relu_mac16, RELU, DLQ_WIDE_LENGTH, wide=1, packed=0
-dots_over_pixels dlq_dots_wide_open_mac16, OPEN, DLQ_WIDE_LENGTH, wide=1, packed=0
+dots_over_pixels dlq_dots_packed_clamp_mac16, CLAMP, wide=0, packed=1
+dots_over_pixels dlq_dots_packed_relu_mac16, RELU, wide=0, packed=1
+dots_over_pixels dlq_dots_packed_open_mac16, OPEN, wide=0, packed=1
+dots_over_pixels dlq_dots_narrow_clamp_mac16, CLAMP, wide=0
+dots_over_pixels dlq_dots_narrow_relu_mac16, RELU, wide=0
+dots_over_pixels dlq_dots_narrow_open_mac16, OPEN, wide=0
+dots_over_pixels dlq_dots_wide_clamp_mac16, CLAMP, wide=1
+dots_over_pixels dlq_dots_wide_relu_mac16, RELU, wide=1
+dots_over_pixels dlq_dots_wide_open_mac16, OPEN, wide=1
+dots_over_pixels dlq_dots_shortcut_narrow_clamp_mac16, CLAMP, wide=0, extra=SHORTCUTS
+dots_over_pixels dlq_dots_shortcut_narrow_relu_mac16, RELU, wide=0, extra=SHORTCUTS
+dots_over_pixels dlq_dots_shortcut_narrow_open_mac16, OPEN, wide=0, extra=SHORTCUTS
+dots_over_pixels dlq_dots_shortcut_wide_clamp_mac16, CLAMP, wide=1, extra=SHORTCUTS
+dots_over_pixels dlq_dots_shortcut_wide_relu_mac16, RELU, wide=1, extra=SHORTCUTS
+dots_over_pixels dlq_dots_shortcut_wide_open_mac16, OPEN, wide=1, extra=SHORTCUTS
+dots_over_pixels dlq_dots_sloped_narrow_open_mac16, OPEN, wide=0, extra=SLOPES
+dots_over_pixels dlq_dots_sloped_wide_open_mac16, OPEN, wide=1, extra=SLOPES
+
+/* A sum of four products keeps its weights in registers. */
+
+#define w_middle a10
+#define w_last a5
+
+.macro two_of_four
+    mula.da.lh m0, w_first
+    mula.da.hl.ldinc m0, x, m0, w_middle
+.endm
+
+.macro dots_of_four name, form
+function \name, 32
+    l32i out_step, dots, OUTPUT_STEP
+    l32i x_skip, dots, INPUT_STEP
+    l32i channel, dots, CHANNELS
+    l32i sum, dots, CHANNEL_COUNT
+    l32i w, dots, WEIGHTS
+    l32i out, dots, OUTPUT
+    load_limits \form, low, high, dots, LOW
+    slli out_step, out_step, 1
+    addi x_skip, x_skip, -4
+    slli x_skip, x_skip, 1
+    addx8 sum, sum, channel
+    s32i sum, sp, 4
+    sub out, out, out_step
+    addi w, w, -2
+1:  l32i x, dots, INPUT
+    l16si top, channel, SHIFT
+    l32i bias_low, channel, BIAS_LOW
+    addi x, x, -4
+    ldinc m0, x
+    ldinc m1, x
+    l32i w_first, w, 0
+    l32i w_middle, w, 4
+    l32i w_last, w, 8
+    ssr top
+    l32i top, dots, PIXEL_COUNT
+    wsr.acclo bias_low
+    addi sum, out, 2
+    s32i sum, sp, 8
+    add x, x, x_skip
+    two_of_four
+    loop top, 2f
+    mula.da.lh m1, w_middle
+    mula.da.hl.ldinc m1, x, m1, w_last
+    mov sum, bias_low
+    add x, x, x_skip
+    xsr.acclo sum
+    two_of_four
+    add out, out, out_step
+    store_output \form, 0, sum, top, low, high, out, 0
+2:  l32i sum, sp, 4
+    l32i out, sp, 8
+    addi channel, channel, CHANNEL_BYTES
+    addi w, w, 8
+    bne channel, sum, 1b
+    leave_watching \form, low, high
+.endm
+
+dots_of_four dlq_dots_four_clamp_mac16, CLAMP
+dots_of_four dlq_dots_four_relu_mac16, RELU
+dots_of_four dlq_dots_four_open_mac16, OPEN
 
 /* One pixel at a time, over all channels, whose weights follow one another without a gap. */
 
@@ -330,6 +490,8 @@ dots_of_one_pixel dlq_dots_single_open_mac16, OPEN, wide=0
 dots_of_one_pixel dlq_dots_single_wide_clamp_mac16, CLAMP, wide=1
 dots_of_one_pixel dlq_dots_single_wide_relu_mac16, RELU, wide=1
 dots_of_one_pixel dlq_dots_single_wide_open_mac16, OPEN, wide=1
+dots_of_one_pixel dlq_dots_single_free_mac16, UNCLAMPED, wide=0
+dots_of_one_pixel dlq_dots_single_wide_free_mac16, UNCLAMPED, wide=1
 
 /* int64_t dlq_dot_mac16(even, odd, length). 256 products cannot wrap the 40 bits. */
 

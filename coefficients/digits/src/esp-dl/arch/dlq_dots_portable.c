@@ -5,14 +5,14 @@
 
 /* The assembly reads these structures by offset. */
 #ifdef DLQ_HAVE_MAC16
-typedef char dlq_layouts_match[offsetof(dlq_dots, plane_step) == 48 &&
-                                       offsetof(dlq_taps, high) == 64 &&
-                                       offsetof(dlq_columns, rows) == 32 &&
-                                       offsetof(dlq_windows, rows) == 64 &&
-                                       offsetof(dlq_maxima, step) == 36 &&
-                                       sizeof(dlq_channel) == 8 && sizeof(dlq_filter_group) == 96
-                                   ? 1
-                                   : -1];
+typedef char dlq_layouts_match
+    [offsetof(dlq_dots, shortcut_step) == 64 && offsetof(dlq_picture_dots, high) == 40 &&
+             offsetof(dlq_cells, sigmoids) == 24 && offsetof(dlq_gru_units, given_scale) == 28 &&
+             offsetof(dlq_taps, zeros) == 76 && offsetof(dlq_columns, rows) == 32 &&
+             offsetof(dlq_windows, rows) == 64 && offsetof(dlq_maxima, step) == 36 &&
+             sizeof(dlq_channel) == 8 && sizeof(dlq_filter_group) == 96
+         ? 1
+         : -1];
 #endif
 
 /* A tile of outputs shares its loads, and its sums stay in registers. A core with vectors takes
@@ -41,6 +41,8 @@ enum { PIXELS = 1, CHANNELS = 1, SPLIT_CHANNELS = 1 };
 
 /* How many products may be added before their sum is split. */
 typedef enum { PAIRS, EIGHTS, ALL } grouping;
+
+typedef enum { NOTHING, SHORTCUTS, SLOPES } extra_work;
 
 typedef struct {
     const int16_t *inputs[PIXELS], *weights[CHANNELS];
@@ -98,8 +100,13 @@ DLQ_INLINE void sum_tile(tile *t, int32_t length, int pixels, int channels, grou
     if (count == 8 && length & 4) sum_group(t, 4, pixels, channels, grouped);
 }
 
+static inline int32_t sloped(int32_t value, int32_t slope)
+{
+    return value < 0 ? (int32_t)dlq_round_shift_wide((int64_t)value * slope, 15) : value;
+}
+
 DLQ_INLINE void run_tile(const dlq_dots *d, int32_t pixel, int32_t channel, int pixels,
-                         int channels, grouping grouped, dlq_extremes *seen)
+                         int channels, grouping grouped, extra_work extra, dlq_extremes *seen)
 {
     tile t;
     const dlq_channel *stages = d->channels + channel;
@@ -110,6 +117,10 @@ DLQ_INLINE void run_tile(const dlq_dots *d, int32_t pixel, int32_t channel, int 
         for (int c = 0; c < channels; c++) {
             t.weights[c] = d->weights + (channel + c) * d->length;
             t.sums[p][c] = dlq_split_bias(stages[c].bias_low, stages[c].bias_high);
+            if (extra == SHORTCUTS)
+                dlq_accumulate(&t.sums[p][c],
+                               d->extra_weights[channel + c] *
+                                   d->shortcut[(pixel + p) * d->shortcut_step + channel + c]);
         }
     }
     sum_tile(&t, d->length, pixels, channels, grouped);
@@ -120,29 +131,36 @@ DLQ_INLINE void run_tile(const dlq_dots *d, int32_t pixel, int32_t channel, int 
         for (int c = 0; c < channels; c++) {
             int32_t value = grouped == ALL ? (int32_t)t.sums[p][c].wrapped >> stages[c].shift
                                            : dlq_shifted(t.sums[p][c], stages[c].shift);
+            if (extra == SLOPES) value = sloped(value, d->extra_weights[channel + c]);
             out[c] = dlq_clamp_watching(value, d->low, d->high, seen);
         }
     }
 }
 
-DLQ_INLINE int run_dots(const dlq_dots *d, grouping grouped)
+DLQ_INLINE int run_dots(const dlq_dots *d, grouping grouped, extra_work extra)
 {
     dlq_extremes seen = {0, 0};
     int32_t c = 0, width = grouped == ALL ? CHANNELS : SPLIT_CHANNELS;
     for (; width > 1 && !d->plane_step && c + width <= d->channel_count; c += width) {
         int32_t p = 0;
         for (; PIXELS > 1 && p + PIXELS <= d->pixel_count; p += PIXELS)
-            run_tile(d, p, c, PIXELS, width, grouped, &seen);
-        for (; p < d->pixel_count; p++) run_tile(d, p, c, 1, width, grouped, &seen);
+            run_tile(d, p, c, PIXELS, width, grouped, extra, &seen);
+        for (; p < d->pixel_count; p++) run_tile(d, p, c, 1, width, grouped, extra, &seen);
     }
     for (; c < d->channel_count; c++)
-        for (int32_t p = 0; p < d->pixel_count; p++) run_tile(d, p, c, 1, 1, grouped, &seen);
+        for (int32_t p = 0; p < d->pixel_count; p++) run_tile(d, p, c, 1, 1, grouped, extra, &seen);
     return dlq_reached(seen, d->watch);
 }
 
-int DLQ_PORTABLE_LOOP(dlq_dots_narrow_c)(const dlq_dots *dots) { return run_dots(dots, ALL); }
+int DLQ_PORTABLE_LOOP(dlq_dots_narrow_c)(const dlq_dots *dots)
+{
+    return run_dots(dots, ALL, NOTHING);
+}
 
-int DLQ_PORTABLE_LOOP(dlq_dots_eights_c)(const dlq_dots *dots) { return run_dots(dots, EIGHTS); }
+int DLQ_PORTABLE_LOOP(dlq_dots_eights_c)(const dlq_dots *dots)
+{
+    return run_dots(dots, EIGHTS, NOTHING);
+}
 
 static int run_any_length(const dlq_dots *d)
 {
@@ -162,7 +180,53 @@ static int run_any_length(const dlq_dots *d)
 
 int DLQ_PORTABLE_LOOP(dlq_dots_wide_c)(const dlq_dots *dots)
 {
-    return dots->length < DLQ_LONGEST_SPLIT_SUM ? run_dots(dots, PAIRS) : run_any_length(dots);
+    return dots->length < DLQ_LONGEST_SPLIT_SUM ? run_dots(dots, PAIRS, NOTHING)
+                                                : run_any_length(dots);
+}
+
+int DLQ_PORTABLE_LOOP(dlq_dots_shortcut_narrow_c)(const dlq_dots *dots)
+{
+    return run_dots(dots, ALL, SHORTCUTS);
+}
+
+int DLQ_PORTABLE_LOOP(dlq_dots_shortcut_eights_c)(const dlq_dots *dots)
+{
+    return run_dots(dots, EIGHTS, SHORTCUTS);
+}
+
+int DLQ_PORTABLE_LOOP(dlq_dots_shortcut_wide_c)(const dlq_dots *dots)
+{
+    return run_dots(dots, PAIRS, SHORTCUTS);
+}
+
+int DLQ_PORTABLE_LOOP(dlq_dots_sloped_c)(const dlq_dots *dots)
+{
+    return run_dots(dots, PAIRS, SLOPES);
+}
+
+int DLQ_PORTABLE_LOOP(dlq_picture_dots_c)(const dlq_picture_dots *run)
+{
+    enum { BATCH = 4 };
+    static const uint8_t places[DLQ_PICTURE_LENGTH] = {2,  18, 4,  0,  10, 11, 12, 13, 14, 15,
+                                                       16, 17, 19, 20, 21, 22, 23, 24, 25, 26,
+                                                       5,  6,  7,  8,  3,  0,  1,  9};
+    int16_t windows[BATCH][DLQ_PICTURE_LENGTH];
+    dlq_dots dots;
+    dots.input = windows[0], dots.weights = run->weights, dots.channels = run->channels;
+    dots.length = dots.input_step = DLQ_PICTURE_LENGTH, dots.plane_step = 0;
+    dots.channel_count = run->channel_count, dots.output_step = run->output_step;
+    dots.low = run->low, dots.high = run->high, dots.watch = run->watch;
+    int has_reached = 0, way = run->output_step < 0 ? -1 : 1;
+    for (int32_t first = 0; first < run->pixel_count; first += BATCH) {
+        dots.pixel_count = dlq_min(BATCH, run->pixel_count - first);
+        dots.output = run->output + first * run->output_step;
+        for (int i = 0; i < DLQ_PICTURE_LENGTH; i++) {
+            const int16_t *in = run->rows[places[i] / 9] + way * (6 * first + places[i] % 9);
+            for (int32_t p = 0; p < dots.pixel_count; p++) windows[p][i] = in[way * 6 * p];
+        }
+        has_reached |= dlq_dots_wide_c(&dots);
+    }
+    return has_reached;
 }
 
 int64_t DLQ_PORTABLE_LOOP(dlq_dot_c)(const int16_t *a, const int16_t *b, int32_t length)

@@ -40,21 +40,7 @@
 #define shift a11
 #define unit_at a12
 
-function dlq_lines_pie, 64
-    store_bias_unit unit_at, x
-    begin_watching a2, LINES_LOW
-    l32i step, a2, LINES_STEP
-    l32i block, a2, 0
-    l32i x_start, a2, LINES_INPUT
-    l32i out_start, a2, LINES_OUTPUT
-    l32i groups, a2, LINES_GROUP_COUNT
-    l32i pixels, a2, LINES_PIXEL_COUNT
-    slli step, step, 1
-1:  l16ui shift, block, 64
-    addi block, block, 32
-    mov x, x_start
-    mov out, out_start
-    loop pixels, 2f
+.macro two_slopes
     ee.vldbc.16 q0, unit_at
     ee.ldqa.s16.128.ip block, 16
     ee.vld.128.ip q1, block, -48
@@ -65,6 +51,43 @@ function dlq_lines_pie, 64
     ee.vmulas.s16.qacc.ld.ip q1, block, 16, q3, q1
     ee.vmin.s16 q3, q2, q0
     ee.vmulas.s16.qacc q3, q1
+.endm
+
+/* The scale, the high bias and its unit stay in q1 to q3. */
+.macro one_slope
+    ee.vld.128.xp q0, x, step
+    ee.ldqa.s16.128.ip block, 0
+    ee.vmulas.s16.qacc q2, q3
+    ee.vmulas.s16.qacc q0, q1
+.endm
+
+.macro lines name, is_linear
+function \name, 64
+    store_bias_unit unit_at, x
+    begin_watching a2, LINES_LOW
+    l32i step, a2, LINES_STEP
+    l32i block, a2, 0
+    l32i x_start, a2, LINES_INPUT
+    l32i out_start, a2, LINES_OUTPUT
+    l32i groups, a2, LINES_GROUP_COUNT
+    l32i pixels, a2, LINES_PIXEL_COUNT
+    slli step, step, 1
+1:  l16ui shift, block, 64
+.if \is_linear
+    ee.vld.128.ip q1, block, 48
+    ee.vld.128.ip q2, block, -16
+    ee.vldbc.16 q3, unit_at
+.else
+    addi block, block, 32
+.endif
+    mov x, x_start
+    mov out, out_start
+    loop pixels, 2f
+.if \is_linear
+    one_slope
+.else
+    two_slopes
+.endif
     finish q0, shift
     ee.vmax.s16 highest, highest, q0
     ee.vst.128.xp q0, out, step
@@ -75,6 +98,10 @@ function dlq_lines_pie, 64
     bnez groups, 1b
     l32i a3, a2, LINES_WATCH
     leave_if_lanes_watched lowest, highest, a3
+.endm
+
+lines dlq_bent_lines_pie, is_linear=0
+lines dlq_straight_lines_pie, is_linear=1
 
 /* ---- dlq_pairs ---- */
 
@@ -151,6 +178,34 @@ function \name, 64
 pairs dlq_add_pie, multiplies=0
 pairs dlq_multiply_pie, multiplies=1
 
+/* The positive part passes the accumulators by. */
+function dlq_slopes_pie, 64
+    movi a12, 1 << 14
+    s16i a12, sp, SPARE
+    addi a12, sp, SPARE
+    ee.vldbc.16 q0, a12
+    ee.vst.128.ip q0, a12, 0
+    ee.zero.q q7
+    movi shift, 15
+    l32i x, a2, 0
+    l32i b_start, a2, PAIRS_B
+    l32i out, a2, PAIRS_OUTPUT
+    l32i vectors, a2, PAIRS_GROUP_COUNT
+    l32i runs, a2, PAIRS_RUN_COUNT
+    ee.vld.128.ip q0, x, 16
+1:  mov b, b_start
+    loop vectors, 2f
+    ee.vmin.s16.ld.incp q1, b, q2, q0, q7
+    ee.ldqa.s16.128.ip a12, 0
+    ee.vmax.s16.ld.incp q0, x, q3, q0, q7
+    ee.vmulas.s16.qacc q2, q1
+    ee.srcmb.s16.qacc q2, shift, 0
+    ee.vadds.s16 q2, q2, q3
+    ee.vst.128.ip q2, out, 16
+2:  addi runs, runs, -1
+    bnez runs, 1b
+    leave
+
 /* ---- dlq_maxima: the inputs are in a3 to a7 ---- */
 
 #define MAXIMA_OUTPUT 20
@@ -187,6 +242,55 @@ function dlq_maxima_pie, 32
     addi runs, runs, -1
     bnez runs, 1b
     leave
+
+/* ---- dlq_reduction ---- */
+
+#define REDUCTION_OUTPUT 4
+#define REDUCTION_GROUP_COUNT 8
+#define REDUCTION_COUNT 12
+#define REDUCTION_STEP 16
+#define REDUCTION_SHIFT 20
+#define REDUCTION_FACTORS 24
+
+.macro reduction name, sums
+function \name, 32
+    l32i x_start, a2, 0
+    l32i out, a2, REDUCTION_OUTPUT
+    l32i groups, a2, REDUCTION_GROUP_COUNT
+    l32i vectors, a2, REDUCTION_COUNT
+    l32i step, a2, REDUCTION_STEP
+.if \sums
+    l32i shift, a2, REDUCTION_SHIFT
+    broadcast q3, a2, REDUCTION_FACTORS, x
+    broadcast q4, a2, (REDUCTION_FACTORS + 2), x
+    broadcast q5, a2, (REDUCTION_FACTORS + 4), x
+.endif
+    addi vectors, vectors, -1
+    slli step, step, 1
+1:  mov x, x_start
+    ee.vld.128.xp q0, x, step
+    addi x_start, x_start, 16
+.if \sums
+    ee.zero.qacc
+    ee.vmulas.s16.qacc q4, q5
+    loopnez vectors, 2f
+    ee.vmulas.s16.qacc.ld.xp q0, x, step, q0, q3
+2:  ee.vmulas.s16.qacc q0, q3
+    addi groups, groups, -1
+    ee.srcmb.s16.qacc q0, shift, 0
+.else
+    loopnez vectors, 2f
+    ee.vld.128.xp q1, x, step
+    ee.vmax.s16 q0, q0, q1
+2:  addi groups, groups, -1
+.endif
+    ee.vst.128.ip q0, out, 16
+    bnez groups, 1b
+    leave
+.endm
+
+reduction dlq_scaled_sums_pie, sums=1
+reduction dlq_highest_pie, sums=0
 
 /* ---- dlq_sum_lanes_pie(input, count, step, sums) ---- */
 

@@ -82,8 +82,6 @@
     movltz odd, odd_b, odd
 .endm
 
-#define UNCLAMPED 3
-
 .macro store_value form, value, offset
 .if \form == OPEN
     clamps \value, \value, 15

@@ -3,14 +3,17 @@
 #include "dlq_arch.h"
 
 #ifdef DLQ_HAVE_MAC16
-void dlq_mend_dots(dlq_dots_loop *loop, const dlq_dots *dots)
+int dlq_mend_dots(dlq_dots_loop *loop, dlq_dots_loop *in_c, const dlq_dots *dots)
 {
+    int has_reached = 0;
     dlq_dots one = *dots;
     one.channel_count = 1;
     for (int32_t c = 0; c < dots->channel_count; c++) {
-        if (loop(&one)) dlq_dots_wide_c(&one);
+        if (loop(&one)) has_reached |= in_c(&one);
         one.input += one.plane_step, one.weights += one.length, one.channels++, one.output++;
+        one.extra_weights++, one.shortcut++;
     }
+    return has_reached;
 }
 
 void dlq_mend_taps(dlq_taps_loop *loop, const dlq_taps *taps)

@@ -16,6 +16,8 @@
 #define INPUT_STEP 52
 #define OUTPUT_STEP 56
 #define LOW 60
+#define PADDED 72
+#define ZEROS 76
 #define BIAS_LOW 72
 #define BIAS_HIGH 88
 #define SHIFT 92
@@ -27,6 +29,9 @@
 #define OUTPUT_END 12
 #define INPUT_SKIP 16
 #define OUTPUT_SKIP 20
+#define IS_ELSEWHERE 24
+#define PADDED_TAPS 28
+#define BEFORE_ZEROS 32
 
 #define w a0
 #define out a2 /* one halfword back, so that no store needs a negative offset */
@@ -221,15 +226,25 @@
     store_output form, 0, sum, other, low, high, out, 0
 .endm
 
+.macro begin_pixel name
+    l32i other, sp, PASSES
+    ldinc m0, tap0
+    ldinc m1, tap1
+    loop_repeats other
+    j .L\name\()_group
+.endm
+
 .macro depthwise name, group, chosen_form
 .set form, \chosen_form
-function \name, 48
+function \name, 64
     l32i a3, a2, GROUP_COUNT
     l32i a4, a2, PIXEL_COUNT
     l32i a5, a2, OUTPUT_STEP
     l32i a6, a2, INPUT_STEP
     l32i w, a2, FILTERS
     l32i sum, a2, OUTPUT
+    l32i a9, a2, PADDED
+    l32i a10, a2, ZEROS
     movi a7, .L\name\()_group
     movi a8, .L\name\()_next_pixel
     addi other, a3, -1
@@ -245,6 +260,12 @@ function \name, 48
     sub a6, a6, a3
     s32i a5, sp, OUTPUT_SKIP
     s32i a6, sp, INPUT_SKIP
+    s32i a9, sp, PADDED_TAPS
+    or a9, a9, a5
+    or a9, a9, a6
+    s32i a9, sp, IS_ELSEWHERE
+    addi a10, a10, -4
+    s32i a10, sp, BEFORE_ZEROS
     addi sum, sum, -2
     add a4, a4, sum
     sub a4, a4, a5
@@ -256,8 +277,10 @@ function \name, 48
 .set offset, offset + 4
 .endr
     mov out, sum
-    movi sum, -4
-    j .L\name\()_move_taps
+.irp tap, tap0, tap1, tap2, tap3, tap4, tap5, tap6, tap7, tap8
+    addi \tap, \tap, -4
+.endr
+    begin_pixel \name
 
     .balign 4
 .L\name\()_group:
@@ -267,7 +290,7 @@ function \name, 48
 
 .L\name\()_next_pixel:
     l32i other, sp, OUTPUT_END
-    l32i sum, sp, INPUT_SKIP
+    l32i sum, sp, IS_ELSEWHERE
     l32i w, sp, FIRST_FILTER
     beq out, other, .L\name\()_done
     l32i other, sp, PASSES
@@ -275,21 +298,30 @@ function \name, 48
     loop_repeats other
     j .L\name\()_group
 
-/* With a stride, or only some of the channels, the next pixel is elsewhere. */
+/* With a stride, padding or only some of the channels, the next pixel is elsewhere. */
 .L\name\()_skip:
-    l32i a0, sp, OUTPUT_SKIP
+    l32i sum, sp, INPUT_SKIP
+    l32i other, sp, OUTPUT_SKIP
     addi tap0, tap0, -4
     addi tap1, tap1, -4
-    add out, out, a0
-    l32i w, sp, FIRST_FILTER
-.L\name\()_move_taps:
+    add out, out, other
+    l32i other, sp, PADDED_TAPS
 .irp tap, tap0, tap1, tap2, tap3, tap4, tap5, tap6, tap7, tap8
     add \tap, \tap, sum
 .endr
-    ldinc m0, tap0
-    ldinc m1, tap1
-    loop_repeats other
-    j .L\name\()_group
+    bnez other, .L\name\()_pad
+    begin_pixel \name
+
+.L\name\()_pad:
+    l32i sum, sp, BEFORE_ZEROS
+.set bit, 0
+.irp tap, tap0, tap1, tap2, tap3, tap4, tap5, tap6, tap7, tap8
+    extui w, other, bit, 1
+    movnez \tap, sum, w
+.set bit, bit + 1
+.endr
+    l32i w, sp, FIRST_FILTER
+    begin_pixel \name
 .L\name\()_done:
     leave_watching form, low, high
 .endm

@@ -3,11 +3,14 @@
 
 DLQ_INLINE int run_taps(const dlq_taps *taps, int count, int is_wide)
 {
-    const dlq_taps t = *taps;
+    dlq_taps t = *taps;
     dlq_extremes seen = {0, 0};
     for (int32_t p = 0; p < t.pixel_count; p++) {
         int16_t *out = t.output + p * t.output_step;
-        for (int32_t g = 0, at = p * t.input_step; g < t.group_count; g++, at += 4, out += 4) {
+        if (DLQ_UNLIKELY(t.padded) && p)
+            for (int k = 0; k < count; k++) t.taps[k] += t.padded >> k & 1 ? 0 : t.input_step;
+        for (int32_t g = 0, at = t.padded ? 0 : p * t.input_step; g < t.group_count;
+             g++, at += 4, out += 4) {
             const dlq_filter_group *group = &t.filters[g];
             DLQ_UNROLL
             for (int c = 0; c < 4; c++) {

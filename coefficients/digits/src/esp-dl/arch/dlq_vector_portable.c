@@ -20,7 +20,8 @@ static inline void finish(const accumulators *sums, const int16_t *tail, int32_t
             dlq_clamp_watching((int32_t)(sums->lanes[c] >> tail[2 * DLQ_LANES]), low, high, seen);
 }
 
-static inline int run_blocks(const dlq_dots *d, int32_t run_count, int32_t run_length)
+static inline int run_blocks(const dlq_dots *d, int32_t run_count, int32_t run_length,
+                             int has_shortcut)
 {
     dlq_extremes seen = {0, 0};
     for (int32_t first = 0; first < d->channel_count; first += DLQ_LANES) {
@@ -28,6 +29,9 @@ static inline int run_blocks(const dlq_dots *d, int32_t run_count, int32_t run_l
         const int16_t *tail = block + DLQ_LANES * d->length;
         for (int32_t p = 0; p < d->pixel_count; p++) {
             accumulators sums = biases_of(tail);
+            for (int32_t c = first; has_shortcut && c < first + DLQ_LANES; c++)
+                sums.lanes[c - first] +=
+                    d->shortcut[p * d->shortcut_step + c] * d->extra_weights[c];
             for (int32_t run = 0, term = 0; run < run_count; run++) {
                 const int16_t *x = d->input + p * d->input_step + run * d->plane_step;
                 for (int32_t i = 0; i < run_length; i++, term++) {
@@ -41,11 +45,13 @@ static inline int run_blocks(const dlq_dots *d, int32_t run_count, int32_t run_l
     return dlq_reached(seen, d->watch);
 }
 
-int dlq_blocks_c(const dlq_dots *dots) { return run_blocks(dots, 1, dots->length); }
+int dlq_blocks_c(const dlq_dots *dots) { return run_blocks(dots, 1, dots->length, 0); }
+
+int dlq_blocks_shortcut_c(const dlq_dots *dots) { return run_blocks(dots, 1, dots->length, 1); }
 
 int dlq_blocks_in_rows_c(const dlq_dots *dots)
 {
-    return run_blocks(dots, dots->length / dots->run_length, dots->run_length);
+    return run_blocks(dots, dots->length / dots->run_length, dots->run_length, 0);
 }
 
 DLQ_INLINE int run_windows(const dlq_windows *run, int mixes)

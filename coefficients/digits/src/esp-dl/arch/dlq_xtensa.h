@@ -34,6 +34,7 @@
 #define CLAMP 0
 #define RELU 1
 #define OPEN 2
+#define UNCLAMPED 3 /* for outputs that always fit */
 
 /* `low` and `high` each hold a limit, or else the most extreme output so far. */
 .macro load_limits form, low, high, from, offset
@@ -49,21 +50,30 @@
 .endif
 .endm
 
-/* The output stage: shift by SAR, and clamp or watch. `top` is the accumulator's high byte. */
-.macro finish_output form, wide, sum, top, low, high
+/* By SAR. `top` is the accumulator's high byte. */
+.macro shift_output wide, sum, top
 .if \wide
     src \sum, \top, \sum
 .else
     sra \sum, \sum
 .endif
+.endm
+
+.macro take_low_end form, sum, low
 .if \form == OPEN
     min \low, \low, \sum
-.else
+.elseif \form != UNCLAMPED
     max \sum, \sum, \low
 .endif
+.endm
+
+/* The output stage: shift, and clamp or watch. */
+.macro finish_output form, wide, sum, top, low, high
+    shift_output \wide, \sum, \top
+    take_low_end \form, \sum, \low
 .if \form == CLAMP
     min \sum, \sum, \high
-.else
+.elseif \form != UNCLAMPED
     max \high, \high, \sum
 .endif
 .endm
@@ -80,7 +90,7 @@
     xor \low, \low, a2
     max \high, \high, \low
 .endif
-.if \form == CLAMP
+.if \form == CLAMP || \form == UNCLAMPED
     movi a2, 0
 .else
     addmi \high, \high, -32768

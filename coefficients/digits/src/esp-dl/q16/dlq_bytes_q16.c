@@ -50,14 +50,13 @@ dlq_status DLQ_HOT(dlq_conv_bytes_q16)(const void *params, const dlq_job *job)
 }
 
 /* (((sum * multiplier) >> 7) + bias) >> shift, without a 64-bit product. */
-static inline int32_t finish(int32_t sum, int32_t multiplier, const dlq_channel *stage)
+static inline int32_t finish(int32_t sum, const dlq_byte_channel *stage)
 {
-    int32_t upper = (sum >> 16) * multiplier; /* in units of 2^9 */
-    uint32_t lower = (uint32_t)((sum & 0xffff) * multiplier) >> 7;
-    uint32_t scaled = (uint32_t)upper << 9, partial = scaled + lower,
-             low = partial + stage->bias_low;
-    int32_t top = (upper >> 23) + stage->bias_high + (partial < scaled) + (low < partial);
-    return (int32_t)(low >> stage->shift | (uint32_t)top << 1 << (31 - stage->shift));
+    /* Its bits from the ninth on are summed apart from the lower ones. */
+    int32_t lower = ((sum & 0xffff) * stage->multiplier >> 7) + (stage->bias & 511);
+    int32_t upper = (sum >> 16) * stage->multiplier + (stage->bias >> 9) + (lower >> 9);
+    if (DLQ_LIKELY(stage->shift >= 9)) return upper >> (stage->shift - 9);
+    return upper * (512 >> stage->shift) + ((lower & 511) >> stage->shift);
 }
 
 static int DLQ_HOT(dlq_dense_bytes_pixel)(const dlq_dense_bytes_q16_params *layer,
@@ -70,14 +69,15 @@ static int DLQ_HOT(dlq_dense_bytes_pixel)(const dlq_dense_bytes_q16_params *laye
     for (int32_t i = 0; i < layer->window.channels; i++) total += (uint32_t)(padded[i] = in[i]);
 
     dlq_extremes seen = {0, 0};
+    const int32_t low = layer->low, high = layer->high;
     for (int32_t first = job->c.begin; first < job->c.end; first += BATCH) {
         int32_t count = dlq_min(BATCH, job->c.end - first);
         DLQ_MAC16_OR(dlq_byte_dots_mac16, dlq_byte_dots_c)(
             padded, layer->bytes + first * layer->length, layer->length, count, sums);
-        for (int32_t c = first; c < first + count; c++) {
-            int32_t sum = (int32_t)(sums[c - first] - total * (uint32_t)layer->scales[2 * c + 1]);
-            out[c] = dlq_clamp_watching(finish(sum, layer->scales[2 * c], &layer->channels[c]),
-                                        layer->low, layer->high, &seen);
+        const dlq_byte_channel *stage = layer->channels + first;
+        for (int32_t i = 0; i < count; i++, stage++) {
+            int32_t sum = (int32_t)(sums[i] - total * (uint32_t)stage->zero);
+            out[first + i] = dlq_clamp_watching(finish(sum, stage), low, high, &seen);
         }
     }
     return dlq_reached(seen, job->watch);

@@ -2,33 +2,11 @@
 #include "dlq_fixed.h"
 #include "dlq_q16.h"
 
-/* Vectors are stored whole and aligned, so other outputs pass through a buffer. */
-int DLQ_HOT(dlq_stage_outputs)(dlq_dots_loop *loop, const dlq_dots *dots)
+static inline int run_loop(const dlq_conv_q16_params *conv, const dlq_job *job, dlq_dots *dots,
+                           int32_t y, int32_t x, int32_t c)
 {
-    enum { PIXELS = 16 };
-    int16_t staged[PIXELS * DLQ_LANES] DLQ_VECTOR_ALIGNED;
-    dlq_dots part = *dots;
-    part.output = staged, part.output_step = part.channel_count = DLQ_LANES;
-    int has_reached = 0;
-    for (int32_t c = 0; c < dots->channel_count; c += DLQ_LANES) {
-        int32_t lanes = dlq_min(DLQ_LANES, dots->channel_count - c), step = dots->output_step;
-        part.weights = dots->weights + c * (dots->length + DLQ_BLOCK_TAIL);
-        for (int32_t first = 0; first < dots->pixel_count; first += PIXELS) {
-            part.input = dots->input + first * dots->input_step;
-            part.pixel_count = dlq_min(PIXELS, dots->pixel_count - first);
-            has_reached |= loop(&part);
-            int16_t *out = dots->output + first * step + c;
-            for (int32_t lane = 0; lane < lanes; lane++)
-                for (int32_t p = 0; p < part.pixel_count; p++)
-                    out[p * step + lane] = staged[p * DLQ_LANES + lane];
-        }
-    }
-    return has_reached;
-}
-
-static inline int run_loop(const dlq_conv_q16_params *conv, const dlq_dots *dots)
-{
-    return DLQ_UNLIKELY(conv->stage) ? conv->stage(conv->loop, dots)
+    dots->output = (int16_t *)dlq_row(&job->out, y) + x * dots->output_step + c;
+    return DLQ_UNLIKELY(conv->stage) ? conv->stage(conv, job, dots, y, x, c)
                                      : dlq_run_dots(conv->loop, dots);
 }
 
@@ -44,7 +22,8 @@ static inline int run_in_place(const dlq_conv_q16_params *conv, const dlq_job *j
 {
     int32_t x = job->x.begin, columns = job->x.end - x, rows = 1;
     if (columns == conv->window.out_width && (uint32_t)job->y.end <= job->in[0].count &&
-        (uint32_t)job->y.end <= job->out.count)
+        (uint32_t)job->y.end <= job->out.count &&
+        (DLQ_LIKELY(!conv->shortcut_channels) || (uint32_t)job->y.end <= job->in[1].count))
         rows = job->y.end - job->y.begin; /* they lie back to back: one run of pixels */
 
     select_channels(dots, conv, job->c.begin, job->c.end);
@@ -53,8 +32,7 @@ static inline int run_in_place(const dlq_conv_q16_params *conv, const dlq_job *j
     int has_reached = 0;
     for (int32_t y = job->y.begin; y < job->y.end; y += rows) {
         dots->input = (const int16_t *)dlq_row(&job->in[0], y) + x * dots->input_step;
-        dots->output = (int16_t *)dlq_row(&job->out, y) + x * dots->output_step + job->c.begin;
-        has_reached |= run_loop(conv, dots);
+        has_reached |= run_loop(conv, job, dots, y, x, job->c.begin);
     }
     return has_reached;
 }
@@ -70,12 +48,10 @@ static int DLQ_HOT(dlq_run_on_strips)(const dlq_conv_q16_params *conv, const dlq
         int32_t group = c / outputs;
         select_channels(dots, conv, c, dlq_min(job->c.end, (group + 1) * outputs));
         for (int32_t y = job->y.begin; y < job->y.end; y++) {
-            int16_t *row = dlq_row(&job->out, y);
             for (int32_t x = job->x.begin; x < job->x.end; x += conv->strip_pixels) {
                 dots->pixel_count = dlq_min(conv->strip_pixels, job->x.end - x);
-                dots->output = row + x * dots->output_step + c;
                 dlq_build_strip(conv, job, y, x, dots->pixel_count, group);
-                has_reached |= run_loop(conv, dots);
+                has_reached |= run_loop(conv, job, dots, y, x, c);
             }
         }
     }
@@ -135,9 +111,7 @@ dlq_status DLQ_HOT(dlq_conv_rows_q16)(const void *params, const dlq_job *job)
             else
                 memset(to, 0, sizeof *to * (size_t)row_size);
         }
-        dots.output =
-            (int16_t *)dlq_row(&job->out, y) + job->x.begin * dots.output_step + job->c.begin;
-        has_reached |= run_loop(conv, &dots);
+        has_reached |= run_loop(conv, job, &dots, y, job->x.begin, job->c.begin);
     }
     return dlq_status_of(has_reached);
 }

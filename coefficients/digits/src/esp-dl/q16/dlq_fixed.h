@@ -75,14 +75,20 @@ static inline dlq_status dlq_status_of(int has_reached)
     return has_reached ? DLQ_ERROR_SATURATED : DLQ_OK;
 }
 
-/* Runs a loop, and mends what the MAC16 assembly left unclamped. */
-static inline int dlq_run_dots(dlq_dots_loop *loop, const dlq_dots *dots)
+/* Runs a loop. Its twin `in_c` mends what the MAC16 assembly left unclamped. */
+static inline int dlq_run_mended(dlq_dots_loop *loop, dlq_dots_loop *in_c, const dlq_dots *dots)
 {
     int has_reached = loop(dots);
 #ifdef DLQ_HAVE_MAC16
-    if (DLQ_UNLIKELY(has_reached) && dots->channels) dlq_mend_dots(loop, dots);
+    if (DLQ_UNLIKELY(has_reached) && dots->channels) return dlq_mend_dots(loop, in_c, dots);
 #endif
+    (void)in_c;
     return has_reached;
+}
+
+static inline int dlq_run_dots(dlq_dots_loop *loop, const dlq_dots *dots)
+{
+    return dlq_run_mended(loop, dlq_dots_wide_c, dots);
 }
 
 /* For a kernel whose input is shaped like its output, and whose box spans `count` items of a row:

@@ -59,11 +59,13 @@ dlq_status DLQ_HOT(dlq_affine_lanes_q16)(const void *params, const dlq_job *job)
     run.group_count = (job->c.end - first) / DLQ_LANES;
     run.pixel_count = job->x.end - job->x.begin, run.step = affine->channels;
     run.low = affine->low, run.high = affine->high, run.watch = job->watch;
+    int32_t rows = dlq_rows_in_a_run(job, run.pixel_count * run.step);
+    run.pixel_count *= rows;
     int has_reached = 0;
-    for (int32_t y = job->y.begin; y < job->y.end; y++) {
+    for (int32_t y = job->y.begin; y < job->y.end; y += rows) {
         run.input = (const int16_t *)dlq_row(&job->in[0], y) + at;
         run.output = (int16_t *)dlq_row(&job->out, y) + at;
-        has_reached |= DLQ_PIE_OR(dlq_lines_pie, dlq_lines_c)(&run);
+        has_reached |= affine->loop(&run);
     }
     return dlq_status_of(has_reached);
 }

@@ -48,24 +48,16 @@ static const uint16_t sigmoids[] = {
     32768, 32768, 32768, 32768, 32768, 32768, 32768, 32768, 32768, 32768, 32768, 32768, 32768,
     32768, 32768, 32768, 32768, 32768, 32768};
 
+#define MIDDLE (sigmoids + 256)
+
 typedef dlq_recurrence_q16_params layer;
 
-static inline int32_t held(int32_t sum)
-{
-#if defined(DLQ_HAVE_MAC16) && XCHAL_HAVE_CLAMPS
-    __asm__("clamps %0, %1, 20" : "=r"(sum) : "r"(sum));
-    return sum;
-#else
-    return dlq_min(dlq_max(sum, -EDGE), EDGE - 1);
-#endif
-}
+static inline int32_t held(int32_t sum) { return dlq_min(dlq_max(sum, -EDGE), EDGE - 1); }
 
 /* tanh(x) is 2 sigmoid(2 x) - 1, so at half the unit it is sigmoid(2 x) - HALF. */
 static inline int32_t sigmoid(int32_t sum)
 {
-    const uint16_t *middle = sigmoids + 256;
-    DLQ_OPAQUE(middle);
-    const uint16_t *pair = middle + (held(sum) >> 12);
+    const uint16_t *pair = MIDDLE + (held(sum) >> 12);
     return pair[0] + dlq_round_shift((pair[1] - pair[0]) * (held(sum) & 4095), 12);
 }
 
@@ -73,15 +65,13 @@ static inline int32_t sigmoid(int32_t sum)
 static void DLQ_HOT(dlq_sigmoids)(int16_t *sums, const int16_t *given, int32_t count, int32_t scale,
                                   int32_t given_scale)
 {
-    uint16_t *gates = (uint16_t *)sums;
-    if (count % 2)
-        gates[count - 1] =
-            (uint16_t)sigmoid(sums[count - 1] * scale + given[count - 1] * given_scale);
-    for (int32_t pairs = count / 2; pairs > 0; pairs--, sums += 2, given += 2) {
-        int32_t even = sigmoid(sums[0] * scale + given[0] * given_scale);
-        int32_t odd = sigmoid(sums[1] * scale + given[1] * given_scale);
-        ((uint16_t *)sums)[0] = (uint16_t)even, ((uint16_t *)sums)[1] = (uint16_t)odd;
-    }
+    int32_t i = 0;
+#ifdef DLQ_HAVE_MAC16
+    dlq_sigmoids_xtensa(sums, given, count / 2, scale, given_scale, MIDDLE);
+    i = count & ~1;
+#endif
+    for (; i < count; i++)
+        ((uint16_t *)sums)[i] = (uint16_t)sigmoid(sums[i] * scale + given[i] * given_scale);
 }
 
 static inline void open_gates(const layer *p, int16_t *sums, const int16_t *given, int32_t count)
@@ -154,23 +144,23 @@ DLQ_INLINE dlq_status run_steps(const layer *p, const dlq_job *job, int32_t gate
 
 /* From step to step a cell stays unpacked. Its upper bits wait in the cells' row, and its lower 15
  * in the row that the next step will write. */
-static void DLQ_HOT(dlq_step_cells)(const uint16_t *gates, int32_t n, int16_t *upper, int16_t *out,
-                                    int16_t *next, int32_t limit)
+static inline void step_cells(const dlq_cells *cells)
 {
-    const uint16_t *show = gates + n, *forget = show + n, *new = forget + n;
-    for (; n > 0; n--) {
-        int32_t share = *forget++, added = *gates++ * (*new++ - HALF);
-        int32_t cell = *upper * share, small = *out * share;
-        DLQ_OPAQUE(cell);
-        DLQ_OPAQUE(small);
-        cell += dlq_round_shift(small, 15) + dlq_round_shift(added, 14);
-        cell = dlq_min(dlq_max(cell, -limit), limit);
-        *upper++ = (int16_t)(cell >> 15), *next++ = (int16_t)(cell & 0x7fff);
-        *out++ = (int16_t)dlq_round_shift(*show++ * (sigmoid(4 * cell) - HALF), 15);
+#ifdef DLQ_HAVE_MAC16
+    dlq_step_cells_xtensa(cells);
+#else
+    const dlq_cells c = *cells;
+    const uint16_t *show = c.gates + c.count, *forget = show + c.count, *new = forget + c.count;
+    for (int32_t i = 0; i < c.count; i++) {
+        int32_t cell = c.upper[i] * forget[i] + dlq_round_shift(c.out[i] * forget[i], 15);
+        cell += dlq_round_shift(c.gates[i] * (new[i] - HALF), 14);
+        cell = dlq_min(dlq_max(cell, -c.limit), c.limit);
+        c.upper[i] = (int16_t)(cell >> 15), c.next[i] = (int16_t)(cell & 0x7fff);
+        c.out[i] = (int16_t)dlq_round_shift(show[i] * (sigmoid(4 * cell) - HALF), 15);
     }
+#endif
 }
 
-/* The gates are i, o, f and c. */
 static void DLQ_HOT(dlq_finish_lstm)(const layer *p, block *b)
 {
     const int32_t n = p->hidden, count = b->count * n;
@@ -184,7 +174,8 @@ static void DLQ_HOT(dlq_finish_lstm)(const layer *p, block *b)
         const int16_t *given = b->given + 4 * at;
         open_gates(p, sums, given, 3 * n);
         dlq_sigmoids(sums + 3 * n, given + 3 * n, n, 2 * p->of_state.scale, 2 * p->input_scale);
-        dlq_step_cells((uint16_t *)sums, n, upper + at, out + at, next + at, p->cell_limit);
+        step_cells(&(dlq_cells){(uint16_t *)sums, upper + at, out + at, next + at, n, p->cell_limit,
+                                MIDDLE});
     }
     if (b->next) return;
     for (int32_t i = 0; i < count; i++) upper[i] = dlq_pack_cell(upper[i] * ONE + next[i]);
@@ -195,21 +186,30 @@ static inline int16_t updated(int32_t state, int32_t new, int32_t update)
     return (int16_t)(new + dlq_round_shift(update * (state - new), 15));
 }
 
-/* The gates are z, r and h. */
+static inline void step_gru(const dlq_gru_units *units)
+{
+#ifdef DLQ_HAVE_MAC16
+    dlq_step_gru_xtensa(units);
+#else
+    const dlq_gru_units u = *units;
+    const uint16_t *update = u.gates, *reset = update + u.count;
+    const int16_t *sums = (const int16_t *)reset + u.count;
+    for (int32_t i = 0; i < u.count; i++) {
+        int32_t sum = u.given[i] * u.given_scale + (reset[i] * sums[i] >> u.shift);
+        u.out[i] = updated(u.state[i], sigmoid(2 * sum) - HALF, update[i]);
+    }
+#endif
+}
+
 static void DLQ_HOT(dlq_finish_gru)(const layer *p, block *b)
 {
-    const int32_t n = p->hidden, given_scale = p->input_scale;
-    const int32_t shift = 15 - __builtin_ctz((uint32_t)p->of_state.scale);
-    for (int32_t s = 0; s < b->count; s++) {
-        int16_t *sums = b->sums + 3 * n * s, *out = b->out + n * s;
-        const int16_t *given = b->given + 3 * n * s, *state = b->state + n * s;
+    const int32_t n = p->hidden, shift = 15 - __builtin_ctz((uint32_t)p->of_state.scale);
+    for (int32_t at = 0; at < b->count * n; at += n) {
+        int16_t *sums = b->sums + 3 * at;
+        const int16_t *given = b->given + 3 * at;
         open_gates(p, sums, given, 2 * n);
-        const uint16_t *update = (uint16_t *)sums, *reset = update + n;
-        given += 2 * n, sums += 2 * n;
-        for (int32_t i = 0; i < n; i++) {
-            int32_t sum = given[i] * given_scale + (reset[i] * sums[i] >> shift);
-            out[i] = updated(state[i], sigmoid(2 * sum) - HALF, update[i]);
-        }
+        step_gru(&(dlq_gru_units){(uint16_t *)sums, b->state + at, b->out + at, given + 2 * n, n,
+                                  shift, MIDDLE, p->input_scale});
     }
 }
 

@@ -52,12 +52,21 @@ dlq_status DLQ_HOT(dlq_slopes_q16)(const void *params, const dlq_job *job)
     const dlq_slopes_q16_params *layer = params;
     int32_t count = job->c.end - job->c.begin, pixels = job->x.end - job->x.begin;
     dlq_pairs pairs = {.b = layer->slopes + job->c.begin};
-    pairs.group_count = count / DLQ_GROUP, pairs.run_count = count == layer->channels ? pixels : 1;
+    pairs.run_count = count == layer->channels ? pixels : 1;
     for (int32_t y = job->y.begin; y < job->y.end; y++) {
         for (int32_t x = job->x.begin; x < job->x.end; x += pairs.run_count) {
             int32_t first = x * layer->channels + job->c.begin;
             pairs.a = (const int16_t *)dlq_row(&job->in[0], y) + first;
             pairs.output = (int16_t *)dlq_row(&job->out, y) + first;
+#ifdef DLQ_HAVE_PIE
+            uintptr_t all = (uintptr_t)pairs.a | (uintptr_t)pairs.b | (uintptr_t)pairs.output;
+            if ((all | (uintptr_t)(2 * count)) % 16 == 0) {
+                pairs.group_count = count / DLQ_LANES;
+                dlq_slopes_pie(&pairs);
+                continue;
+            }
+#endif
+            pairs.group_count = count / DLQ_GROUP;
             DLQ_MAC16_OR(dlq_slopes_xtensa, dlq_slopes_c)(&pairs);
         }
     }
