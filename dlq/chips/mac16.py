@@ -14,6 +14,7 @@ from dlq.core.weights import NARROW_BITS, FixedWeights
 # From dlq_arch.h.
 WEIGHTS_BEFORE, WEIGHTS_AFTER = 1, 3
 SHORTEST_LENGTH, NARROW_LENGTH, WIDE_LENGTH, MOST_TAPS, GROUP = 8, 64, 288, 9, 4
+_EXTRAS_LENGTH = 144
 CHANNEL = np.dtype([("bias_low", "<u4"), ("bias_high", "<i2"), ("shift", "<i2")])
 BYTE_CHANNEL = np.dtype([("bias", "<i4"), ("multiplier", "<i2"), ("zero", "i1"), ("shift", "u1")])
 FILTER_GROUP = np.dtype(
@@ -81,7 +82,7 @@ class Core:
     def _loop_with_extras(self, strip: Strip, twin: str) -> tuple[Symbol, LoopCost]:
         conv, length = strip.conv, strip.length
         in_c = f"shortcut_{twin}" if conv.shortcut_channels else "sloped"
-        if not SHORTEST_LENGTH <= length <= WIDE_LENGTH:
+        if not SHORTEST_LENGTH <= length <= _EXTRAS_LENGTH:
             core = XTENSA_IN_C if self.has_mac16 else self
             return Symbol(f"dlq_dots_{in_c}_c"), core.dots[in_c].cost(length)
         name = "narrow" if twin == "narrow" and length <= NARROW_LENGTH else "wide"
@@ -213,6 +214,7 @@ class Core:
             Variant("dlq_fir_q16", _is_fir, self.pack_fir),
             Variant("dlq_planes_q16", _has_planes, self.pack_planes),
             Variant("dlq_dense_q16", is_one_pixel, self.pack_dense, params_type=dots),
+            Variant("dlq_pointwise_q16", _is_in_place, self.pack_dots, 1, dots, takes_extras=True),
             Variant("dlq_conv_q16", lambda conv: True, self.pack_dots, takes_extras=True),
         )
 
@@ -226,6 +228,10 @@ def _always_fits(conv: Convolution) -> bool:
     reach = np.abs(integers.values.astype(np.int64)).sum((1, 2, 3)) * -INT16_MIN
     fits = ((reach + np.abs(integers.bias)) >> integers.shift).max() < INT16_MAX
     return bool(fits) and (conv.low, conv.high) == (INT16_MIN, INT16_MAX)
+
+
+def _is_in_place(conv: Convolution) -> bool:
+    return not _strip_of(conv).column
 
 
 def _has_codes(conv: Convolution) -> bool:

@@ -38,7 +38,8 @@ _MOST_IN_A_BLOCK, _BLOCK_SUMS, _WIDENED_BYTES = 16, 1024, 3400
 _SIGMOID = np.rint(_ONE / (1 + np.exp(-np.arange(-256, 257) / 16))).astype(np.int64)
 _TANH, _RELU = Function("tanh"), Function("leaky_relu")
 # Modelled cycles for each unit, and for each block of sequences.
-_UNIT_CYCLES, _BLOCK_CYCLES = {"LSTM": 125, "GRU": 76, "RNN": 20}, 260
+_UNIT_CYCLES, _BLOCK_CYCLES = {"LSTM": 120, "GRU": 74, "RNN": 20}, 300
+_HARD_GATE_CYCLES = 8  # more than a sigmoid, which has assembly
 _SEQUENCE_CYCLES, _PACKING_CYCLES = {"LSTM": 300, "GRU": 110, "RNN": 30}, 45
 
 
@@ -267,6 +268,7 @@ class Recurrence(Op):
                 width * (_SEQUENCE_CYCLES[self.kind] + hidden * _UNIT_CYCLES[self.kind])
                 + blocks * _BLOCK_CYCLES
             )
+            gates += width * (units - hidden) * _HARD_GATE_CYCLES * bool(params["hard_slope"])
             steps, packing = height * layer.steps / call.rows, _PACKING_CYCLES * layer.is_lstm
             gates += width * hidden * packing / layer.steps
             return 60 + widening + steps * (blocks * products + gates * chip.c_cost)

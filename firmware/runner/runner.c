@@ -16,7 +16,7 @@ enum {
     TRACE = 8,
     TIME = 16,
     RESET = 32
-};                                       /* a request's flags */
+}; /* a request's flags */
 enum { CYCLES_BETWEEN_RESTS = 1 << 28 }; /* about a second */
 
 #if DLQ_ABI < 2 /* a folder from dlq 0.1 */

@@ -42,8 +42,8 @@ typedef struct dlq_conv_q16_params {
     int32_t shortcut_channels;
 } dlq_conv_q16_params;
 dlq_kernel dlq_conv_q16;
-/* The same with less ado, for one pixel that is read in place, and no `stage`. */
-dlq_kernel dlq_dense_q16;
+/* The same with less code: for `column` 0, and for that with one pixel and no `stage`. */
+dlq_kernel dlq_pointwise_q16, dlq_dense_q16;
 
 /* A first layer in blocks, whose weights are [ky][kx][input]. Scratch holds its input rows, each of
  * `column` elements, with the first pixel at element `advance` and zeros around. */
