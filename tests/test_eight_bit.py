@@ -46,6 +46,21 @@ def test_a_dense_model_halves_its_flash_and_gains_time(emulator, tmp_path, board
     assert [engine.engine for engine in result.engines] == ["host", "emulator"]
 
 
+def test_long_sums_of_bytes_are_exact_and_quick(emulator, tmp_path):
+    net = Network()
+    levels = net.random.integers(-127, 128, (3001, 40))
+    levels[:, 0], levels[:, 1] = 127, np.abs(levels[:, 1])
+    model = dlq.quantize(
+        net.save(tmp_path, net.MatMul(net.input(1, 3001), levels / 127)),
+        calibrate=np.float32([[-1], [1]]).repeat(3001, 1),
+        min_snr=0,
+    )
+    assert model.bundle.program.calls[1].params["has_long_sums"]
+    data = np.float32([np.full(3001, -1), net.random.uniform(-1, 1, 3001), np.ones(3001)])
+    assert model.verify(data).failures == []
+    assert model.profile("emulator").layers[1].cycles < 3 * levels.size
+
+
 def test_the_guard_keeps_16_bits_where_8_are_too_coarse(tmp_path):
     model = dlq.quantize(
         save_network("fc_256_64", tmp_path), input_range=(-1, 1), weights=8, min_snr=55
@@ -82,3 +97,9 @@ def test_a_model_that_would_not_fit_gets_8_bits_by_itself(tmp_path):
     model = dlq.quantize(path, input_range=(-1, 1), min_snr=30)
     assert model.profile().constant_bytes < 1.1 * 512 * 2600
     assert any("8 bits, rounded" in note for note in model.bundle.notes)
+
+
+def test_a_model_that_fits_neither_way_keeps_16_bits(tmp_path):
+    net = Network()
+    path = net.save(tmp_path, net.dense(net.having(net.input(1, 512), 512), 5000, then=""))
+    assert dlq.quantize(path, input_range=(-1, 1), min_snr=30).profile().constant_bytes > 5e6

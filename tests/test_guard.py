@@ -102,3 +102,19 @@ def test_float_data_shows_its_pixel_scaling(tmp_path, mean, std):
     ).bundle.image
     assert (image.mean, image.std) == ((mean,) * 3, (std,) * 3)
     assert dlq.quantize(path, calibrate=RANDOM.normal(size=(9, 3, 8, 8))).bundle.image is None
+
+
+@pytest.mark.parametrize(("min_snr", "has_floats"), [(40, False), (41, True)])
+def test_an_8_bit_file_gets_no_float_for_noise_far_below_its_own(tmp_path, min_snr, has_floats):
+    net, random = Net(), np.random.default_rng(0)
+
+    def rounded(x):
+        steps = (np.float32(1 / 128), np.int8(0))
+        return net.DequantizeLinear(net.QuantizeLinear(x, *steps), *steps)
+
+    x = rounded(net.input(1, 64))
+    for _ in range(4):  # each layer makes any noise several times larger
+        x = rounded(net.MatMul(x, random.normal(0, 6, (64, 64))))
+    model = dlq.quantize(net.save(tmp_path, x), min_snr=min_snr)
+    assert bool(model.graph.float_nodes) == has_floats
+    assert any("file's own rounding" in mend for mend in model.bundle.accuracy.mends) != has_floats

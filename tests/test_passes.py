@@ -151,6 +151,17 @@ def test_slopes_join_the_convolution_and_keep_its_bits(tmp_path, monkeypatch):
     assert joined.verify(data, on="host").failures == []
 
 
+def test_equal_tables_are_stored_once(tmp_path):
+    net = Network()
+    x = net.conv(net.picture(8, 6, 6), 8, then="")
+    path = net.save(tmp_path, net.Tanh(x), net.Tanh(net.MaxPool(x, kernel_shape=[2, 2])))
+    model = dlq.quantize(path, input_range=(-1, 1))
+    tables = [layer.weight_bytes for layer in model.profile().layers if layer.kind == "Tanh"]
+    assert model.profile().constant_bytes < sum(tables) + 1000
+    assert (model.folder / "src" / "net_coefficients.h").read_text().count("_values[") == 1
+    assert model.verify(cases=2, on="host").failures == []
+
+
 def test_a_global_pool_streams(tmp_path):
     net = Network()
     output = net.GlobalAveragePool(net.conv(net.picture(3, 96, 96), 16, 3))

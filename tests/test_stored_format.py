@@ -60,6 +60,18 @@ def test_a_plan_that_no_longer_holds_is_made_again_in_the_same_ram(tmp_path, mon
     assert run_on_host(TWO_CORE_SELF_TEST.replace("NAME", "net"), folder, tmp_path) == "passed\n"
 
 
+def test_slower_kernels_keep_a_model_within_its_ram(tmp_path, monkeypatch):
+    net, folder = Network(), tmp_path / "out"
+    path = net.save(tmp_path, net.conv(net.picture(8, 1, 6), kernel=5))
+    with monkeypatch.context() as before_planes:
+        before_planes.setattr(mac16, "_has_planes", lambda conv: False)
+        model = dlq.quantize(path, input_range=(-1, 1))
+        model.save(folder)
+    dlq.load(folder).save(folder)
+    assert dlq.load(folder).bundle.program.plan == model.bundle.program.plan
+    assert run_on_host(TWO_CORE_SELF_TEST.replace("NAME", "net"), folder, tmp_path) == "passed\n"
+
+
 def test_a_plan_that_cannot_be_made_again_changes_nothing(tmp_path, monkeypatch):
     folder = three_convolutions(tmp_path, ram_limit="13K")
     before = (folder / records.FILE).read_bytes()

@@ -186,6 +186,7 @@ class Core:
         assert conv.codes
         length, signed = round_up(conv.inputs, 8), conv.codes.codes[:, 0, 0].astype(np.int16) - 128
         filters = np.pad(np.pad(signed, ((0, 0), (0, length - conv.inputs))).ravel(), (0, 4))
+        has_long_sums = bool(np.abs(conv.codes.levels).sum(1).max() >= 1 << 16)
         channels, integers = np.zeros(conv.outputs, BYTE_CHANNEL), conv.integers
         channels["bias"], channels["multiplier"] = integers.bias, integers.multipliers
         channels["zero"], channels["shift"] = conv.codes.zeros - 128, integers.shift
@@ -193,11 +194,12 @@ class Core:
             "window": conv.window.params(conv.outputs),
             "bytes": Table(filters.astype(np.int8)),
             "channels": Table(channels, "dlq_byte_channel"),
+            "has_long_sums": has_long_sums,
             "length": length,
             "low": conv.low,
             "high": conv.high,
         }
-        per_output = 58 + self.byte_product * length
+        per_output = 58 + self.byte_product * length + has_long_sums * (150 + 0.1 * length)
         return Packed(
             params,
             lambda y, x, c: 60 + y * x * (20 + 7.5 * length + c * per_output),
@@ -257,7 +259,8 @@ def _is_3x3(conv: Convolution) -> bool:
 
 
 def _has_planes(conv: Convolution) -> bool:
-    return conv.is_depthwise and conv.outputs > 1 and _strip_of(conv).length <= WIDE_LENGTH
+    has_several = conv.is_depthwise and conv.outputs > 1 and not conv.is_frugal
+    return has_several and _strip_of(conv).length <= WIDE_LENGTH
 
 
 def _strip_of(conv: Convolution, size: int = 0) -> Strip:

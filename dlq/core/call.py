@@ -47,6 +47,11 @@ class Table:
     note: str = ""
     alignment: int = 4
     start: int = 0  # the element that a parameter points at
+    is_shared: bool = False  # layers whose tables are equal get one copy
+
+    @property
+    def sharing_key(self) -> object:
+        return (self.values.dtype, self.values.tobytes()) if self.is_shared else self
 
     @property
     def bytes(self) -> int:

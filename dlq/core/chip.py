@@ -45,6 +45,7 @@ class Convolution:
     high: int
     watch: Watch
     codes: Codes | None = None
+    is_frugal: bool = False  # scratch counts for more than speed
     extra_weights: Array | None = None  # for each output: its shortcut's, or else its slope
     shortcut_channels: int = 0
 

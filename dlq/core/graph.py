@@ -201,6 +201,10 @@ class Op:
         """A faster form that rounds more."""
         return self
 
+    def made_frugal(self) -> Op:
+        """A slower form with the same bits, which needs less scratch."""
+        return self
+
     def made_precise(self) -> Op:
         """A slower form that rounds less."""
         return self

@@ -36,16 +36,17 @@ def _describe(tensor: Tensor) -> str:
     return f"{'x'.join(map(str, tensor.shape))} {number_format}"
 
 
-def _layer(program: Program, number: int) -> _Layer:
+def _layer(program: Program, number: int, shared: dict[object, str]) -> _Layer:
     graph, node, call = program.graph, program.graph.nodes[number], program.calls[number]
     identifier = f"layer{number}_{words(node.name).lower()}".rstrip("_")
     tables: list[str] = []
 
     def name_table(field: str, table: Table) -> str:
-        tables.append(
-            array_definition(f"{identifier}_{field}", table, number in program.plan.layers_in_ram)
-        )
-        return f"{identifier}_{field}"
+        name, in_ram = f"{identifier}_{field}", number in program.plan.layers_in_ram
+        if not in_ram and shared.setdefault(table.sharing_key, name) != name:
+            return shared[table.sharing_key]
+        tables.append(array_definition(name, table, in_ram))
+        return name
 
     def operand(position: int, name: str, row_size: int) -> str:
         tensor = graph.tensors[name]
@@ -119,6 +120,7 @@ def model_sources(bundle: Bundle, model_id: int = 0) -> dict[str, str]:
     test = expected_self_test(bundle.program, bundle.image, bundle.input_ranges)
     state = bundle.program.state_layout
     inputs, outputs = parameter_names(bundle)
+    shared: dict[object, str] = {}
     samples = None if test.samples is None else Table(test.samples)
     values = {
         "name": bundle.name,
@@ -131,7 +133,7 @@ def model_sources(bundle: Bundle, model_id: int = 0) -> dict[str, str]:
         "image": bundle.image,
         "inputs": list(zip(inputs, graph.inputs, strict=True)),
         "outputs": list(zip(outputs, graph.outputs, strict=True)),
-        "layers": [_layer(bundle.program, number) for number in range(len(graph.nodes))],
+        "layers": [_layer(bundle.program, number, shared) for number in range(len(graph.nodes))],
         "splits": [f"DLQ_{split.name}" for split in Split],
         "test": test,
         "test_samples": samples and array_definition("self_test_samples", samples),

@@ -67,6 +67,7 @@ class Conv(Op):
     arithmetic: Arithmetic = ANY_ARITHMETIC
     codes: Codes | None = None  # what is stored in place of the weights
     is_quick: bool = False  # sum in 32 bits wherever a loop can
+    is_frugal: bool = False
 
     @property
     def groups(self) -> int:
@@ -140,6 +141,9 @@ class Conv(Op):
     def made_precise(self) -> Op:
         exact = self.codes if self.codes and self.codes.is_exact else None
         return replace(self, is_precise=True, codes=exact)
+
+    def made_frugal(self) -> Op:
+        return replace(self, is_frugal=True)
 
     def made_quick(self) -> Op:
         quick = replace(self, is_quick=True, is_precise=False)
@@ -241,7 +245,9 @@ class Conv(Op):
     def as_variants_see_it(self, site: Site) -> Convolution:
         assert self.integers
         low, high = fixed_limits(self.limits, site.output.fixed_exponent)
-        return Convolution(self.window, self.integers, low, high, site.watch, self.codes)
+        return Convolution(
+            self.window, self.integers, low, high, site.watch, self.codes, self.is_frugal
+        )
 
     def lower(self, site: Site, chip: Chip) -> Call:
         window, box = self.window, self.output_shape

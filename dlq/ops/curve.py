@@ -143,7 +143,7 @@ class Lookup:
         firsts, shifts = np.divmod(self.blocks.astype(np.int64), 16)
         if not np.ptp(shifts):
             return {
-                "values": Table(self.values, start=len(self.values) // 2),
+                "values": Table(self.values, start=len(self.values) // 2, is_shared=True),
                 "shift": int(shifts[0]),
             }
         stretches = np.zeros(len(firsts), _STRETCH)
@@ -151,8 +151,8 @@ class Lookup:
         stretches["origin"] = (
             (firsts << 15) - np.arange(INT16_MIN, INT16_MAX, _BLOCK) * steps
         ) % 2**32
-        table = Table(stretches, "dlq_stretch", start=len(stretches) // 2)
-        return {"stretches": table, "values": Table(self.values)}
+        table = Table(stretches, "dlq_stretch", start=len(stretches) // 2, is_shared=True)
+        return {"stretches": table, "values": Table(self.values, is_shared=True)}
 
     def call(self, site: Site) -> Call:
         params = self.params()

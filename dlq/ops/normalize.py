@@ -88,7 +88,7 @@ class Softmax(Op):
 
     def lower(self, site: Site, chip: Chip) -> Call:
         if site.is_fixed:
-            params = {"powers": Table(_POWERS), **self._scaling(site)}
+            params = {"powers": Table(_POWERS, is_shared=True), **self._scaling(site)}
             return _pixel_call("dlq_softmax_q16", site, params)
         return _pixel_call("dlq_softmax_real", site, {"is_log": self.is_log})
 

@@ -122,8 +122,9 @@ def quantize_model(path: Path, options: QuantizeOptions, progress: Callable[[str
     guard = Guard(
         inputs.samples, options.calibrate is None, options.min_snr, board.chip, progress, rare
     )
+    file_bits = imported.activation_bits * (options.min_snr <= QuantizeOptions.min_snr)
     quantized = guard.run(
-        graph, lambda source: choose_weights(source, board, options.weights, guard)
+        graph, lambda source: choose_weights(source, board, options.weights, guard), file_bits
     )
     accuracy, notes = (
         quantized.accuracy,

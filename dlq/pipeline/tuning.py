@@ -39,12 +39,16 @@ def tune(graph: Graph, chip: Chip, options: QuantizeOptions) -> tuple[Graph, tup
 
 
 def choose_weights(graph: Graph, board: Board, bits: int | None, guard: Guard) -> Graph:
-    """By default weights get 8 bits where that loses nothing, or where 16 would not fit."""
+    """By default weights get 8 bits where that loses nothing, or makes the model fit."""
     if bits == 16:
         return graph
     exact = store_in_bytes(graph, board.chip, None)
     size = sum(op.weights.size * (1 if op.codes else 2) for op in _convolutions(exact))
-    if bits is None and size * _TABLES_BESIDE_WEIGHTS <= board.flash:
+    least, room = (
+        sum(op.weights.size for op in _convolutions(exact)),
+        board.flash / _TABLES_BESIDE_WEIGHTS,
+    )
+    if bits is None and not least <= room < size:
         return exact
     # The guard's figure would flatter weights that were fitted to the samples that it checks.
     return store_in_bytes(graph, board.chip, guard.samples.without(guard.held_out) or guard.samples)

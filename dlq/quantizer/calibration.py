@@ -19,7 +19,7 @@ FEWEST_TO_HOLD_OUT = 8
 _LEAST_HEADROOM, _INPUT_HEADROOM, _SYNTHETIC_HEADROOM = 1.5, 2.0, 8.0
 _STRESS_HEADROOM = 1.1  # those samples are extremes already
 _CHANNEL_HEADROOM = 1.5  # beyond the tensor's own: one channel's peak is less certain
-_CENTRED_HEADROOM = 32.0  # a centred output has bits to spare, and its offset is only as measured
+CENTRED_HEADROOM = 32.0  # a centred output has bits to spare, and its offset is only as measured
 _SPAN_HEADROOM = 2.0  # over a range from the file that is not also a clamp
 _SAMPLES_AT_A_LIMIT, _SIDE_BY_SIDE = 3, 64
 _WIDEST_SPREAD = 2.2  # more than this shows two kinds of sample, not a longer tail
@@ -151,19 +151,18 @@ def choose_ranges(
     is_synthetic: bool,
     stress: Mapping[str, Seen] | None = None,
     spare: float = 1.0,
+    centred_room: float = CENTRED_HEADROOM,
 ) -> Ranges:
     """`stress` has rare but legal inputs. `spare` is headroom beyond the least that is sensible."""
     floors: dict[str, float] = defaultdict(float)  # padding must fit the exponent that it inherits
     sensed, limits, channel_limits = _sensed(graph), dict[str, float](), {}
     outputs = {port.name: port.tensor for port in graph.outputs}
     fed_by = {port.tensor: outputs[port.fed_by] for port in graph.inputs if port.fed_by}
-    knows_extremes = takes_frames(graph)  # odd frames show how far its outputs can move
     for node in reversed(graph.nodes):
         name, op, own = node.output, node.op, seen[node.output]
         room = _room(node, own.peaks, is_synthetic, spare)
-        is_centred = any(isinstance(r.op, Write) and r.op.centring for r in graph.readers[name])
-        if is_centred and not knows_extremes:
-            room = max(room, _CENTRED_HEADROOM)
+        if any(isinstance(r.op, Write) and r.op.centring for r in graph.readers[name]):
+            room = max(room, centred_room)
         limit = _limit(graph, node, seen, float(own.peaks.max()) * room, is_synthetic)
         channels = own.reach * room * _CHANNEL_HEADROOM
         if stress and not (isinstance(op, Read) and op.image):

@@ -105,8 +105,7 @@ def rounded_codes(weights: Array, covariance: Array | None = None) -> Codes:
 def with_codes(op: Conv, codes: Codes, chip: Chip, uses: int = 1) -> Conv:
     window = op.window
     is_dense = window.is_pointwise and window.y.outputs * window.x.outputs * uses <= _FEW_USES
-    fits_a_word = np.abs(codes.levels).sum(1).max() < 1 << 16
-    scales_sums = bool(is_dense and op.groups == 1 and fits_a_word and chip.arithmetic.lanes == 1)
+    scales_sums = bool(is_dense and op.groups == 1 and chip.arithmetic.lanes == 1)
     return replace(op, codes=replace(codes, scales_sums=scales_sums))
 
 

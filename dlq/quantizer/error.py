@@ -157,3 +157,21 @@ def blame(reference: Graph, graph: Graph, batch: Sequence[Array], known: Known) 
             worst = min(worst, judge.figures().judged_db)
         shares |= dict.fromkeys(tried, 10 ** (-worst / 10) / len(tried))
     return shares
+
+
+def db_as_the_file_rounds(graph: Graph, bits: int, samples: Samples, known: Known) -> float:
+    """The worst output of the float graph, with each tensor rounded within its stated range."""
+    judges, judged = judges_for(graph, known), judged_tensors(graph)
+    for batch in samples.batches(interpreter.batch_size(graph)):
+        exact = {
+            n.output: v for n, v in interpreter.trace(graph, batch) if n.output in judged.values()
+        }
+        values = interpreter.given_values(graph, batch)
+        for node in graph.nodes:
+            values[node.output] = own = interpreter.evaluate(graph, node, values)
+            if (span := graph.tensors[node.output].span) and span[1] > span[0]:
+                step = (span[1] - span[0]) / (2**bits - 1)
+                values[node.output] = np.rint(own / step) * step
+        for name, judge in judges.items():
+            judge.add(exact[judged[name]], values[judged[name]])
+    return min(judges[port.name].figures().judged_db for port in graph.closed().outputs)

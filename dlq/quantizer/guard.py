@@ -9,12 +9,15 @@ from dlq.core.graph import Graph
 from dlq.ops.boundary import Read, Write
 from dlq.quantizer.calibration import FEWEST_TO_HOLD_OUT, Seen, observe, takes_frames
 from dlq.quantizer.centring import centre_ports
+from dlq.quantizer.error import db_as_the_file_rounds
 from dlq.quantizer.formats import float_layers
 from dlq.quantizer.repairs import mended, rescued
 from dlq.quantizer.slack import quickened, with_headroom
 from dlq.quantizer.states import one_sequence
 from dlq.quantizer.stress import stress_samples
 from dlq.quantizer.trials import Attempt, Recipe, Trials, merged
+
+_FINER_THAN_THE_FILE_DB = 20.0
 
 
 @dataclass(frozen=True)
@@ -41,8 +44,13 @@ def has_stated_ranges(graph: Graph) -> bool:
 
 
 class Guard(Trials):
-    def run(self, source: Graph, store_weights: Callable[[Graph], Graph]) -> Quantized:
-        """`store_weights` may give layers 8-bit codes, once nothing changes their weights."""
+    def run(
+        self, source: Graph, store_weights: Callable[[Graph], Graph], file_bits: int = 0
+    ) -> Quantized:
+        """`store_weights` may give layers 8-bit codes, once nothing changes their weights.
+
+        With `file_bits`, a result that is far finer than the file's own needs no float layer.
+        """
         self.progress(f"calibrating on {len(self.samples)} samples")
         source, seen, others = self._centred(source)
         self.sequence = one_sequence(source, self.in_order) or []
@@ -52,8 +60,13 @@ class Guard(Trials):
         best = mended(self, first)
         best = quickened(self, best) if best.db >= self.min_snr else best
         without_floats = best.graph
+        file_db = math.inf
         if best.db < self.min_snr:
-            best = rescued(self, best)
+            if file_bits and self.is_synthetic and has_stated_ranges(source):
+                file_db = db_as_the_file_rounds(
+                    source, file_bits, self.checked, self.known(first.recipe)
+                )
+            best = best if best.db >= file_db + _FINER_THAN_THE_FILE_DB else rescued(self, best)
         elif self.holds_out and not self.is_synthetic:
             best = with_headroom(self, best)
         unseen = None
@@ -63,6 +76,12 @@ class Guard(Trials):
                 others = observe(best.recipe.source, self.samples.without(self.held_out))
             unseen = self.measured(replace(best.recipe, seen=others), self.known(best.recipe))
         accuracy = self._accuracy(best, unseen)
+        if best.db < self.min_snr:
+            kept = (
+                f"kept every layer in int16 below {self.min_snr:g} dB, since the file's own "
+                f"rounding gives {file_db:.1f} dB here; --calibrate checks it on real data"
+            )
+            accuracy = replace(accuracy, mends=(*accuracy.mends, kept))
         return Quantized(best.reference, best.graph, without_floats, accuracy, source, first.db)
 
     def _centred(self, source: Graph) -> tuple[Graph, dict[str, Seen], dict[str, Seen]]:
@@ -93,7 +112,7 @@ class Guard(Trials):
         basis = "synthetic" if self.is_synthetic else "held out" if unseen else "calibration"
         if self.is_synthetic and has_stated_ranges(best.recipe.source):
             basis = "file"
-        if unseen and unseen.db >= self.min_snr:
+        if unseen and unseen.db >= min(self.min_snr, best.db):
             figures = {
                 name: min(each, unseen.figures[name], key=lambda f: f.judged_db)
                 for name, each in figures.items()

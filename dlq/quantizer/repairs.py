@@ -9,6 +9,7 @@ from dlq.core.errors import DlqError
 from dlq.core.fixed import ceil_div
 from dlq.core.program import lower
 from dlq.core.weights import Arithmetic
+from dlq.ops.boundary import Write
 from dlq.quantizer.calibration import observe, takes_frames
 from dlq.quantizer.eight_bit import rounded_weights
 from dlq.quantizer.judging import judged_tensors
@@ -25,7 +26,7 @@ _FLOAT_MARGIN_DB, _BYTES_MARGIN_DB = (
 _CHEAP_MACS = 100_000
 _WORTH_OF_NOISE_DB = 3.0
 _CYCLES_TO_CONVERT = 20  # a value to float, and back
-_SYNTHETIC_PICTURE_SPARE = 0.25
+_SYNTHETIC_PICTURE_SPARE, _CENTRED_ROOM_WITH_FRAMES = 0.25, 10.0
 
 
 def mended(trials: Trials, best: Attempt) -> Attempt:
@@ -37,7 +38,9 @@ def mended(trials: Trials, best: Attempt) -> Attempt:
         recipe = _without_wild_frames(trials, recipe)
         # The odd frames bound a picture model well enough where all samples are synthetic.
         recipe = replace(recipe, spare=_SYNTHETIC_PICTURE_SPARE) if trials.is_synthetic else recipe
-        best = trials.attempt(recipe) if trials.wild_frames or trials.is_synthetic else best
+        if any(isinstance(node.op, Write) and node.op.centring for node in recipe.source.nodes):
+            recipe = replace(recipe, centred_room=_CENTRED_ROOM_WITH_FRAMES)
+        best = best if recipe is best.recipe else trials.attempt(recipe)
         if best.db >= trials.min_snr:
             return best
         narrower = trials.attempt(replace(recipe, stress=recipe.stress[:-1]))
@@ -69,7 +72,7 @@ def _without_wild_frames(trials: Trials, recipe: Recipe) -> Recipe:
     pairs = zip(trials.rare, tame, recipe.stress, strict=True)
     stress = [seen if new is old else observe(recipe.source, new) for old, new, seen in pairs]
     trials.rare = tame
-    return replace(recipe, stress=tuple(stress))
+    return replace(recipe, stress=tuple(stress)) if trials.wild_frames else recipe
 
 
 def _mend(trials: Trials, best: Attempt) -> Attempt:

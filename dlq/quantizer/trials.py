@@ -11,7 +11,13 @@ from dlq.core.chip import Chip
 from dlq.core.fixed import Array
 from dlq.core.graph import Graph
 from dlq.core.samples import Samples
-from dlq.quantizer.calibration import FEWEST_TO_HOLD_OUT, Seen, choose_ranges, observe
+from dlq.quantizer.calibration import (
+    CENTRED_HEADROOM,
+    FEWEST_TO_HOLD_OUT,
+    Seen,
+    choose_ranges,
+    observe,
+)
 from dlq.quantizer.error import Comparison, Known, blame, compare, compare_sequence
 from dlq.quantizer.formats import apply_formats
 from dlq.quantizer.judging import judged_tensors
@@ -35,6 +41,7 @@ class Recipe:
     mended: frozenset[str] = frozenset()
     floats: frozenset[str] = frozenset()
     spare: float = 1.0
+    centred_room: float = CENTRED_HEADROOM
     widened: Mapping[str, float] = field(default_factory=dict)  # by tensor: a factor on its range
 
 
@@ -115,7 +122,9 @@ class Trials:
 
     def measured(self, recipe: Recipe, known: Known) -> Attempt:
         source, stress = recipe.source, reduce(merged, recipe.stress) if recipe.stress else None
-        ranges = choose_ranges(source, recipe.seen, self.is_synthetic, stress, recipe.spare)
+        ranges = choose_ranges(
+            source, recipe.seen, self.is_synthetic, stress, recipe.spare, recipe.centred_room
+        )
         for name, factor in recipe.widened.items():
             ranges.limits[name] *= factor
         knows_channels = not self.is_synthetic and len(self.samples) >= _FEWEST_FOR_CHANNELS

@@ -19,8 +19,10 @@ def _can_split(call: Call, step: Step) -> bool:
     return halves.get(Split(step.split), True)
 
 
-def _serves(stored: Buffer, needed: Buffer) -> bool:
-    """A kernel may have come to need less scratch."""
+def _serves(stored: Buffer | None, needed: Buffer) -> bool:
+    """A kernel may have come to need less scratch, or none."""
+    if stored is None:
+        return False
     size = min(stored.bytes, needed.bytes) if stored.is_scratch else stored.bytes
     return replace(stored, bytes=size, offset=0, block=0, block_offset=0) == needed
 
@@ -31,10 +33,11 @@ def holds(program: Program) -> bool:
     segments = [run_segment(flows, *cut) for cut in plan.segments]
     steps = [step for segment in segments for step in segment.steps]
     needed = find_buffers(flows, calls, segments, chip)
+    stored = {(buffer.layer, buffer.is_scratch): buffer for buffer in plan.buffers}
     return (
         steps == [replace(step, split=Split.ONE_CORE) for step in plan.steps]
-        and len(needed) == len(plan.buffers)
-        and all(map(_serves, plan.buffers, needed))
+        and all(_serves(stored.pop((b.layer, b.is_scratch), None), b) for b in needed)
+        and all(buffer.is_scratch for buffer in stored.values())
         and all(_can_split(calls[step.layer], step) for step in plan.steps)
         and all(
             channels >= call.box[2] or channels % call.channel_step == 0
@@ -49,13 +52,16 @@ def holds(program: Program) -> bool:
 
 
 def checked(program: Program) -> Program:
-    """The program itself, or with a new plan in no more RAM."""
-    if holds(program):
-        return program
-    planner, limit = Planner(program.graph, program.chip), program.plan.arena_bytes
-    if (plan := planner.fastest(limit)) is None:
-        raise DlqError(
-            f"this model was planned for an arena of {limit:,} bytes, and this version of dlq "
-            f"needs {planner.smallest.arena_bytes:,}. Quantize it again. Nothing was changed"
-        )
-    return planner.program(replace(plan, layers_in_ram=program.plan.layers_in_ram))
+    """The program itself, or with a new plan in no more RAM, or else with more frugal kernels."""
+    graph, limit = program.graph, program.plan.arena_bytes
+    frugal = replace(graph, nodes=tuple(replace(n, op=n.op.made_frugal()) for n in graph.nodes))
+    for own in (program, replace(program, graph=frugal)):
+        if holds(own):
+            return own
+        planner = Planner(own.graph, own.chip)
+        if plan := planner.fastest(limit):
+            return planner.program(replace(plan, layers_in_ram=program.plan.layers_in_ram))
+    raise DlqError(
+        f"this model was planned for an arena of {limit:,} bytes, and this version of dlq "
+        f"needs {planner.smallest.arena_bytes:,}. Quantize it again. Nothing was changed"
+    )

@@ -8,7 +8,7 @@ from dlq.chips.kernels import (
     RUNTIME_CODE,
     STEP_BYTES,
 )
-from dlq.core.call import Call, Symbol, leaves
+from dlq.core.call import Call, Symbol, Table, leaves
 from dlq.core.chip import Code
 from dlq.core.program import Program
 
@@ -34,8 +34,11 @@ def table_bytes(call: Call) -> int:
 
 def constant_bytes(program: Program) -> int:
     tensors = [tensor for tensor in program.graph.tensors.values() if tensor.data is not None]
+    tables = [leaf for c in program.calls for leaf in leaves(c.params) if isinstance(leaf, Table)]
+    copies = {table.sharing_key: table.bytes for table in tables}
     return (
-        sum(map(table_bytes, program.calls))
+        sum(table_bytes(call) - call.constant_bytes for call in program.calls)
+        + sum(copies.values())
         + sum(tensor.size * tensor.item_bytes for tensor in tensors)
         + STEP_BYTES * len(program.plan.steps)
     )

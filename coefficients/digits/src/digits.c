@@ -150,7 +150,7 @@ static const uint32_t output_sizes[] = {10};
 static const float self_test_ranges[] = {0.25f, 0.75f};
 
 const dlq_model digits_model = {
-    .name = "digits", .id = 0x8fe22d5au,
+    .name = "digits", .id = 0x0e95083fu,
     .layers = layers, .layer_count = 10,
     .steps = steps, .step_count = 10,
     .block_bytes = block_bytes, .block_count = 1,

@@ -21,6 +21,7 @@
 /* The longest sums that the unrolled loops hold. */
 #define DLQ_NARROW_LENGTH 64
 #define DLQ_WIDE_LENGTH 288
+#define DLQ_EXTRAS_LENGTH 144 /* wide, with a shortcut or slopes */
 #define DLQ_PICTURE_LENGTH 28
 
 /* The assembly loads, and never uses, up to this many bytes after its last input. */

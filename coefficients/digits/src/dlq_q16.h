@@ -42,8 +42,8 @@ typedef struct dlq_conv_q16_params {
     int32_t shortcut_channels;
 } dlq_conv_q16_params;
 dlq_kernel dlq_conv_q16;
-/* The same with less ado, for one pixel that is read in place, and no `stage`. */
-dlq_kernel dlq_dense_q16;
+/* The same with less code: for `column` 0, and for that with one pixel and no `stage`. */
+dlq_kernel dlq_pointwise_q16, dlq_dense_q16;
 
 /* A first layer in blocks, whose weights are [ky][kx][input]. Scratch holds its input rows, each of
  * `column` elements, with the first pixel at element `advance` and zeros around. */
@@ -103,13 +103,13 @@ typedef struct {
 } dlq_byte_channel;
 
 /* A dense layer that uses each 8-bit weight too seldom to widen it. The sum of (byte - zero) *
- * input must fit 32 bits, and is then multiplied as a weight would be. Scratch holds `length`
- * inputs. */
+ * input is multiplied as a weight would be. Scratch holds `length` inputs. */
 typedef struct {
     dlq_window window;
     const int8_t *bytes; /* [output][length], and a spare word */
     const dlq_byte_channel *channels;
     int32_t length, low, high;
+    int32_t has_long_sums; /* which may not fit 32 bits */
 } dlq_dense_bytes_q16_params;
 dlq_kernel dlq_dense_bytes_q16;
 

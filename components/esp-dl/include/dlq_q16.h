@@ -103,13 +103,13 @@ typedef struct {
 } dlq_byte_channel;
 
 /* A dense layer that uses each 8-bit weight too seldom to widen it. The sum of (byte - zero) *
- * input must fit 32 bits, and is then multiplied as a weight would be. Scratch holds `length`
- * inputs. */
+ * input is multiplied as a weight would be. Scratch holds `length` inputs. */
 typedef struct {
     dlq_window window;
     const int8_t *bytes; /* [output][length], and a spare word */
     const dlq_byte_channel *channels;
     int32_t length, low, high;
+    int32_t has_long_sums; /* which may not fit 32 bits */
 } dlq_dense_bytes_q16_params;
 dlq_kernel dlq_dense_bytes_q16;
 

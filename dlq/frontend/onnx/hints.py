@@ -16,6 +16,7 @@ REFUSED_DOMAIN = "dlq.refused"
 @dataclass(frozen=True)
 class Hints:
     spans: dict[str, Interval] = field(default_factory=dict)  # by tensor
+    bits: int = 0  # to which the file rounds those tensors
     # By input: the mean and std that scale its pixels, if it is a picture.
     pixels: dict[str, tuple[Sequence[float], Sequence[float]]] = field(default_factory=dict)
     # By node: the operator's name in the file that it was translated from.

@@ -19,7 +19,7 @@ from dlq.frontend.onnx.keras_leftovers import (
     rewrite_erfc,
 )
 from dlq.frontend.onnx.quantized import remove_rounding
-from dlq.frontend.onnx.ranges import settle_ranges
+from dlq.frontend.onnx.ranges import activation_bits, settle_ranges
 
 Shapes = Mapping[str, Sequence[int]]  # the empty name stands for the first input
 
@@ -46,7 +46,7 @@ def prepare(
     _prune(graph)
     if not keeps_rounding:
         remove_rounding(model)
-        hints = replace(hints, spans=settle_ranges(graph))
+        hints = replace(hints, bits=activation_bits(graph), spans=settle_ranges(graph))
         _prune(graph)
     _fix_input_shapes(graph, shapes)
     _strip_notes(model)

@@ -113,7 +113,7 @@ class _Rewriter:
         ends = np.iinfo(steps.zero.dtype)
         low, high = (steps.real(np.array(end)) for end in (ends.min, ends.max))
         span = float(low.min()), float(high.max())
-        mark_range(self.writer, value, span, output, clamps=bool(np.ptp(low) == 0))
+        mark_range(self.writer, value, span, ends.bits, output, clamps=bool(np.ptp(low) == 0))
         self.steps[output] = steps
 
     def quantize(self, node: onnx.NodeProto) -> None:

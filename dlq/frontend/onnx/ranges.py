@@ -29,10 +29,17 @@ _KEEPING_SIGN = SELECTING | {
 _NEVER_NEGATIVE = {"Relu", "Sigmoid", "HardSigmoid", "Softmax", "Softplus", "Abs", "Exp", "Sqrt"}
 
 
-def mark_range(writer: Writer, value: str, span: Interval, output: str, clamps: bool = True) -> str:
+def mark_range(
+    writer: Writer, value: str, span: Interval, bits: int, output: str, clamps: bool = True
+) -> str:
     kind = helper.np_dtype_to_tensor_dtype(writer.dtype(0).dtype)
     limits = {"low": float(span[0]), "high": float(span[1]), "clamps": int(clamps), "type": kind}
-    return writer.add(_MARK, value, output=output, domain=_DOMAIN, **limits)
+    return writer.add(_MARK, value, output=output, domain=_DOMAIN, bits=bits, **limits)
+
+
+def activation_bits(graph: onnx.GraphProto) -> int:
+    """Of the marked tensor that has the most, or 0 if none is marked."""
+    return max((attributes_of(n)["bits"] for n in graph.node if n.domain == _DOMAIN), default=0)
 
 
 def settle_ranges(graph: onnx.GraphProto) -> dict[str, Interval]:

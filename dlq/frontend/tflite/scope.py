@@ -70,7 +70,8 @@ class Scope:
     def marked(self, tensor: Tensor, value: Operand, name: str = "") -> str:
         """The value under a name of its own, with the tensor's range."""
         if tensor.span and not self.in_loop:
-            return mark_range(self.writer, self.writer.operand(value), tensor.span, name)
+            bits = 16 if tensor.type == "INT16" else 8
+            return mark_range(self.writer, self.writer.operand(value), tensor.span, bits, name)
         return self.writer.add("Identity", value, output=name)
 
     def call(self, number: int, inputs: Sequence[Operand], writer: Writer) -> list[Operand]:

@@ -167,6 +167,8 @@ def translate(content: bytes) -> Translated:
     main, metadata = file.subgraphs[0], read_metadata(content, file)
     last = next((each for each in main.operators if each.name == _POST_PROCESSING), None)
     if last and len(last.inputs) == 3 and min(last.inputs) >= 0:
+        if any(set(each.inputs) & set(last.outputs) for each in main.operators):
+            raise DlqError(f"dlq cannot run this model: operators follow {_POST_PROCESSING}")
         others = [index for index in main.outputs if index not in last.outputs]
         operators = tuple(each for each in main.operators if each is not last)
         main = replace(main, outputs=(*last.inputs[:2], *others), operators=operators)
@@ -178,7 +180,9 @@ def translate(content: bytes) -> Translated:
 
     results = [main.tensors[index] for index in dict.fromkeys(main.outputs)]
     for index in main.outputs:
-        if index not in scope.values or index in main.inputs:
+        if index in main.inputs:
+            raise DlqError(f"the model passes {main.tensors[index].name!r} through no layer")
+        if index not in scope.values:
             raise DamagedError(f"nothing computes the output {main.tensors[index].name!r}")
     names = [*(tensor.name for tensor in results), *states.values()]
     outputs = [helper.make_value_info(name, onnx.TypeProto()) for name in names]

@@ -59,6 +59,31 @@ static inline int32_t finish(int32_t sum, const dlq_byte_channel *stage)
     return upper * (512 >> stage->shift) + ((lower & 511) >> stage->shift);
 }
 
+#define BYTE_DOTS DLQ_MAC16_OR(dlq_byte_dots_mac16, dlq_byte_dots_c)
+
+/* Takes each sum in pieces that fit 32 bits. */
+static DLQ_COLD int run_long_sums(const dlq_dense_bytes_q16_params *layer, const dlq_job *job,
+                                  const int16_t *in, int16_t *out)
+{
+    enum { PIECE = 504 };
+    int64_t total = 0;
+    for (int32_t i = 0; i < layer->window.channels; i++) total += in[i];
+    dlq_extremes seen = {0, 0};
+    for (int32_t c = job->c.begin; c < job->c.end; c++) {
+        const dlq_byte_channel *stage = &layer->channels[c];
+        int64_t sum = -total * stage->zero;
+        for (int32_t at = 0; at < layer->length; at += PIECE) {
+            uint32_t piece;
+            BYTE_DOTS(in + at, layer->bytes + c * layer->length + at,
+                      dlq_min(PIECE, layer->length - at), 1, &piece);
+            sum += (int32_t)piece;
+        }
+        int32_t value = (int32_t)(((sum * stage->multiplier >> 7) + stage->bias) >> stage->shift);
+        out[c] = dlq_clamp_watching(value, layer->low, layer->high, &seen);
+    }
+    return dlq_reached(seen, job->watch);
+}
+
 static int DLQ_HOT(dlq_dense_bytes_pixel)(const dlq_dense_bytes_q16_params *layer,
                                           const dlq_job *job, const int16_t *in, int16_t *out)
 {
@@ -67,13 +92,13 @@ static int DLQ_HOT(dlq_dense_bytes_pixel)(const dlq_dense_bytes_q16_params *laye
     uint32_t total = 0, sums[BATCH];
     DLQ_UNROLL
     for (int32_t i = 0; i < layer->window.channels; i++) total += (uint32_t)(padded[i] = in[i]);
+    if (DLQ_UNLIKELY(layer->has_long_sums)) return run_long_sums(layer, job, padded, out);
 
     dlq_extremes seen = {0, 0};
     const int32_t low = layer->low, high = layer->high;
     for (int32_t first = job->c.begin; first < job->c.end; first += BATCH) {
         int32_t count = dlq_min(BATCH, job->c.end - first);
-        DLQ_MAC16_OR(dlq_byte_dots_mac16, dlq_byte_dots_c)(
-            padded, layer->bytes + first * layer->length, layer->length, count, sums);
+        BYTE_DOTS(padded, layer->bytes + first * layer->length, layer->length, count, sums);
         const dlq_byte_channel *stage = layer->channels + first;
         for (int32_t i = 0; i < count; i++, stage++) {
             int32_t sum = (int32_t)(sums[i] - total * (uint32_t)stage->zero);

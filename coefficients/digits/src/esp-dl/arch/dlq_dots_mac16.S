@@ -165,7 +165,14 @@ function \name, 64
     j .L\name\()_channel
 
     .balign 4
-.rept (DLQ_NARROW_LENGTH * !\wide + DLQ_WIDE_LENGTH * \wide) / 4 - 2
+.if !\wide
+.set longest, DLQ_NARROW_LENGTH
+.elseif \extra
+.set longest, DLQ_EXTRAS_LENGTH
+.else
+.set longest, DLQ_WIDE_LENGTH
+.endif
+.rept longest / 4 - 2
     product2
     product3
     product0

@@ -18,56 +18,57 @@ static inline void select_channels(dlq_dots *dots, const dlq_conv_q16_params *co
     dots->channel_count = end - begin;
 }
 
-static inline int run_in_place(const dlq_conv_q16_params *conv, const dlq_job *job, dlq_dots *dots)
+static inline void describe(dlq_dots *dots, const dlq_conv_q16_params *conv, const dlq_job *job)
 {
+    dots->length = conv->length, dots->plane_step = 0;
+    dots->output_step = conv->window.out_channels;
+    dots->low = conv->low, dots->high = conv->high, dots->watch = job->watch;
+}
+
+dlq_status DLQ_HOT(dlq_pointwise_q16)(const void *params, const dlq_job *job)
+{
+    const dlq_conv_q16_params *conv = params;
+    dlq_dots dots;
+    describe(&dots, conv, job);
     int32_t x = job->x.begin, columns = job->x.end - x, rows = 1;
     if (columns == conv->window.out_width && (uint32_t)job->y.end <= job->in[0].count &&
         (uint32_t)job->y.end <= job->out.count &&
         (DLQ_LIKELY(!conv->shortcut_channels) || (uint32_t)job->y.end <= job->in[1].count))
         rows = job->y.end - job->y.begin; /* they lie back to back: one run of pixels */
 
-    select_channels(dots, conv, job->c.begin, job->c.end);
-    dots->input_step = conv->window.channels;
-    dots->pixel_count = rows * columns;
+    select_channels(&dots, conv, job->c.begin, job->c.end);
+    dots.input_step = conv->window.channels;
+    dots.pixel_count = rows * columns;
     int has_reached = 0;
     for (int32_t y = job->y.begin; y < job->y.end; y += rows) {
-        dots->input = (const int16_t *)dlq_row(&job->in[0], y) + x * dots->input_step;
-        has_reached |= run_loop(conv, job, dots, y, x, job->c.begin);
+        dots.input = (const int16_t *)dlq_row(&job->in[0], y) + x * dots.input_step;
+        has_reached |= run_loop(conv, job, &dots, y, x, job->c.begin);
     }
-    return has_reached;
-}
-
-static int DLQ_HOT(dlq_run_on_strips)(const dlq_conv_q16_params *conv, const dlq_job *job,
-                                      dlq_dots *dots)
-{
-    int32_t outputs = conv->window.out_channels / conv->groups;
-    dots->input = job->scratch;
-    dots->input_step = conv->advance * conv->column;
-    int has_reached = 0;
-    for (int32_t c = job->c.begin; c < job->c.end; c += dots->channel_count) {
-        int32_t group = c / outputs;
-        select_channels(dots, conv, c, dlq_min(job->c.end, (group + 1) * outputs));
-        for (int32_t y = job->y.begin; y < job->y.end; y++) {
-            for (int32_t x = job->x.begin; x < job->x.end; x += conv->strip_pixels) {
-                dots->pixel_count = dlq_min(conv->strip_pixels, job->x.end - x);
-                dlq_build_strip(conv, job, y, x, dots->pixel_count, group);
-                has_reached |= run_loop(conv, job, dots, y, x, c);
-            }
-        }
-    }
-    return has_reached;
+    return dlq_status_of(has_reached);
 }
 
 dlq_status DLQ_HOT(dlq_conv_q16)(const void *params, const dlq_job *job)
 {
     const dlq_conv_q16_params *conv = params;
+    if (!conv->column) return dlq_pointwise_q16(params, job);
     dlq_dots dots;
-    dots.length = conv->length;
-    dots.output_step = conv->window.out_channels;
-    dots.low = conv->low, dots.high = conv->high, dots.watch = job->watch;
-    dots.plane_step = 0;
-    return dlq_status_of(conv->column ? dlq_run_on_strips(conv, job, &dots)
-                                      : run_in_place(conv, job, &dots));
+    describe(&dots, conv, job);
+    int32_t outputs = conv->window.out_channels / conv->groups;
+    dots.input = job->scratch;
+    dots.input_step = conv->advance * conv->column;
+    int has_reached = 0;
+    for (int32_t c = job->c.begin; c < job->c.end; c += dots.channel_count) {
+        int32_t group = c / outputs;
+        select_channels(&dots, conv, c, dlq_min(job->c.end, (group + 1) * outputs));
+        for (int32_t y = job->y.begin; y < job->y.end; y++) {
+            for (int32_t x = job->x.begin; x < job->x.end; x += conv->strip_pixels) {
+                dots.pixel_count = dlq_min(conv->strip_pixels, job->x.end - x);
+                dlq_build_strip(conv, job, y, x, dots.pixel_count, group);
+                has_reached |= run_loop(conv, job, &dots, y, x, c);
+            }
+        }
+    }
+    return dlq_status_of(has_reached);
 }
 
 dlq_status DLQ_HOT(dlq_dense_q16)(const void *params, const dlq_job *job)
@@ -93,10 +94,8 @@ dlq_status DLQ_HOT(dlq_conv_rows_q16)(const void *params, const dlq_job *job)
     select_channels(&dots, conv, job->c.begin, job->c.end);
     dots.input = rows + before + (job->x.begin * w->stride_x - w->pad_x) * w->channels;
     dots.input_step = w->stride_x * w->channels, dots.pixel_count = job->x.end - job->x.begin;
-    dots.length = conv->length, dots.run_length = w->kernel_x * w->channels,
-    dots.plane_step = conv->column;
-    dots.output_step = w->out_channels;
-    dots.low = conv->low, dots.high = conv->high, dots.watch = job->watch;
+    describe(&dots, conv, job);
+    dots.run_length = w->kernel_x * w->channels, dots.plane_step = conv->column;
     dlq_copy_runs(rows, NULL, &(dlq_runs){w->kernel_y, before, conv->column, 0});
     dlq_copy_runs(rows + before + row_size, NULL,
                   &(dlq_runs){w->kernel_y, conv->column - before - row_size, conv->column, 0});

@@ -29,7 +29,6 @@ DLQ_INLINE int run_band(const dlq_depthwise_q16_params *layer, const dlq_job *jo
     for (int32_t x = job->x.begin, width; x < job->x.end; x += width) {
         int32_t left = x * w->stride_x - w->pad_x;
         uint32_t padded = 0;
-        DLQ_UNROLL
         for (int kx = 0; kx < kernel_x; kx++) {
             int32_t source = left + kx * w->dilation_x, offset = source * w->channels;
             int is_inside = (uint32_t)source < (uint32_t)w->width;

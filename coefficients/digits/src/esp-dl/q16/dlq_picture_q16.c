@@ -25,8 +25,8 @@ static inline void copy_edge(dlq_picture_dots *dots, int16_t *to, int32_t way)
 }
 
 /* A row whose windows reach above or below the input. `zeros` stand in for what is missing. */
-static int DLQ_COLD run_padded_row(const dlq_picture_q16_params *layer, dlq_picture_dots *dots,
-                                   int16_t *zeros, int32_t count, int32_t way)
+static int run_padded_row(const dlq_picture_q16_params *layer, dlq_picture_dots *dots,
+                          int16_t *zeros, int32_t count, int32_t way)
 {
     const int16_t *const rows[3] = {dots->rows[0], dots->rows[1], dots->rows[2]};
     int32_t size = STEP * layer->padded_pixels + 4;
@@ -44,7 +44,7 @@ static int DLQ_COLD run_padded_row(const dlq_picture_q16_params *layer, dlq_pict
     return has_reached;
 }
 
-dlq_status DLQ_HOT(dlq_picture_q16)(const void *params, const dlq_job *job)
+dlq_status dlq_picture_q16(const void *params, const dlq_job *job)
 {
     const dlq_picture_q16_params *layer = params;
     const dlq_window *w = &layer->window;
