@@ -91,6 +91,15 @@ def test_a_chain_on_one_tensor_is_one_layer(tmp_path, chain):
     assert len(kinds(tuned(net, y, tmp_path)[0])) == 3
 
 
+@pytest.mark.parametrize("shift", [0.0, 0.5])
+def test_a_prelu_that_is_spelled_out_is_one_layer_if_it_bends_at_zero(tmp_path, shift):
+    net = Network()
+    x = net.conv(net.picture(8, 6, 6), kernel=3, then="")
+    below = net.Mul(net.Relu(net.Sub(shift, x)), net.random.uniform(-0.9, 0.9, (8, 1, 1)))
+    graph, _ = tuned(net, net.Add(net.Relu(x), below), tmp_path)
+    assert (kinds(graph) == ["Depthwise", "PRelu"]) == (shift == 0)
+
+
 @pytest.mark.parametrize(("board", "width"), [("esp32dev", 20), ("esp32s3", 24)])
 def test_odd_channel_counts_are_filled_up(tmp_path, board, width):
     net = Network()

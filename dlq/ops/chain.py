@@ -20,6 +20,22 @@ PROBES = np.sinh(np.linspace(-1, 1, 4097) * math.asinh(64))
 _FLAT = 2.0**-16
 
 
+def through(stages: Sequence[Node], x: Array) -> Array:
+    """The result of elementwise layers for values of [any][channel]."""
+    values, pixel = {stages[0].inputs[0]: x}, (1, 1, x.shape[1])
+    with np.errstate(all="ignore"):
+        for stage in stages:
+            op = (
+                replace(stage.op, shapes=(pixel, pixel))
+                if isinstance(stage.op, Binary)
+                else stage.op
+            )
+            values[stage.output] = op.real(*(values[name] for name in stage.inputs)).reshape(
+                x.shape
+            )
+    return values[stages[-1].output]
+
+
 @stored("Chain")
 @dataclass(frozen=True, eq=False)
 class Chain(Op):
@@ -67,16 +83,7 @@ class Chain(Op):
         return self._varies_within
 
     def real(self, *inputs: Array) -> Array:
-        values = {self.stages[0].inputs[0]: inputs[0].reshape(-1, 1)}
-        with np.errstate(all="ignore"):
-            for stage in self.stages:
-                op = (
-                    replace(stage.op, shapes=((1, 1, 1),) * 2)
-                    if isinstance(stage.op, Binary)
-                    else stage.op
-                )
-                values[stage.output] = op.real(*(values[name] for name in stage.inputs))
-        return values[self.stages[-1].output].reshape(inputs[0].shape)
+        return through(self.stages, inputs[0].reshape(-1, 1)).reshape(inputs[0].shape)
 
     def quantized(self, inputs: Sequence[Tensor], wanted: int) -> tuple[Op, int]:
         wanted = -15 if self.is_score else wanted  # as for a Sigmoid alone

@@ -15,7 +15,7 @@ from dlq.frontend.onnx.editing import Writer, attributes_of, constants_of, names
 _MARK, _DOMAIN = "Range", "dlq"
 _CLAMPING = {
     *("Conv", "ConvTranspose", "Gemm", "MatMul", "Add", "Sub", "Mul", "Div", "Sum", "Neg"),
-    *("Relu", "Clip", "LeakyRelu", "PRelu", "BatchNormalization", "Max", "Min"),
+    *("Relu", "Clip", "BatchNormalization", "Max", "Min"),
 }
 _REORDERING = {"Identity", "Transpose", "Reshape", "Flatten", "Squeeze", "Unsqueeze"}
 # Each output value is one of the first input's values, or lies among them.
