@@ -67,6 +67,19 @@ def test_the_same_on_the_emulator(emulator, frame):
     assert_matches_python(passthrough("bgr", "pad").emulator(two_cores=True), frame)
 
 
+@pytest.mark.parametrize("kind", PIXEL_FORMATS)
+def test_frames_in_whole_words_on_every_engine(emulator, kind):
+    """Their rows are summed a word at a time, unless they are too many or too finely cut."""
+    size, random = {"gray": 1, "rgb888": 3, "bgr888": 3}.get(kind, 2), np.random.default_rng(0)
+    model = passthrough("rgb", "stretch")
+    engines = [host("rgb", "stretch"), model.emulator(), model.emulator(chip="esp32c3")]
+    cases = [(160, 120, (0,) * 4), (80, 20, (5, 1, 70, 18)), (8, 4, (0,) * 4), (1400, 10, (0,) * 4)]
+    for width, height, crop in [*cases, (12, 161, (0,) * 4), (12, 170, (0,) * 4)]:
+        pixels = random.choice(np.uint8([0, 1, 100, 254, 255, 255]), width * height * size)
+        for engine in engines:
+            assert_matches_python(engine, Frame(pixels.tobytes(), width, height, kind, crop))
+
+
 def test_the_largest_frame_does_not_overflow():
     white = Frame(b"\xff" * 4096 * 4096, 4096, 4096, "gray")
     assert (passthrough("gray", "stretch").host().run_frame(white)[0] == 1).all()

@@ -15,12 +15,14 @@ idf_component_register(
         src/esp-dl/arch/dlq_mending.c
         src/esp-dl/arch/dlq_patches_pie.S
         src/esp-dl/arch/dlq_picture_mac16.S
+        src/esp-dl/arch/dlq_rgb565_xtensa.S
         src/esp-dl/arch/dlq_taps_mac16.S
         src/esp-dl/arch/dlq_taps_portable.c
         src/esp-dl/arch/dlq_vector_portable.c
         src/esp-dl/arch/dlq_windows_pie.S
         src/esp-dl/image/dlq_frame.c
         src/esp-dl/image/dlq_read_image.c
+        src/esp-dl/image/dlq_resize.c
         src/esp-dl/port/dlq_port_helper.c
         src/esp-dl/port/dlq_port_memory.c
         src/esp-dl/q16/dlq_binary_q16.c

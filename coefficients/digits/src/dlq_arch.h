@@ -150,6 +150,16 @@ typedef struct {
     int32_t given_scale;
 } dlq_gru_units;
 
+#define DLQ_BAND_ROWS 18
+
+/* The rows of a frame that one row of a resized picture covers. Lengths count parts of a row. */
+typedef struct {
+    const uint8_t *first;
+    int32_t count, step; /* `step` counts bytes */
+    uint16_t weights[DLQ_BAND_ROWS];
+    int32_t y, top, height, row_height;
+} dlq_band;
+
 #define DLQ_GROUP 4
 
 typedef struct {
@@ -246,6 +256,10 @@ int32_t dlq_even_table_xtensa(const int16_t *input, int16_t *output, int32_t cou
                               const int16_t *values, int32_t shift);
 int32_t dlq_stretched_table_xtensa(const int16_t *input, int16_t *output, int32_t count,
                                    const int16_t *values, const void *stretches);
+
+/* As add_pairs in dlq_resize.c. */
+void dlq_add_rgb565_xtensa(const dlq_band *band, int32_t x, int32_t count, uint32_t *totals);
+void dlq_add_swapped_xtensa(const dlq_band *band, int32_t x, int32_t count, uint32_t *totals);
 
 /* As the functions of dlq_recurrence_q16.c. */
 void dlq_sigmoids_xtensa(int16_t *sums, const int16_t *given, int32_t pairs, int32_t scale,

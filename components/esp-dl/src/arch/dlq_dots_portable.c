@@ -7,10 +7,11 @@
 #ifdef DLQ_HAVE_MAC16
 typedef char dlq_layouts_match
     [offsetof(dlq_dots, shortcut_step) == 64 && offsetof(dlq_picture_dots, high) == 40 &&
-             offsetof(dlq_cells, sigmoids) == 24 && offsetof(dlq_gru_units, given_scale) == 28 &&
-             offsetof(dlq_taps, zeros) == 76 && offsetof(dlq_columns, rows) == 32 &&
-             offsetof(dlq_windows, rows) == 64 && offsetof(dlq_maxima, step) == 36 &&
-             sizeof(dlq_channel) == 8 && sizeof(dlq_filter_group) == 96
+             offsetof(dlq_band, weights) == 12 && offsetof(dlq_cells, sigmoids) == 24 &&
+             offsetof(dlq_gru_units, given_scale) == 28 && offsetof(dlq_taps, zeros) == 76 &&
+             offsetof(dlq_columns, rows) == 32 && offsetof(dlq_windows, rows) == 64 &&
+             offsetof(dlq_maxima, step) == 36 && sizeof(dlq_channel) == 8 &&
+             sizeof(dlq_filter_group) == 96
          ? 1
          : -1];
 #endif

@@ -1,19 +1,13 @@
 /* Checks frames, places them on a model's input, and decodes their pixels. */
 #include <string.h>
 
-#include "../q16/dlq_fixed.h"
-#include "dlq_image.h"
+#include "dlq_pixels.h"
 
 dlq_frame dlq_frame_of(const void *pixels, size_t bytes, int32_t width, int32_t height,
                        dlq_pixel_format format)
 {
     dlq_frame frame = {pixels, bytes, width, height, format, {0, 0, 0, 0}};
     return frame;
-}
-
-static inline int32_t bytes_per_pixel(dlq_pixel_format format)
-{
-    return format == DLQ_GRAY ? 1 : format == DLQ_RGB888 || format == DLQ_BGR888 ? 3 : 2;
 }
 
 static inline int is_cropped(const dlq_frame *frame)
@@ -39,7 +33,8 @@ dlq_status dlq_check_frame(const dlq_frame *frame)
     if ((unsigned)frame->format > DLQ_GRAY || !lies_within(0, frame->width, DLQ_MAX_FRAME_SIDE) ||
         !lies_within(0, frame->height, DLQ_MAX_FRAME_SIDE))
         return DLQ_ERROR_FRAME;
-    if (frame->bytes != (size_t)(frame->width * frame->height * bytes_per_pixel(frame->format)) ||
+    if (frame->bytes !=
+            (size_t)(frame->width * frame->height * dlq_bytes_per_pixel(frame->format)) ||
         (frame->format == DLQ_YUV422 && frame->width % 2) || is_jpeg(frame))
         return DLQ_ERROR_FRAME;
     if (is_cropped(frame) && !(lies_within(frame->crop.x, frame->crop.width, frame->width) &&
@@ -77,16 +72,23 @@ dlq_placement dlq_place(const dlq_frame *frame, dlq_fit fit, int32_t width, int3
     return placed;
 }
 
-static inline void decode_rgb565(const uint8_t *high, const uint8_t *low, int32_t count,
-                                 uint8_t *rgb)
+static inline void store_pixel(uint8_t *rgb, dlq_pixel_pair pair, int shift)
 {
-    for (int32_t i = 0; i < count; i++, rgb += 3) {
-        uint32_t first = high[2 * i], second = low[2 * i];
-        uint32_t green = (first & 7) << 3 | second >> 5, blue = second & 31;
-        rgb[0] = (uint8_t)((first & 0xf8) | first >> 5);
-        rgb[1] = (uint8_t)(green << 2 | green >> 4);
-        rgb[2] = (uint8_t)(blue << 3 | blue >> 2);
+    rgb[0] = (uint8_t)(pair.red >> shift), rgb[1] = (uint8_t)(pair.green >> shift);
+    rgb[2] = (uint8_t)(pair.blue >> shift);
+}
+
+DLQ_INLINE void decode_rgb565(const uint8_t *in, int32_t count, uint8_t *rgb, int is_swapped)
+{
+    const dlq_rgb565_masks masks = dlq_masks_of_rgb565();
+    for (int32_t pairs = (uintptr_t)in % 4 ? 0 : count / 2; pairs > 0;
+         pairs--, count -= 2, in += 4, rgb += 6) {
+        dlq_pixel_pair pair =
+            dlq_rgb565_pair(*(const dlq_pixel_word *)(const void *)in, masks, is_swapped);
+        store_pixel(rgb, pair, 0), store_pixel(rgb + 3, pair, 16);
     }
+    for (; count > 0; count--, in += 2, rgb += 3)
+        store_pixel(rgb, dlq_rgb565_pair(in[0] | (uint32_t)in[1] << 8, masks, is_swapped), 0);
 }
 
 static inline uint8_t level_of(int32_t times_256)
@@ -108,13 +110,14 @@ static inline void decode_yuv422(const uint8_t *row, int32_t x, int32_t count, u
 void DLQ_HOT(dlq_decode_pixels)(const dlq_frame *frame, int32_t y, int32_t x, int32_t count,
                                 uint8_t *rgb)
 {
-    int32_t size = bytes_per_pixel(frame->format);
+    int32_t size = dlq_bytes_per_pixel(frame->format);
     const uint8_t *row = frame->pixels + y * frame->width * size, *in = row + x * size;
     if (frame->format == DLQ_YUV422) {
         decode_yuv422(row, x, count, rgb);
-    } else if (size == 2) {
-        int is_swapped = frame->format == DLQ_RGB565_LE;
-        decode_rgb565(in + is_swapped, in + !is_swapped, count, rgb);
+    } else if (frame->format == DLQ_RGB565) {
+        decode_rgb565(in, count, rgb, 0);
+    } else if (frame->format == DLQ_RGB565_LE) {
+        decode_rgb565(in, count, rgb, 1);
     } else {
         int32_t red = frame->format == DLQ_BGR888 ? 2 : 0, green = size / 2, blue = size - 1 - red;
         for (int32_t i = 0; i < count; i++, in += size, rgb += 3) {

@@ -1,57 +1,7 @@
 /* Resizes and normalises a frame a few pixels at a time, so that no copy of it exists. */
-#include "../q16/dlq_fixed.h"
-#include "dlq_image.h"
+#include "dlq_pixels.h"
 
 enum { BATCH = 32 }; /* pixels on the stack */
-
-/* Lengths below count source pixels times the placed size, which makes every edge an integer:
- * a source pixel is `placed` long, and an output pixel `source` long. */
-
-/* Adds source row `y`, `height` high, to the sums of `count` output pixels from `x`. */
-static void DLQ_HOT(dlq_sum_row)(const dlq_frame *frame, const dlq_placement *placed, int32_t y,
-                                 int32_t height, int32_t x, int32_t count, uint32_t *sums)
-{
-    uint8_t rgb[3 * BATCH];
-    const uint8_t *pixel = rgb, *decoded_end = rgb;
-    int32_t source_size = placed->width, output_size = placed->source.width;
-    int32_t next = x * output_size / source_size;
-    int32_t last = ((x + count) * output_size - 1) / source_size;
-    int32_t unused = (next + 1) * source_size - x * output_size; /* of the current source pixel */
-    for (; count > 0; count--, sums += 3) {
-        uint32_t red = 0, green = 0, blue = 0;
-        for (int32_t missing = output_size; missing > 0;) {
-            if (pixel == decoded_end) {
-                int32_t batch = dlq_min(BATCH, last + 1 - next);
-                dlq_decode_pixels(frame, y, placed->source.x + next, batch, rgb);
-                next += batch, pixel = rgb, decoded_end = rgb + 3 * batch;
-            }
-            int32_t share = dlq_min(unused, missing);
-            red += (uint32_t)(share * pixel[0]);
-            green += (uint32_t)(share * pixel[1]);
-            blue += (uint32_t)(share * pixel[2]);
-            missing -= share, unused -= share;
-            if (unused == 0) pixel += 3, unused = source_size;
-        }
-        sums[0] += red * (uint32_t)height;
-        sums[1] += green * (uint32_t)height;
-        sums[2] += blue * (uint32_t)height;
-    }
-}
-
-static void DLQ_HOT(dlq_average_area)(const dlq_frame *frame, const dlq_placement *placed,
-                                      int32_t y, int32_t x, int32_t count, uint8_t *rgb)
-{
-    uint32_t sums[3 * BATCH], area = (uint32_t)(placed->source.width * placed->source.height);
-    for (int32_t i = 0; i < 3 * count; i++) sums[i] = area / 2;
-
-    int32_t top = y * placed->source.height, bottom = top + placed->source.height;
-    for (int32_t row = top / placed->height; top < bottom; row++) {
-        int32_t edge = dlq_min((row + 1) * placed->height, bottom);
-        dlq_sum_row(frame, placed, placed->source.y + row, edge - top, x, count, sums);
-        top = edge;
-    }
-    for (int32_t i = 0; i < 3 * count; i++) rgb[i] = (uint8_t)(sums[i] / area);
-}
 
 /* Two pixels at a time fill each other's load stalls. */
 DLQ_INLINE void normalise_pairs(const uint8_t *rgb, int32_t pairs, const int16_t *first,
@@ -111,7 +61,7 @@ dlq_status dlq_read_image(const void *params, const dlq_job *job)
     const dlq_rect *source = &placed.source;
     int is_resized = source->width != placed.width || source->height != placed.height;
     int32_t channels = image->floats.map.channels;
-    uint8_t rgb[3 * BATCH];
+    uint8_t room[3 * (1 + BATCH)], *const rgb = room + 3;
     const uint8_t margin[] = {(uint8_t)image->fill, (uint8_t)image->fill, (uint8_t)image->fill};
     /* Here x and y count from the picture's corner. */
     const int32_t first = job->x.begin - placed.left, last = job->x.end - placed.left;
@@ -129,7 +79,7 @@ dlq_status dlq_read_image(const void *params, const dlq_job *job)
                 break;
             }
             if (is_resized) {
-                dlq_average_area(frame, &placed, y, x, count, rgb);
+                dlq_average_areas(frame, &placed, y, x, count, rgb);
             } else if (frame->format == DLQ_RGB888) {
                 pixels = frame->pixels + 3 * ((source->y + y) * frame->width + source->x + x);
                 count = end - x;
