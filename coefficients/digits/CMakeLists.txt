@@ -16,6 +16,7 @@ idf_component_register(
         src/esp-dl/arch/dlq_patches_pie.S
         src/esp-dl/arch/dlq_picture_mac16.S
         src/esp-dl/arch/dlq_rgb565_xtensa.S
+        src/esp-dl/arch/dlq_slopes_xtensa.S
         src/esp-dl/arch/dlq_taps_mac16.S
         src/esp-dl/arch/dlq_taps_portable.c
         src/esp-dl/arch/dlq_vector_portable.c

@@ -301,7 +301,7 @@ def test_on_the_emulator(family, check, emulator):
 @pytest.mark.parametrize("kind", ["uq", "qq"])
 @pytest.mark.parametrize("channels", [(7, 141), (33, 30)])
 def test_filters_that_take_several_blocks(check, emulator, kind, channels):
-    """Each block reads the input again. The first shape is mended for PReLU; the second is not."""
+    """Each block reads the input again. Its sums are short in one shape, and long in the other."""
     function = f"dl_matrix3d{kind}_conv_3x3_with_bias_prelu"
     random, (inputs, outputs) = np.random.default_rng(0), channels
 
@@ -314,4 +314,26 @@ def test_filters_that_take_several_blocks(check, emulator, kind, channels):
     a |= {"bias": values(-6, outputs), "alpha": values(-15, outputs), "padding": SAME_KEEP}
     sums = reference.convolve(a["in"], a["filter"], strides(a), SAME)
     check(function, a, reference.finish(sums, -3, a["bias"], a["alpha"]))
+    check.replay()
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_prelu_rounds_once_over_many_tiles(check, emulator, seed):
+    """Exponents go past those of the fast loops, and sums far past int16."""
+    random = np.random.default_rng(seed)
+
+    def values(exponent, *shape):
+        return q(random.integers(-32768, 32768, shape), exponent)
+
+    is_depthwise = seed % 2
+    height, width, outputs = [(3, 70, 19), (9, 7, 135), (40, 3, 8)][seed % 3]
+    inputs = outputs if is_depthwise else int(random.choice([3, 8, 33]))
+    exponent = int(random.integers(-14, 3))
+    a = {"in": values(-8, 1, height, width, inputs), "exponent": exponent, "padding": SAME_KEEP}
+    a |= {"filter": values(-15, 1 if is_depthwise else outputs, 3, 3, inputs)}
+    a |= {"stride_x": 1 + seed % 5 // 4, "stride_y": 1, "bias": values(-4 - seed, outputs)}
+    a |= {"alpha": values(int(random.choice([0, -1, -12, -15, -16, -17, -30, -31])), outputs)}
+    sums = reference.convolve(a["in"], a["filter"], strides(a), SAME, is_depthwise)
+    function = f"dl_matrix3dqq_{'depthwise_' * is_depthwise}conv_3x3_with_bias_prelu"
+    check(function, a, reference.finish(sums, exponent, a["bias"], a["alpha"]))
     check.replay()

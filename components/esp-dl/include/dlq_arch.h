@@ -42,6 +42,22 @@ typedef struct {
     int16_t bias_high, shift; /* shift is 0..31 */
 } dlq_channel;
 
+/* What a loop named `exact` writes in place of an output, and what its output step counts: the
+ * shifted sum, and the bits that the shift drops. */
+typedef struct {
+    int32_t whole;
+    uint32_t fraction; /* times 2^32 */
+} dlq_exact;
+
+/* PReLU on sums that lie back to back. A negative one is multiplied by alpha over 2^shift. */
+typedef struct {
+    dlq_exact *sums;
+    const int16_t *alpha;
+    int16_t *output;
+    int32_t channel_count, pixel_count, output_step;
+    int32_t shift; /* 1..30 */
+} dlq_exact_tile;
+
 /* The dot product of each pixel's inputs with each channel's weights. */
 typedef struct {
     const int16_t *input;        /* word aligned */
@@ -100,6 +116,7 @@ typedef struct {
     int32_t watch;
     uint32_t padded;      /* a bit for each tap that reads `zeros` at every pixel */
     const int16_t *zeros; /* one for each channel */
+    const void *layer;    /* its parameters, for a loop that needs more */
 } dlq_taps;
 
 #define DLQ_INTERLEAVED_ROWS 12
@@ -195,8 +212,9 @@ dlq_dots_loop dlq_dots_narrow_c, dlq_dots_eights_c, dlq_dots_wide_c;
 dlq_dots_loop dlq_dots_shortcut_narrow_c, dlq_dots_shortcut_eights_c, dlq_dots_shortcut_wide_c;
 /* Here a negative result is multiplied by the extra weight over 2^15, before the clamp. */
 dlq_dots_loop dlq_dots_sloped_c;
+dlq_dots_loop dlq_dots_exact_c;
 dlq_picture_loop dlq_picture_dots_c;
-dlq_taps_loop dlq_taps_narrow_c, dlq_taps_wide_c, dlq_taps_three_c;
+dlq_taps_loop dlq_taps_narrow_c, dlq_taps_wide_c, dlq_taps_three_c, dlq_taps_exact_c;
 void dlq_interleave_c(const dlq_columns *columns);
 
 /* Exact for any values, alignment and length. */
@@ -223,6 +241,8 @@ dlq_dots_loop dlq_dots_shortcut_wide_clamp_mac16, dlq_dots_shortcut_wide_relu_ma
 dlq_dots_loop dlq_dots_sloped_narrow_open_mac16, dlq_dots_sloped_wide_open_mac16;
 /* For any length, and the best for few pixels. No planes. */
 dlq_dots_loop dlq_dots_long_clamp_mac16, dlq_dots_long_relu_mac16, dlq_dots_long_open_mac16;
+/* As the wide and the long ones. */
+dlq_dots_loop dlq_dots_wide_exact_mac16, dlq_dots_long_exact_mac16;
 /* For one pixel, and a length up to DLQ_NARROW_LENGTH; narrow, and wide. No planes. */
 dlq_dots_loop dlq_dots_single_clamp_mac16, dlq_dots_single_relu_mac16, dlq_dots_single_open_mac16;
 dlq_dots_loop dlq_dots_single_wide_clamp_mac16, dlq_dots_single_wide_relu_mac16,
@@ -242,6 +262,7 @@ dlq_picture_loop dlq_leftwards_narrow_clamp_mac16, dlq_leftwards_narrow_relu_mac
 /* In the narrow ones, each group has one shift. */
 dlq_taps_loop dlq_taps_narrow_clamp_mac16, dlq_taps_narrow_relu_mac16, dlq_taps_narrow_open_mac16;
 dlq_taps_loop dlq_taps_wide_clamp_mac16, dlq_taps_wide_relu_mac16, dlq_taps_wide_open_mac16;
+dlq_taps_loop dlq_taps_exact_mac16;
 /* Narrow, and only the first three taps have weights. */
 dlq_taps_loop dlq_taps_three_clamp_mac16, dlq_taps_three_relu_mac16, dlq_taps_three_open_mac16;
 
@@ -256,6 +277,9 @@ int32_t dlq_even_table_xtensa(const int16_t *input, int16_t *output, int32_t cou
                               const int16_t *values, int32_t shift);
 int32_t dlq_stretched_table_xtensa(const int16_t *input, int16_t *output, int32_t count,
                                    const int16_t *values, const void *stretches);
+
+/* As finish_in_c in dlq_slopes.c, unless a sum is below -32768. Returns the lowest, or 0. */
+int32_t dlq_finish_tile_xtensa(const dlq_exact_tile *tile);
 
 /* As add_pairs in dlq_resize.c. */
 void dlq_add_rgb565_xtensa(const dlq_band *band, int32_t x, int32_t count, uint32_t *totals);

@@ -129,6 +129,7 @@
 .endm
 
 .macro dots_over_pixels name, form, wide, packed=0, extra=NOTHING
+size_outputs \form
 function \name, 64
 .if \extra
     begin_extras \extra
@@ -146,7 +147,7 @@ function \name, 64
     load_limits \form, low, high, dots, LOW
     addi sum, sum, -1
     s32i sum, sp, PASSES
-    slli out_step, out_step, 1
+    slli out_step, out_step, item_shift
     sub x_skip, x_skip, top
     slli x_skip, x_skip, 1
     addx2 top, top, top /* a product is 3 bytes of code */
@@ -255,7 +256,7 @@ function \name, 64
     ldinc m1, x
     ssr top
     l32i sum, sp, PASSES
-    addi top, out, 2
+    addi top, out, item
     s32i top, sp, NEXT_OUTPUT
 .if \extra
     load_extras \extra, \wide
@@ -281,6 +282,7 @@ dots_over_pixels dlq_dots_narrow_open_mac16, OPEN, wide=0
 dots_over_pixels dlq_dots_wide_clamp_mac16, CLAMP, wide=1
 dots_over_pixels dlq_dots_wide_relu_mac16, RELU, wide=1
 dots_over_pixels dlq_dots_wide_open_mac16, OPEN, wide=1
+dots_over_pixels dlq_dots_wide_exact_mac16, EXACT, wide=1
 dots_over_pixels dlq_dots_shortcut_narrow_clamp_mac16, CLAMP, wide=0, extra=SHORTCUTS
 dots_over_pixels dlq_dots_shortcut_narrow_relu_mac16, RELU, wide=0, extra=SHORTCUTS
 dots_over_pixels dlq_dots_shortcut_narrow_open_mac16, OPEN, wide=0, extra=SHORTCUTS
@@ -363,6 +365,7 @@ dots_of_four dlq_dots_four_open_mac16, OPEN
 #define pixels a15
 
 .macro dots_over_channels name, form
+size_outputs \form
 function \name, 32
     l32i quads, dots, LENGTH
     l32i x_start, dots, INPUT
@@ -388,7 +391,7 @@ function \name, 32
     ldinc m1, x
     wsr.acclo sum
     wsr.acchi top
-    addi out, out_start, -2
+    addi out, out_start, -item
 .L\name\()_channel:
     loopnez quads, .L\name\()_last_four
     product0
@@ -405,7 +408,7 @@ function \name, 32
     product2
     product3
     addi channel, channel, CHANNEL_BYTES
-    addi out, out, 2
+    addi out, out, item
     xsr.acclo sum
     xsr.acchi top
     ssr shift
@@ -416,7 +419,11 @@ function \name, 32
     l32i top, dots, OUTPUT_STEP
     addi pixels, pixels, -1
     addx2 x_start, sum, x_start
+.if \form == EXACT
+    addx8 out_start, top, out_start
+.else
     addx2 out_start, top, out_start
+.endif
     bnez pixels, .L\name\()_pixel
     leave_watching \form, low, high
 .endm
@@ -424,6 +431,7 @@ function \name, 32
 dots_over_channels dlq_dots_long_clamp_mac16, CLAMP
 dots_over_channels dlq_dots_long_relu_mac16, RELU
 dots_over_channels dlq_dots_long_open_mac16, OPEN
+dots_over_channels dlq_dots_long_exact_mac16, EXACT
 
 /* One pixel alone. The hardware loop runs over channels, and is entered as that over pixels is. */
 .macro dots_of_one_pixel name, form, wide

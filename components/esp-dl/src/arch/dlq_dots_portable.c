@@ -10,8 +10,8 @@ typedef char dlq_layouts_match
              offsetof(dlq_band, weights) == 12 && offsetof(dlq_cells, sigmoids) == 24 &&
              offsetof(dlq_gru_units, given_scale) == 28 && offsetof(dlq_taps, zeros) == 76 &&
              offsetof(dlq_columns, rows) == 32 && offsetof(dlq_windows, rows) == 64 &&
-             offsetof(dlq_maxima, step) == 36 && sizeof(dlq_channel) == 8 &&
-             sizeof(dlq_filter_group) == 96
+             offsetof(dlq_exact_tile, shift) == 24 && offsetof(dlq_maxima, step) == 36 &&
+             sizeof(dlq_channel) == 8 && sizeof(dlq_filter_group) == 96
          ? 1
          : -1];
 #endif
@@ -43,7 +43,7 @@ enum { PIXELS = 1, CHANNELS = 1, SPLIT_CHANNELS = 1 };
 /* How many products may be added before their sum is split. */
 typedef enum { PAIRS, EIGHTS, ALL } grouping;
 
-typedef enum { NOTHING, SHORTCUTS, SLOPES } extra_work;
+typedef enum { NOTHING, SHORTCUTS, SLOPES, EXACT } extra_work;
 
 typedef struct {
     const int16_t *inputs[PIXELS], *weights[CHANNELS];
@@ -130,6 +130,11 @@ DLQ_INLINE void run_tile(const dlq_dots *d, int32_t pixel, int32_t channel, int 
     for (int p = 0; p < pixels; p++, out += d->output_step) {
         DLQ_UNROLL
         for (int c = 0; c < channels; c++) {
+            if (extra == EXACT) {
+                ((dlq_exact *)(void *)d->output)[(pixel + p) * d->output_step + channel + c] =
+                    dlq_shifted_exactly(t.sums[p][c], stages[c].shift);
+                continue;
+            }
             int32_t value = grouped == ALL ? (int32_t)t.sums[p][c].wrapped >> stages[c].shift
                                            : dlq_shifted(t.sums[p][c], stages[c].shift);
             if (extra == SLOPES) value = sloped(value, d->extra_weights[channel + c]);
@@ -203,6 +208,11 @@ int DLQ_PORTABLE_LOOP(dlq_dots_shortcut_wide_c)(const dlq_dots *dots)
 int DLQ_PORTABLE_LOOP(dlq_dots_sloped_c)(const dlq_dots *dots)
 {
     return run_dots(dots, PAIRS, SLOPES);
+}
+
+int DLQ_PORTABLE_LOOP(dlq_dots_exact_c)(const dlq_dots *dots)
+{
+    return run_dots(dots, PAIRS, EXACT);
 }
 
 int DLQ_PORTABLE_LOOP(dlq_picture_dots_c)(const dlq_picture_dots *run)

@@ -1,7 +1,9 @@
 /* Small depthwise filters in C, for any core. */
 #include "dlq_portable.h"
 
-DLQ_INLINE int run_taps(const dlq_taps *taps, int count, int is_wide)
+typedef enum { NARROW, WIDE, EXACT } sum_kind;
+
+DLQ_INLINE int run_taps(const dlq_taps *taps, int count, sum_kind kind)
 {
     dlq_taps t = *taps;
     dlq_extremes seen = {0, 0};
@@ -20,7 +22,13 @@ DLQ_INLINE int run_taps(const dlq_taps *taps, int count, int is_wide)
                 for (int k = 0; k < count; k++)
                     dlq_accumulate(&sum, t.taps[k][at + c] * weights[k]);
                 int32_t shift = group->shift[c];
-                int32_t value = is_wide ? dlq_shifted(sum, shift) : (int32_t)sum.wrapped >> shift;
+                if (kind == EXACT) {
+                    ((dlq_exact *)(void *)t.output)[p * t.output_step + 4 * g + c] =
+                        dlq_shifted_exactly(sum, shift);
+                    continue;
+                }
+                int32_t value =
+                    kind == WIDE ? dlq_shifted(sum, shift) : (int32_t)sum.wrapped >> shift;
                 out[c] = dlq_clamp_watching(value, t.low, t.high, &seen);
             }
         }
@@ -28,8 +36,10 @@ DLQ_INLINE int run_taps(const dlq_taps *taps, int count, int is_wide)
     return dlq_reached(seen, t.watch);
 }
 
-int DLQ_PORTABLE_LOOP(dlq_taps_three_c)(const dlq_taps *taps) { return run_taps(taps, 3, 0); }
+int DLQ_PORTABLE_LOOP(dlq_taps_three_c)(const dlq_taps *taps) { return run_taps(taps, 3, NARROW); }
 
-int DLQ_PORTABLE_LOOP(dlq_taps_narrow_c)(const dlq_taps *taps) { return run_taps(taps, 9, 0); }
+int DLQ_PORTABLE_LOOP(dlq_taps_narrow_c)(const dlq_taps *taps) { return run_taps(taps, 9, NARROW); }
 
-int DLQ_PORTABLE_LOOP(dlq_taps_wide_c)(const dlq_taps *taps) { return run_taps(taps, 9, 1); }
+int DLQ_PORTABLE_LOOP(dlq_taps_wide_c)(const dlq_taps *taps) { return run_taps(taps, 9, WIDE); }
+
+int DLQ_PORTABLE_LOOP(dlq_taps_exact_c)(const dlq_taps *taps) { return run_taps(taps, 9, EXACT); }

@@ -35,6 +35,16 @@
 #define RELU 1
 #define OPEN 2
 #define UNCLAMPED 3 /* for outputs that always fit */
+#define EXACT 4     /* wide, and writes dlq_exact */
+
+/* Sets `item` to the bytes of an output, and `item_shift` to their logarithm. */
+.macro size_outputs form
+.set item_shift, 1
+.if \form == EXACT
+.set item_shift, 3
+.endif
+.set item, 1 << item_shift
+.endm
 
 /* `low` and `high` each hold a limit, or else the most extreme output so far. */
 .macro load_limits form, low, high, from, offset
@@ -79,8 +89,15 @@
 .endm
 
 .macro store_output form, wide, sum, top, low, high, address, offset
+.if \form == EXACT
+    src \top, \top, \sum
+    sll \sum, \sum
+    s32i \top, \address, \offset
+    s32i \sum, \address, \offset + 4
+.else
     finish_output \form, \wide, \sum, \top, \low, \high
     s16i \sum, \address, \offset
+.endif
 .endm
 
 /* Returns whether an output reached 32767, or in the open form -32768. */
@@ -90,7 +107,7 @@
     xor \low, \low, a2
     max \high, \high, \low
 .endif
-.if \form == CLAMP || \form == UNCLAMPED
+.if \form == CLAMP || \form == UNCLAMPED || \form == EXACT
     movi a2, 0
 .else
     addmi \high, \high, -32768

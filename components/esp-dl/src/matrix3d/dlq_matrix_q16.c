@@ -118,13 +118,12 @@ void dl_matrix3dq_batch_normalize(dl_matrix3dq_t *m, const dl_matrix3dq_t *scale
         offset->item, NULL,     scales.exponent, offsets.exponent - all.exponent, 0,
         -INT16_MAX,   INT16_MAX};
     int64_t products[BATCH];
-    int32_t channels[BATCH];
     for (int16_t *pixel = m->item; pixel < m->item + all.count; pixel += all.c) {
         for (int32_t first = 0; first < all.c; first += BATCH) {
             int32_t count = dlq_min(BATCH, all.c - first);
             for (int32_t i = 0, c = first; i < count; i++, c++)
-                channels[i] = c, products[i] = pixel[c] * scale->item[c];
-            dlq_finish_sums(&stage, products, channels, count, pixel);
+                products[i] = pixel[c] * scale->item[c];
+            dlq_finish_sums(&stage, products, first, count, pixel);
         }
     }
 }

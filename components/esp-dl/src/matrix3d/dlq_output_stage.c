@@ -37,20 +37,9 @@ static int16_t finish_any(const dlq_output_stage *stage, int64_t sum, int32_t bi
                      stage->high);
 }
 
-/* Rounds a count of halves. */
-static inline int32_t halved(int32_t halves) { return (halves >> 1) + (halves & 1); }
-
-/* floor((whole + fraction / 2^32) * alpha), for a `whole` of 16 bits. */
-static inline int32_t sloped(int32_t whole, uint32_t fraction, int32_t alpha)
-{
-    int32_t carry =
-        (int32_t)(fraction >> 16) * alpha + ((int32_t)(fraction & 0xFFFF) * alpha >> 16);
-    return whole * alpha + (carry >> 16);
-}
-
 /* Real networks need no 64-bit product or shift: their shifts are short, and a value before PReLU
  * nearly always fits the output. The rest goes to finish_any, which gives the same bits. */
-void dlq_finish_sums(const dlq_output_stage *stage, const int64_t *sums, const int32_t *channels,
+void dlq_finish_sums(const dlq_output_stage *stage, const int64_t *sums, int32_t first,
                      int32_t count, int16_t *out)
 {
     int32_t lift = stage->bias_exponent - stage->sum_exponent, shift = -stage->sum_exponent;
@@ -60,7 +49,7 @@ void dlq_finish_sums(const dlq_output_stage *stage, const int64_t *sums, const i
     bool is_usual =
         (uint32_t)lift <= 31 && (uint32_t)(shift - 1) <= 30 && (uint32_t)slope_shift <= 31;
     for (int32_t i = 0; i < count; i++) {
-        int32_t c = channels[i], bias = stage->bias ? stage->bias[c] : 0;
+        int32_t c = first + i, bias = stage->bias ? stage->bias[c] : 0;
         if (!is_usual) {
             out[c] = finish_any(stage, sums[i], bias, c);
             continue;
@@ -74,48 +63,31 @@ void dlq_finish_sums(const dlq_output_stage *stage, const int64_t *sums, const i
         if (top >= 0 || !stage->alpha)
             whole = fits ? whole + (int32_t)(fraction >> 31) : top < 0 ? INT16_MIN : INT16_MAX;
         else if (fits)
-            whole = halved(sloped(whole, fraction, stage->alpha[c]) >> slope_shift);
+            whole = dlq_sloped(whole, fraction, stage->alpha[c], slope_shift);
         else
             whole = finish_any(stage, sums[i], bias, c);
         out[c] = dlq_clamp(whole, stage->low, stage->high);
     }
 }
 
-int32_t dlq_settle_slopes(const dlq_output_stage *stage, int32_t first, int32_t count, int16_t *out,
-                          int32_t *open)
-{
-    const int16_t *alpha = stage->alpha;
-    int32_t shift = -stage->alpha_exponent, *next = open;
-    for (int32_t c = first; c < first + count; c++) {
-        int32_t rounded = out[c];
-        if (rounded > 0) continue;
-        if (rounded > INT16_MIN) { /* the value lay within half a step of this */
-            int32_t from = (((2 * rounded - 1) * alpha[c] >> shift) + 1) >> 1;
-            int32_t to = ((dlq_min(2 * rounded + 1, 0) * alpha[c] >> shift) + 1) >> 1;
-            if (from == to) {
-                out[c] = dlq_clamp(to, INT16_MIN, INT16_MAX);
-                continue;
-            }
-        }
-        *next++ = c;
-    }
-    return (int32_t)(next - open);
-}
-
 bool dlq_suits_fast_loops(const dlq_output_stage *stage)
 {
-    /* The bits of a bias below the sum's unit cannot change a result that is shifted further. */
-    int32_t shift = -stage->sum_exponent;
-    return shift <= 31 && shift >= (stage->bias_exponent < stage->sum_exponent);
+    /* Without PReLU, a bias's bits below the sum's unit cannot change a result that is shifted. */
+    int32_t shift = -stage->sum_exponent,
+            has_fine_bias = stage->bias_exponent < stage->sum_exponent;
+    if (stage->alpha &&
+        (has_fine_bias || (uint32_t)(-stage->alpha_exponent - 1) >= 30 || stage->low > INT16_MIN))
+        return false;
+    return shift <= 31 && shift >= has_fine_bias;
 }
 
 dlq_fit_class dlq_prove_channel(const dlq_output_stage *stage, int32_t channel, int64_t reach,
                                 int64_t *bias)
 {
     int32_t shift = -stage->sum_exponent;
-    *bias = (INT64_C(1) << shift) >> 1;
+    *bias = stage->alpha ? 0 : (INT64_C(1) << shift) >> 1; /* PReLU rounds later */
     if (stage->bias) *bias += dlq_scale_wide(stage->bias[channel], stage->bias_exponent + shift);
     int64_t bound = reach + (*bias < 0 ? -*bias : *bias);
-    if (bound <= INT32_MAX) return DLQ_FITS_NARROW;
-    return bound >> 39 || bound >> shift > INT32_MAX ? DLQ_FITS_NO_LOOP : DLQ_FITS_WIDE;
+    if (bound < INT32_MAX) return DLQ_FITS_NARROW;
+    return bound >> 39 || bound >> shift >= INT32_MAX ? DLQ_FITS_NO_LOOP : DLQ_FITS_WIDE;
 }

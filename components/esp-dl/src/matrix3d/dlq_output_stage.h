@@ -30,20 +30,22 @@ static inline int16_t dlq_rescale(int32_t value, int32_t exponent)
     return dlq_clamp(dlq_round_shift(value, -exponent), INT16_MIN, INT16_MAX);
 }
 
-/* Finishes the sum of each listed channel, into out[channel]. */
-void dlq_finish_sums(const dlq_output_stage *stage, const int64_t *sums, const int32_t *channels,
-                     int32_t count, int16_t *out);
+/* (whole + fraction / 2^32) * alpha / 2^(shift + 1), rounded, for a `whole` of 16 bits. */
+static inline int32_t dlq_sloped(int32_t whole, uint32_t fraction, int32_t alpha, int32_t shift)
+{
+    int32_t carry =
+        (int32_t)(fraction >> 16) * alpha + ((int32_t)(fraction & 0xFFFF) * alpha >> 16);
+    return (((whole * alpha + (carry >> 16)) >> shift) + 1) >> 1;
+}
 
-/* Applies PReLU to the `count` channels from `first` of a pixel that was finished without it. The
- * rounding hid part of each value; where that part could change the result, the channel is left
- * alone and listed in `open`. Gives their number. The alpha exponent is -31..0. */
-int32_t dlq_settle_slopes(const dlq_output_stage *stage, int32_t first, int32_t count, int16_t *out,
-                          int32_t *open);
+/* Finishes the sums of `count` channels from `first`, into out[channel]. */
+void dlq_finish_sums(const dlq_output_stage *stage, const int64_t *sums, int32_t first,
+                     int32_t count, int16_t *out);
 
 /* Ordered by how much of the accumulator a channel needs. */
 typedef enum { DLQ_FITS_NARROW, DLQ_FITS_WIDE, DLQ_FITS_NO_LOOP } dlq_fit_class;
 
-/* Whether the stage, PReLU aside, has the form of the fast loops' own: bias, shift and clamp. */
+/* Whether the stage has the form of the fast loops' own: bias, shift, and a clamp or PReLU. */
 bool dlq_suits_fast_loops(const dlq_output_stage *stage);
 
 /* For such a stage, gives a channel's bias as the loops take it, and proves which of them can

@@ -11,8 +11,8 @@ typedef struct {
  * The longest packed sum keeps the total of the weights' magnitudes inside 32 bits. */
 enum { REPACKS_PER_OUTPUT = 14, LONGEST_PACKED_SUM = 1 << 16 };
 
-/* With PReLU some sums are taken twice, which for longer ones costs more than it saves. */
-enum { LONGEST_MENDED_SUM = 256 };
+/* The portable loop for exact sums holds 65,535 products, the packing's zeros among them. */
+enum { LONGEST_SLOPED_SUM = 1 << 14 };
 
 /* Leaves the filter in the task, as a convolution's. */
 static bool select_filter(dlq_task *task, const dlq_recipe *recipe, int index)
@@ -90,14 +90,10 @@ static bool run_q16(const layer_plan *plan, int32_t first)
     bool has_loop = is_depthwise
                         ? task->flags & DLQ_3X3
                         : pixels > dlq_max(length / REPACKS_PER_OUTPUT, 1) &&
-                              length <= (stage.alpha ? LONGEST_MENDED_SUM : LONGEST_PACKED_SUM);
-    if (!has_loop || !dlq_suits_fast_loops(&stage) || stage.alpha_exponent > 0 ||
-        stage.alpha_exponent < -31)
+                              length <= (stage.alpha ? LONGEST_SLOPED_SUM : LONGEST_PACKED_SUM);
+    if (!has_loop || !dlq_suits_fast_loops(&stage))
         return dlq_run_exact(task, &stage, (dlq_range){0, task->outputs});
-    dlq_output_stage linear = stage;
-    linear.alpha = NULL;
-    return (is_depthwise ? dlq_run_taps : dlq_run_packed)(task, &linear) &&
-           (!stage.alpha || dlq_mend_slopes(task, &stage));
+    return (is_depthwise ? dlq_run_taps : dlq_run_packed)(task, &stage);
 }
 
 static bool run_plan(layer_plan *plan, const dlq_recipe *recipe)

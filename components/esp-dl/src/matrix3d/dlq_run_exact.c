@@ -17,7 +17,7 @@ typedef struct {
     const int16_t *weights;
     int16_t *patches[2]; /* word aligned, and one halfword off; NULL if not needed */
     int32_t length;
-    bool is_depthwise, mends;
+    bool is_depthwise;
     dlq_span rows, columns; /* of the current window */
 } exact_layer;
 
@@ -48,20 +48,18 @@ static void gather(const exact_layer *layer, int16_t *patch)
     }
 }
 
-static void sum_patches(const exact_layer *layer, const int32_t *channels, int32_t count,
-                        int64_t *sums)
+static void sum_patches(const exact_layer *layer, int32_t first, int32_t count, int64_t *sums)
 {
     int32_t length = layer->length, quads = length & ~3;
     for (int32_t i = 0; i < count; i++) {
-        const int16_t *weights = layer->weights + channels[i] * length;
+        const int16_t *weights = layer->weights + (first + i) * length;
         const int16_t *patch = layer->patches[!parity(weights)];
         sums[i] = parity(weights) ? DLQ_DOT(patch, weights, quads) : DLQ_DOT(weights, patch, quads);
         for (int32_t rest = quads; rest < length; rest++) sums[i] += patch[rest] * weights[rest];
     }
 }
 
-static void sum_in_place(const exact_layer *layer, const int32_t *channels, int32_t count,
-                         int64_t *sums)
+static void sum_in_place(const exact_layer *layer, int32_t first, int32_t count, int64_t *sums)
 {
     int32_t place, length = run_length(layer), step = layer->window->channels;
     for (int32_t i = 0; i < count; i++) sums[i] = 0;
@@ -70,10 +68,9 @@ static void sum_in_place(const exact_layer *layer, const int32_t *channels, int3
         for (int32_t i = 0; i < count; i++) {
             int64_t sum = sums[i];
             if (layer->is_depthwise)
-                for (int32_t at = channels[i]; at < length; at += step)
-                    sum += run[at] * weights[at];
+                for (int32_t at = first + i; at < length; at += step) sum += run[at] * weights[at];
             else
-                sum += dlq_dot_c(run, weights + channels[i] * layer->length, length);
+                sum += dlq_dot_c(run, weights + (first + i) * layer->length, length);
             sums[i] = sum;
         }
     }
@@ -82,20 +79,13 @@ static void sum_in_place(const exact_layer *layer, const int32_t *channels, int3
 static void run_pixel(const exact_layer *layer, dlq_range channels, int16_t *out)
 {
     int64_t sums[BATCH];
-    int32_t open[BATCH];
-    bool has_patches = layer->patches[0] || layer->patches[1], must_gather = has_patches;
+    bool has_patches = layer->patches[0] || layer->patches[1];
+    for (int i = 0; i < 2; i++)
+        if (layer->patches[i]) gather(layer, layer->patches[i]);
     for (int32_t first = channels.begin; first < channels.end; first += BATCH) {
         int32_t count = dlq_min(BATCH, channels.end - first);
-        if (layer->mends)
-            count = dlq_settle_slopes(layer->stage, first, count, out, open);
-        else
-            for (int32_t i = 0; i < count; i++) open[i] = first + i;
-        if (!count) continue;
-        for (int i = 0; must_gather && i < 2; i++)
-            if (layer->patches[i]) gather(layer, layer->patches[i]);
-        must_gather = false;
-        (has_patches ? sum_patches : sum_in_place)(layer, open, count, sums);
-        dlq_finish_sums(layer->stage, sums, open, count, out);
+        (has_patches ? sum_patches : sum_in_place)(layer, first, count, sums);
+        dlq_finish_sums(layer->stage, sums, first, count, out);
     }
 }
 
@@ -113,14 +103,13 @@ static void run_block(exact_layer *layer, const dlq_rows *out, dlq_feed *feed, d
     }
 }
 
-static bool run(const dlq_task *task, const dlq_output_stage *stage, dlq_range channels, bool mends)
+bool dlq_run_exact(const dlq_task *task, const dlq_output_stage *stage, dlq_range channels)
 {
     dlq_feed feed;
     int32_t length = task->filter.count / task->outputs;
     exact_layer layer = {&task->window,    stage,
                          &feed.rows,       task->filter.item,
-                         .length = length, .is_depthwise = task->flags & DLQ_DEPTHWISE,
-                         .mends = mends};
+                         .length = length, .is_depthwise = task->flags & DLQ_DEPTHWISE};
     int16_t *work = NULL;
     if (!(task->flags & (DLQ_DEPTHWISE | DLQ_IN_C)) && length >= 4) {
         int first = !parity(layer.weights);
@@ -138,14 +127,4 @@ static bool run(const dlq_task *task, const dlq_output_stage *stage, dlq_range c
     dlq_close_feed(&feed);
     dl_lib_free(work);
     return is_open;
-}
-
-bool dlq_run_exact(const dlq_task *task, const dlq_output_stage *stage, dlq_range channels)
-{
-    return run(task, stage, channels, false);
-}
-
-bool dlq_mend_slopes(const dlq_task *task, const dlq_output_stage *stage)
-{
-    return run(task, stage, (dlq_range){0, task->outputs}, true);
 }

@@ -1,7 +1,7 @@
 /* Convolution on the fast loops. The caller's weights are repacked a block at a time, and their
  * magnitudes, added up on the way, prove which loop can hold the sums. */
 #include "dlq_matrix_memory.h"
-#include "dlq_q16.h"
+#include "dlq_slopes.h"
 #include "dlq_task.h"
 
 /* A longer strip saves little time. */
@@ -47,10 +47,12 @@ static uint32_t pack_filter(int16_t *to, const int16_t *from, const dlq_window *
 
 static dlq_dots_loop *pick_loop(const dlq_conv_q16_params *conv, dlq_fit_class fit, bool in_c)
 {
+    bool is_exact = conv->stage;
 #ifdef DLQ_HAVE_MAC16
     if (!in_c) {
         if (conv->length > DLQ_WIDE_LENGTH || (conv->column && conv->strip_pixels <= 3))
-            return dlq_dots_long_clamp_mac16;
+            return is_exact ? dlq_dots_long_exact_mac16 : dlq_dots_long_clamp_mac16;
+        if (is_exact) return dlq_dots_wide_exact_mac16;
         if (conv->length > DLQ_NARROW_LENGTH || fit == DLQ_FITS_WIDE)
             return dlq_dots_wide_clamp_mac16;
         if (conv->column && conv->advance * conv->column != conv->length)
@@ -58,28 +60,36 @@ static dlq_dots_loop *pick_loop(const dlq_conv_q16_params *conv, dlq_fit_class f
         return dlq_dots_packed_clamp_mac16;
     }
 #endif
-    (void)conv, (void)in_c;
+    (void)in_c;
+    if (is_exact) return dlq_dots_exact_c;
     return fit == DLQ_FITS_NARROW ? dlq_dots_narrow_c : dlq_dots_wide_c;
 }
 
 bool dlq_run_packed(const dlq_task *task, const dlq_output_stage *stage)
 {
-    dlq_conv_q16_params conv = {
-        .window = task->window, .groups = 1, .low = stage->low, .high = stage->high};
-    int32_t column = lay_out(&conv), length = conv.length, block = dlq_block_channels(task, length);
+    dlq_sloped_conv sloped = {.conv = {.window = task->window,
+                                       .groups = 1,
+                                       .low = stage->low,
+                                       .high = stage->high,
+                                       .stage = stage->alpha ? dlq_stage_exact_slopes : NULL}};
+    dlq_conv_q16_params *const conv = &sloped.conv;
+    int32_t column = lay_out(conv), length = conv->length, block = dlq_block_channels(task, length);
     int32_t weight_items = DLQ_WEIGHTS_BEFORE + block * length + DLQ_WEIGHTS_AFTER;
     int32_t strip_items =
-        conv.column ? (conv.strip_pixels - 1) * conv.advance * column + length : 0;
-    dlq_channel *channels =
-        dlq_scratch(1, (block + 1) * (int32_t)sizeof *channels + 2 * (weight_items + strip_items));
-    if (!channels) return false;
+        conv->column ? (conv->strip_pixels - 1) * conv->advance * column + length : 0;
+    int32_t tile_sums = stage->alpha ? DLQ_TILE_SUMS : 0;
+    dlq_exact *tile = dlq_scratch(1, tile_sums * (int32_t)sizeof *tile +
+                                         (block + 1) * (int32_t)sizeof(dlq_channel) +
+                                         2 * (weight_items + strip_items));
+    if (!tile) return false;
+    dlq_channel *channels = (dlq_channel *)(void *)(tile + tile_sums);
     int16_t *weights = (int16_t *)(channels + block + 1);
-    conv.channels = channels, conv.weights = weights + DLQ_WEIGHTS_BEFORE,
-    conv.filter_step = length;
+    conv->channels = channels, conv->weights = weights + DLQ_WEIGHTS_BEFORE,
+    conv->filter_step = length;
 
     dlq_feed feed;
     dlq_job job = {.out = task->out, .scratch = weights + weight_items};
-    bool is_sound = dlq_open_feed(&feed, &task->in, &conv.window, DLQ_Q16, !conv.column);
+    bool is_sound = dlq_open_feed(&feed, &task->in, &conv->window, DLQ_Q16, !conv->column);
     int32_t filter_items = task->filter.count / task->outputs;
     for (int32_t first = 0; is_sound && first < task->outputs; first += block) {
         int32_t count = dlq_min(block, task->outputs - first);
@@ -87,7 +97,7 @@ bool dlq_run_packed(const dlq_task *task, const dlq_output_stage *stage)
         for (int32_t c = 0; c < count && worst != DLQ_FITS_NO_LOOP; c++) {
             const int16_t *filter = dlq_item_at(&task->filter, (first + c) * filter_items);
             uint32_t magnitudes = pack_filter(weights + DLQ_WEIGHTS_BEFORE + c * length, filter,
-                                              &conv.window, column);
+                                              &conv->window, column);
             int64_t bias;
             dlq_fit_class fit =
                 dlq_prove_channel(stage, first + c, dlq_reach(task, magnitudes), &bias);
@@ -99,12 +109,14 @@ bool dlq_run_packed(const dlq_task *task, const dlq_output_stage *stage)
             is_sound = dlq_run_exact(task, stage, (dlq_range){first, first + count});
             continue;
         }
-        conv.loop = pick_loop(&conv, worst, task->flags & DLQ_IN_C);
+        conv->loop = pick_loop(conv, worst, task->flags & DLQ_IN_C);
+        if (stage->alpha)
+            sloped.slopes = (dlq_slopes){stage->alpha + first, stage->alpha_exponent, tile};
         job.c.end = count;
         job.out.data = task->out.data + 2 * first;
-        dlq_run_fed(dlq_conv_q16, &conv, &job, &feed, &conv.window, (int32_t)task->out.count);
+        dlq_run_fed(dlq_conv_q16, conv, &job, &feed, &conv->window, (int32_t)task->out.count);
     }
     dlq_close_feed(&feed);
-    dl_lib_free(channels);
+    dl_lib_free(tile);
     return is_sound;
 }

@@ -1,7 +1,9 @@
 /* 3x3 depthwise convolution on the fast loops. They take channels in fours, so any other count is
  * filled up in the feed, and the spare outputs are dropped row by row. */
+#include <string.h>
+
 #include "dlq_matrix_memory.h"
-#include "dlq_q16.h"
+#include "dlq_slopes.h"
 #include "dlq_task.h"
 
 static dlq_fit_class pack_filters(dlq_filter_group *groups, const dlq_task *task,
@@ -45,6 +47,30 @@ static void run_filled_up(const dlq_task *task, const dlq_depthwise_q16_params *
     }
 }
 
+static dlq_taps_loop *pick_loop(dlq_fit_class fit, bool is_exact, bool in_c)
+{
+#ifdef DLQ_HAVE_MAC16
+    if (!in_c) {
+        if (is_exact) return dlq_taps_exact_mac16;
+        return fit == DLQ_FITS_NARROW ? dlq_taps_narrow_clamp_mac16 : dlq_taps_wide_clamp_mac16;
+    }
+#endif
+    (void)in_c;
+    if (is_exact) return dlq_taps_exact_c;
+    return fit == DLQ_FITS_NARROW ? dlq_taps_narrow_c : dlq_taps_wide_c;
+}
+
+/* The spare channels need slopes too, so those are copied. */
+static bool add_slopes(dlq_sloped_depthwise *sloped, const dlq_output_stage *stage, int32_t outputs)
+{
+    dlq_exact *tile = dlq_scratch(DLQ_TILE_SUMS + sloped->layer.window.channels / 4, sizeof *tile);
+    if (!tile) return false;
+    int16_t *alpha = memcpy(tile + DLQ_TILE_SUMS, stage->alpha, sizeof *alpha * (size_t)outputs);
+    sloped->slopes = (dlq_slopes){alpha, stage->alpha_exponent, tile};
+    sloped->exact_loop = sloped->layer.loop, sloped->layer.loop = dlq_taps_with_slopes;
+    return true;
+}
+
 bool dlq_run_taps(const dlq_task *task, const dlq_output_stage *stage)
 {
     int32_t group_count = (task->outputs + 3) / 4, channels = 4 * group_count;
@@ -59,24 +85,22 @@ bool dlq_run_taps(const dlq_task *task, const dlq_output_stage *stage)
         return dlq_run_exact(task, stage, (dlq_range){0, task->outputs});
     }
 
-    dlq_depthwise_q16_params layer = {task->window, NULL, groups, stage->low, stage->high};
-    layer.window.channels = layer.window.out_channels = channels;
-    if (task->flags & DLQ_IN_C)
-        layer.loop = fit == DLQ_FITS_NARROW ? dlq_taps_narrow_c : dlq_taps_wide_c;
-    else
-        layer.loop = fit == DLQ_FITS_NARROW
-                         ? DLQ_MAC16_OR(dlq_taps_narrow_clamp_mac16, dlq_taps_narrow_c)
-                         : DLQ_MAC16_OR(dlq_taps_wide_clamp_mac16, dlq_taps_wide_c);
+    dlq_taps_loop *loop = pick_loop(fit, stage->alpha, task->flags & DLQ_IN_C);
+    dlq_sloped_depthwise sloped = {.layer = {task->window, loop, groups, stage->low, stage->high}};
+    dlq_depthwise_q16_params *const layer = &sloped.layer;
+    layer->window.channels = layer->window.out_channels = channels;
     int16_t *zeros = (int16_t *)(groups + group_count);
     dlq_job job = {.c = {0, channels}, .out = task->out, .scratch = zeros};
     dlq_feed feed;
-    bool is_open = dlq_open_feed(&feed, &task->in, &layer.window, DLQ_Q16, true);
-    if (is_open && row_pixels)
-        run_filled_up(task, &layer, &job, &feed, zeros + channels);
-    else if (is_open)
-        dlq_run_fed(dlq_depthwise_3x3_q16, &layer, &job, &feed, &layer.window,
+    bool is_ready = dlq_open_feed(&feed, &task->in, &layer->window, DLQ_Q16, true) &&
+                    (!stage->alpha || add_slopes(&sloped, stage, task->outputs));
+    if (is_ready && row_pixels)
+        run_filled_up(task, layer, &job, &feed, zeros + channels);
+    else if (is_ready)
+        dlq_run_fed(dlq_depthwise_3x3_q16, layer, &job, &feed, &layer->window,
                     (int32_t)task->out.count);
     dlq_close_feed(&feed);
+    dl_lib_free(sloped.slopes.tile);
     dl_lib_free(groups);
-    return is_open;
+    return is_ready;
 }

@@ -49,7 +49,4 @@ bool dlq_run_exact(const dlq_task *task, const dlq_output_stage *stage, dlq_rang
 bool dlq_run_packed(const dlq_task *task, const dlq_output_stage *stage);
 bool dlq_run_taps(const dlq_task *task, const dlq_output_stage *stage);
 
-/* Applies PReLU to an output that lacks it, and sums again only where that needs more bits. */
-bool dlq_mend_slopes(const dlq_task *task, const dlq_output_stage *stage);
-
 #endif

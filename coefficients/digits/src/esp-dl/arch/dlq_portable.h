@@ -54,4 +54,10 @@ static inline int32_t dlq_shifted(dlq_split_sum sum, int32_t shift)
     return (int32_t)(sum.wrapped >> shift | (uint32_t)top << 1 << (31 - shift));
 }
 
+static inline dlq_exact dlq_shifted_exactly(dlq_split_sum sum, int32_t shift)
+{
+    dlq_exact exact = {dlq_shifted(sum, shift), sum.wrapped << 1 << (31 - shift)};
+    return exact;
+}
+
 #endif

@@ -34,7 +34,7 @@
 #define BEFORE_ZEROS 32
 
 #define w a0
-#define out a2 /* one halfword back, so that no store needs a negative offset */
+#define out a2 /* one output back, so that no store needs a negative offset */
 #define tap0 a3
 #define tap1 a4
 #define tap2 a5
@@ -152,7 +152,7 @@
     xsr.acclo sum
     xsr.acchi other
     first_two \next_half, \next_move
-    store_output form, 1, sum, other, low, high, out, 2 + 2 * \this
+    store_output form, 1, sum, other, low, high, out, item + item * \this
     middle_five \next_half, \next_move
 .endm
 
@@ -173,7 +173,7 @@
     addi w, w, GROUP_BYTES - 18 * 4
     rsr.acclo sum
     rsr.acchi other
-    addi out, out, 8
+    addi out, out, 4 * item
     store_output form, 1, sum, other, low, high, out, 0
 .endm
 
@@ -236,6 +236,7 @@
 
 .macro depthwise name, group, chosen_form
 .set form, \chosen_form
+size_outputs form
 function \name, 64
     l32i a3, a2, GROUP_COUNT
     l32i a4, a2, PIXEL_COUNT
@@ -253,10 +254,15 @@ function \name, 64
     s32i w, sp, FIRST_FILTER
     loop_between a7, a8
     slli a3, a3, 3
-    slli a5, a5, 1
+    slli a5, a5, item_shift
     slli a6, a6, 1
     mull a4, a4, a5
+.if form == EXACT
+    slli other, a3, 2
+    sub a5, a5, other
+.else
     sub a5, a5, a3
+.endif
     sub a6, a6, a3
     s32i a5, sp, OUTPUT_SKIP
     s32i a6, sp, INPUT_SKIP
@@ -266,7 +272,7 @@ function \name, 64
     s32i a9, sp, IS_ELSEWHERE
     addi a10, a10, -4
     s32i a10, sp, BEFORE_ZEROS
-    addi sum, sum, -2
+    addi sum, sum, -item
     add a4, a4, sum
     sub a4, a4, a5
     s32i a4, sp, OUTPUT_END
@@ -332,6 +338,7 @@ depthwise dlq_taps_narrow_open_mac16, narrow_group, OPEN
 depthwise dlq_taps_wide_clamp_mac16, wide_group, CLAMP
 depthwise dlq_taps_wide_relu_mac16, wide_group, RELU
 depthwise dlq_taps_wide_open_mac16, wide_group, OPEN
+depthwise dlq_taps_exact_mac16, wide_group, EXACT
 depthwise dlq_taps_three_clamp_mac16, three_group, CLAMP
 depthwise dlq_taps_three_relu_mac16, three_group, RELU
 depthwise dlq_taps_three_open_mac16, three_group, OPEN

@@ -71,7 +71,7 @@ DLQ_INLINE dlq_status run_rows(const dlq_depthwise_q16_params *layer, const dlq_
 
     int16_t *zeros = job->scratch;
     for (int32_t c = 0; c < count; c++) zeros[c] = 0;
-    taps.zeros = zeros;
+    taps.zeros = zeros, taps.layer = layer;
 
     int has_reached = 0;
     int has_rings = job->in[0].count < (uint32_t)w->height || job->out.count < (uint32_t)job->y.end;
