@@ -49,7 +49,7 @@ def test_constant_and_unread_channels_go(tmp_path, bias):
     y = pointwise(net, x, 8, unread=range(12, 16))
     graph, notes = tuned(net, y, tmp_path)
     assert widths(graph) == [8, 8]
-    assert "Removed 8 channels" in notes[0]
+    assert "Removed 8 of the channels" in notes[0]
     assert widths(tuned(net, y, tmp_path, prune=False)[0]) == [16, 8]
 
 

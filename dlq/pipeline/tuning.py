@@ -27,7 +27,7 @@ def tune(graph: Graph, chip: Chip, options: QuantizeOptions) -> tuple[Graph, tup
         graph, removed = remove_dead_channels(graph)
         if removed.channels:
             notes += (
-                f"Removed {removed.channels:,} channels that are constant or unread, with "
+                f"Removed {removed.channels:,} of the channels as constant or unread, with "
                 f"{removed.weights:,} of {removed.all_weights:,} weights.",
             )
     if options.fuse:
