@@ -199,3 +199,49 @@ def test_a_chip_with_one_core_reserves_one_scratch(tmp_path):
         for board in ("esp32c6", "esp32p4")
     )
     assert two == 2 * one
+
+
+def shuffled(net, x, size=6):
+    channels = net.channels[x]
+    groups = net.Reshape(x, [1, 2, channels // 2, size, size])
+    turned = net.Transpose(groups, perm=[0, 2, 1, 3, 4])
+    return net.like(x, net.Reshape(turned, [1, channels, size, size]))
+
+
+def part(net, x, start, end):
+    return net.having(net.Slice(x, [start], [end], [1]), end - start)
+
+
+@pytest.mark.parametrize("board", ["esp32dev", "esp32s3"])
+@pytest.mark.parametrize("then", ["Relu", "Tanh"])
+def test_a_convolution_writes_shuffled_and_split_channels(tmp_path, board, then):
+    net = Network()
+    x = shuffled(net, net.conv(net.picture(8, 6, 6), 24, then=then))
+    a, b = part(net, x, 0, 8), part(net, x, 8, 24)
+    y = net.Mul(net.conv(a, 8, 3), net.conv(net.conv(b, kernel=3), 8))
+    assert "Gather" not in kinds(tuned(net, y, tmp_path, board)[0])
+
+
+def test_a_shuffle_goes_into_the_weights_that_read_it(tmp_path):
+    net = Network()
+    picture = net.picture(8, 6, 6)
+    x = net.having(net.Concat(net.conv(picture, 8), net.conv(picture, 4, 3), axis=1), 12)
+    plain, x = x, shuffled(net, x)
+    summed = net.like(x, net.Add(net.conv(x, kernel=3), net.conv(x, 12)))
+    both = net.having(net.Concat(plain, summed, axis=1), 24)
+    assert "Gather" not in kinds(tuned(net, net.conv(both, 8), tmp_path)[0])
+
+
+@pytest.mark.parametrize("case", ["overlap", "also read whole", "sum", "softmax"])
+def test_a_copy_stays_where_no_weights_can_take_it(tmp_path, case):
+    net = Network()
+    x = net.conv(net.picture(8, 6, 6), 16)
+    if case == "overlap":
+        y = net.Mul(net.conv(part(net, x, 0, 12), 8), net.conv(part(net, x, 8, 16), 8))
+    elif case == "also read whole":
+        y = net.Mul(net.conv(part(net, x, 0, 8), 8), net.conv(x, 8))
+    elif case == "sum":
+        y = net.conv(net.like(x, net.Add(x, shuffled(net, x))), 8)
+    else:
+        y = net.Mul(net.Softmax(shuffled(net, x), axis=1), net.conv(x, 16))
+    assert "Gather" in kinds(tuned(net, y, tmp_path)[0])

@@ -6,6 +6,7 @@ from dlq.core.board import Board
 from dlq.core.chip import Chip
 from dlq.core.graph import Graph
 from dlq.ops.conv import Conv
+from dlq.passes.absorb_shuffles import absorb_shuffles
 from dlq.passes.fold_affine import fold_affine
 from dlq.passes.fuse_chains import fuse_chains
 from dlq.passes.join_layers import join_shortcuts
@@ -23,6 +24,8 @@ _TABLES_BESIDE_WEIGHTS = 1.1
 def tune(graph: Graph, chip: Chip, options: QuantizeOptions) -> tuple[Graph, tuple[str, ...]]:
     """Also returns what the user should know."""
     notes: tuple[str, ...] = ()
+    if options.fuse:
+        graph = absorb_shuffles(graph, chip)
     if options.fuse and options.prune:
         graph, removed = remove_dead_channels(graph)
         if removed.channels:
