@@ -234,7 +234,9 @@ def test_the_fixed_nets_reach_every_kernel():
         leaf.name for call in calls for leaf in leaves(call.params) if isinstance(leaf, Symbol)
     ]
     used = {*re.findall(r"\w+", " ".join(symbols)), *(call.kernel for call in calls)}
-    assert declared - used == {"dlq_windows_pie"} - used  # which every window at an edge takes
+    # Only matrix3d's PReLU takes the exact loops, and its own tests run them.
+    exact = {"dlq_dots_wide_exact_mac16", "dlq_dots_long_exact_mac16", "dlq_taps_exact_mac16"}
+    assert declared - used == exact | {"dlq_windows_pie"} - used  # which every edge window takes
 
 
 @pytest.mark.parametrize(("is_float", "board"), EVERY_KERNEL)

@@ -270,7 +270,7 @@ KERNELS: Mapping[str, Kernel] = defaultdict(
         "dlq_quantize": Kernel(_plain(60, 90, 120, 13.3), Code(flash=850)),
         "dlq_quantize_flat": Kernel(_plain(90, 0, 0, 12), Code(350)),
         "dlq_quantize_columns": Kernel(_columns(17, 36), _HOT),
-        "dlq_read_image": Kernel(_read_image, Code(1700, 3000)),
+        "dlq_read_image": Kernel(_read_image, Code(1700, 700, idle=2300)),
         "dlq_reduce_q16": Kernel(_reduce, Code(100, 1400)),
         "dlq_slopes_q16": Kernel(_plain(70, 80, 13, 7.75), Code(400)),
         "dlq_softmax_q16": Kernel(

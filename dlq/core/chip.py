@@ -20,6 +20,7 @@ class Code:
 
     iram: int = 0
     flash: int = 0
+    idle: int = 0  # more flash, which a usual input never runs
 
 
 @dataclass(frozen=True)

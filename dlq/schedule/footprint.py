@@ -1,5 +1,7 @@
 """Estimates of the flash and IRAM that a model takes."""
 
+from dataclasses import astuple
+
 from dlq.chips.kernels import (
     CURVE_CODE,
     LAYER_BYTES,
@@ -22,7 +24,7 @@ def code_bytes(program: Program) -> Code:
         next((LOOP_CODE[part] for part in LOOP_CODE if part in name), Code()) for name in symbols
     ]
     parts += [CURVE_CODE for name in symbols if name.startswith("dlq_curve_")]
-    return Code(sum(part.iram for part in parts), sum(part.flash for part in parts))
+    return Code(*map(sum, zip(*map(astuple, parts), strict=True)))
 
 
 def table_bytes(call: Call) -> int:
@@ -47,7 +49,7 @@ def constant_bytes(program: Program) -> int:
 def flash_bytes(program: Program) -> int:
     """Constants and code. IRAM code is stored in flash too."""
     code = code_bytes(program)
-    return constant_bytes(program) + code.iram + code.flash
+    return constant_bytes(program) + code.iram + code.flash + code.idle
 
 
 def static_ram_bytes(program: Program) -> int:

@@ -78,17 +78,28 @@ static inline void store_pixel(uint8_t *rgb, dlq_pixel_pair pair, int shift)
     rgb[2] = (uint8_t)(pair.blue >> shift);
 }
 
-DLQ_INLINE void decode_rgb565(const uint8_t *in, int32_t count, uint8_t *rgb, int is_swapped)
+DLQ_INLINE void decode_pairs(const uint8_t *in, int32_t pairs, uint8_t *rgb, int is_swapped)
 {
     const dlq_rgb565_masks masks = dlq_masks_of_rgb565();
-    for (int32_t pairs = (uintptr_t)in % 4 ? 0 : count / 2; pairs > 0;
-         pairs--, count -= 2, in += 4, rgb += 6) {
+    for (; pairs > 0; pairs--, in += 4, rgb += 6) {
         dlq_pixel_pair pair =
             dlq_rgb565_pair(*(const dlq_pixel_word *)(const void *)in, masks, is_swapped);
         store_pixel(rgb, pair, 0), store_pixel(rgb + 3, pair, 16);
     }
-    for (; count > 0; count--, in += 2, rgb += 3)
-        store_pixel(rgb, dlq_rgb565_pair(in[0] | (uint32_t)in[1] << 8, masks, is_swapped), 0);
+}
+
+static inline void decode_rgb565(const uint8_t *in, int32_t count, uint8_t *rgb, int is_swapped)
+{
+    const dlq_rgb565_masks masks = dlq_masks_of_rgb565();
+    int32_t done = (uintptr_t)in % 4 ? 0 : count & ~1;
+    if (is_swapped)
+        decode_pairs(in, done / 2, rgb, 1);
+    else
+        decode_pairs(in, done / 2, rgb, 0);
+    const uint8_t *high = in + is_swapped, *low = in + !is_swapped;
+    for (int32_t i = done; i < count; i++)
+        store_pixel(rgb + 3 * i, dlq_rgb565_pair(high[2 * i] | (uint32_t)low[2 * i] << 8, masks, 0),
+                    0);
 }
 
 static inline uint8_t level_of(int32_t times_256)
@@ -114,10 +125,8 @@ void DLQ_HOT(dlq_decode_pixels)(const dlq_frame *frame, int32_t y, int32_t x, in
     const uint8_t *row = frame->pixels + y * frame->width * size, *in = row + x * size;
     if (frame->format == DLQ_YUV422) {
         decode_yuv422(row, x, count, rgb);
-    } else if (frame->format == DLQ_RGB565) {
-        decode_rgb565(in, count, rgb, 0);
-    } else if (frame->format == DLQ_RGB565_LE) {
-        decode_rgb565(in, count, rgb, 1);
+    } else if (frame->format == DLQ_RGB565 || frame->format == DLQ_RGB565_LE) {
+        decode_rgb565(in, count, rgb, frame->format == DLQ_RGB565_LE);
     } else {
         int32_t red = frame->format == DLQ_BGR888 ? 2 : 0, green = size / 2, blue = size - 1 - red;
         for (int32_t i = 0; i < count; i++, in += size, rgb += 3) {

@@ -10,7 +10,7 @@
 /* For a function whose constant arguments pick a form of it. */
 #if defined(__GNUC__)
 #define DLQ_INLINE static inline __attribute__((always_inline))
-#define DLQ_COLD __attribute__((noinline)) /* for a rare path of a function in IRAM */
+#define DLQ_COLD __attribute__((noinline)) /* for a rare path, or one in flash */
 #else
 #define DLQ_INLINE static inline
 #define DLQ_COLD

@@ -3,7 +3,7 @@
 
 enum { LONGEST_32_BIT_SUM = 1 << 16 };
 
-static inline int16_t scaled(const dlq_reduce_q16_params *reduce, int64_t total)
+static DLQ_COLD int16_t scaled(const dlq_reduce_q16_params *reduce, int64_t total)
 {
     return dlq_clamp_wide(dlq_round_shift_wide(total * reduce->multiplier, reduce->shift),
                           INT16_MIN, INT16_MAX);
@@ -11,7 +11,7 @@ static inline int16_t scaled(const dlq_reduce_q16_params *reduce, int64_t total)
 
 /* The same without a 64-bit product, which costs more than a short sum. The multiplier has up to 20
  * bits, so the total is taken 11 bits at a time. */
-static inline int16_t scaled_in_parts(const dlq_reduce_q16_params *reduce, int32_t total)
+static DLQ_COLD int16_t scaled_in_parts(const dlq_reduce_q16_params *reduce, int32_t total)
 {
     enum { BITS = 11, MASK = (1 << BITS) - 1, FAR = 1 << 18 };
     int32_t shift = reduce->shift;
