@@ -11,7 +11,7 @@ static DLQ_COLD int16_t scaled(const dlq_reduce_q16_params *reduce, int64_t tota
 
 /* The same without a 64-bit product, which costs more than a short sum. The multiplier has up to 20
  * bits, so the total is taken 11 bits at a time. */
-static DLQ_COLD int16_t scaled_in_parts(const dlq_reduce_q16_params *reduce, int32_t total)
+static inline int16_t scaled_in_parts(const dlq_reduce_q16_params *reduce, int32_t total)
 {
     enum { BITS = 11, MASK = (1 << BITS) - 1, FAR = 1 << 18 };
     int32_t shift = reduce->shift;
@@ -57,15 +57,21 @@ static void DLQ_HOT(dlq_sum_eight)(const int16_t *in, int32_t count, int32_t ste
 static inline void sum_pixel(const dlq_reduce_q16_params *reduce, const int16_t *in,
                              dlq_range channels, int16_t *out)
 {
-    int32_t c = channels.begin, sums[DLQ_LANES];
-    for (; reduce->count <= LONGEST_32_BIT_SUM && c + DLQ_LANES <= channels.end; c += DLQ_LANES) {
-        dlq_sum_eight(in + c, reduce->count, reduce->channels, sums);
-        for (int i = 0; i < DLQ_LANES; i++) out[c + i] = scaled_in_parts(reduce, sums[i]);
-    }
-    for (; c < channels.end; c++) {
-        int64_t total = sum_one(reduce, in + c);
-        out[c] = total == (int32_t)total ? scaled_in_parts(reduce, (int32_t)total)
-                                         : scaled(reduce, total);
+    int32_t sums[DLQ_LANES];
+    for (int32_t c = channels.begin, count; c < channels.end; c += count) {
+        count =
+            reduce->count <= LONGEST_32_BIT_SUM && c + DLQ_LANES <= channels.end ? DLQ_LANES : 1;
+        if (count > 1) {
+            dlq_sum_eight(in + c, reduce->count, reduce->channels, sums);
+        } else {
+            int64_t total = sum_one(reduce, in + c);
+            sums[0] = (int32_t)total;
+            if (DLQ_UNLIKELY(total != sums[0])) {
+                out[c] = scaled(reduce, total);
+                continue;
+            }
+        }
+        for (int32_t i = 0; i < count; i++) out[c + i] = scaled_in_parts(reduce, sums[i]);
     }
 }
 
