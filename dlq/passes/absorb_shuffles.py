@@ -13,20 +13,15 @@ from dlq.core.graph import Graph, Node, unused_name
 from dlq.ops.conv import Conv
 from dlq.ops.gather import Gather
 from dlq.passes.channels import Role, number_channels, rebuild, role_of
-from dlq.passes.copies import renamed_inputs
+from dlq.passes.copies import channel_map, renamed_inputs
 
 
 def _channels_taken(graph: Graph, node: Node) -> Array | None:
-    """For a copy that takes the same channels of every pixel, each at most once."""
-    if role_of(graph, node) is not Role.COPIES or not isinstance(node.op, Gather):
+    """For a copy of whole channels, each at most once and with no padding."""
+    take = channel_map(graph, node)
+    if take is None or role_of(graph, node) is not Role.COPIES:
         return None
-    (source,), output = graph.site(node).inputs, graph.site(node).output
-    if source.shape[:2] != output.shape[:2]:
-        return None
-    index = node.op.map.flat().reshape(-1, output.shape[2])
-    take, starts = index[0], np.arange(len(index))[:, None] * source.shape[2]
-    is_plain = take.min() >= 0 and len(set(take)) == len(take) and (index == starts + take).all()
-    return take if is_plain and take.max() < source.shape[2] else None
+    return take if take.min() >= 0 and len(set(take)) == len(take) else None
 
 
 def _writers(graph: Graph, tensor: str) -> list[Node]:

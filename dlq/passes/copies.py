@@ -20,6 +20,19 @@ def is_plain_move(node: Node | None) -> bool:
     return isinstance(op, Concat) or (isinstance(op, Gather) and op.map.flat().min() >= 0)
 
 
+def channel_map(graph: Graph, node: Node) -> Array | None:
+    """For a copy that takes the same channels of each computed pixel: those, or -1 for padding."""
+    if not isinstance(node.op, Gather) or node.inputs[0] not in graph.producers:
+        return None
+    source, output = graph.tensors[node.inputs[0]].shape, graph.tensors[node.output].shape
+    if source[:2] != output[:2]:
+        return None
+    index = node.op.map.flat().reshape(-1, output[2])
+    take, starts = index[0], np.arange(len(index))[:, None] * source[2]
+    is_alike = np.array_equal(index, np.where(take < 0, PADDING, starts + take))
+    return take if is_alike and take.max() < source[2] else None
+
+
 def _one_back(node: Node, index: Array) -> list[tuple[str, Array, Array]]:
     """For each input of a move: which of these positions it gives, and from where."""
     if isinstance(node.op, Gather):

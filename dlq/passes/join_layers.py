@@ -12,12 +12,12 @@ from dlq.core.call import Call
 from dlq.core.chip import Chip
 from dlq.core.fixed import NO_LIMITS
 from dlq.core.graph import Graph, Node
-from dlq.core.index_map import IndexMap
 from dlq.ops.affine import Slopes
 from dlq.ops.binary import Binary
 from dlq.ops.conv import Conv
 from dlq.ops.gather import Gather
 from dlq.ops.joined import ShortcutConv, SlopedConv, fields_of
+from dlq.passes.copies import channel_map
 from dlq.schedule.cost import trial_call
 
 _FEWEST_PIXELS = 5  # a layer with fewer is run as a dense one
@@ -45,14 +45,13 @@ def _cycles(graph: Graph, node: Node, chip: Chip) -> float:
 def _before_padding(graph: Graph, tensor: str) -> str:
     """The tensor of which this one is a copy with more channels of zeros, or else itself."""
     node = graph.producers[tensor]
-    if not isinstance(node.op, Gather) or node.op.fill or node.inputs[0] not in graph.producers:
+    if not isinstance(node.op, Gather) or node.op.fill:
         return tensor
-    source, shape = graph.tensors[node.inputs[0]].shape, graph.tensors[tensor].shape
-    if source[:2] != shape[:2] or source[2] > shape[2]:
+    if (take := channel_map(graph, node)) is None:
         return tensor
-    same = IndexMap.identity(source).flat().reshape(source)
-    padded = np.pad(same, ((0, 0), (0, 0), (0, shape[2] - source[2])), constant_values=-1)
-    return node.inputs[0] if np.array_equal(node.op.map.flat(), padded.ravel()) else tensor
+    count = graph.tensors[node.inputs[0]].shape[2]
+    only_pads = np.array_equal(take[:count], np.arange(count)) and (take[count:] < 0).all()
+    return node.inputs[0] if only_pads else tensor
 
 
 def _with_shortcut(

@@ -46,11 +46,9 @@ def choose_weights(graph: Graph, board: Board, bits: int | None, guard: Guard) -
     if bits == 16:
         return graph
     exact = store_in_bytes(graph, board.chip, None)
-    size = sum(op.weights.size * (1 if op.codes else 2) for op in _convolutions(exact))
-    least, room = (
-        sum(op.weights.size for op in _convolutions(exact)),
-        board.flash / _TABLES_BESIDE_WEIGHTS,
-    )
+    layers, room = _convolutions(exact), board.flash / _TABLES_BESIDE_WEIGHTS
+    size = sum(op.weights.size * (1 if op.codes else 2) for op in layers)
+    least = sum(op.weights.size for op in layers)
     if bits is None and not least <= room < size:
         return exact
     # The guard's figure would flatter weights that were fitted to the samples that it checks.

@@ -18,10 +18,8 @@ from dlq.quantizer.stress import tame_samples
 from dlq.quantizer.trials import MARGIN_DB, Attempt, Recipe, Trials
 
 _MENDING_ROUNDS, _MOST_RETRIED, _RETRIED_MACS = 3, 16, 4_000_000_000
-_FLOAT_MARGIN_DB, _BYTES_MARGIN_DB = (
-    7.0,
-    2.0,
-)  # of many trials, the one that is chosen has also been lucky
+# Of many trials, the one that is chosen has also been lucky.
+_FLOAT_MARGIN_DB, _BYTES_MARGIN_DB = 7.0, 2.0
 # A model with more MACs than this is refused when none of them can stay in int16.
 _CHEAP_MACS = 100_000
 _WORTH_OF_NOISE_DB = 3.0

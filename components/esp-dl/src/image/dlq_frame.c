@@ -83,7 +83,7 @@ DLQ_INLINE void decode_pairs(const uint8_t *in, int32_t pairs, uint8_t *rgb, int
     const dlq_rgb565_masks masks = dlq_masks_of_rgb565();
     for (; pairs > 0; pairs--, in += 4, rgb += 6) {
         dlq_pixel_pair pair =
-            dlq_rgb565_pair(*(const dlq_pixel_word *)(const void *)in, masks, is_swapped);
+            dlq_rgb565_pair(*(const dlq_word *)(const void *)in, masks, is_swapped);
         store_pixel(rgb, pair, 0), store_pixel(rgb + 3, pair, 16);
     }
 }

@@ -5,12 +5,6 @@
 #include "../q16/dlq_fixed.h"
 #include "dlq_image.h"
 
-#if defined(__GNUC__)
-typedef uint32_t __attribute__((may_alias)) dlq_pixel_word;
-#else
-typedef uint32_t dlq_pixel_word;
-#endif
-
 /* The levels of two pixels. Each is in one half of a word, and the first in the low half. */
 typedef struct {
     uint32_t red, green, blue;

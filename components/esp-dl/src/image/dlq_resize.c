@@ -47,7 +47,7 @@ DLQ_INLINE void add_pairs(const band *b, int32_t x, int32_t count, totals *to, i
         uint32_t sums[3] = {0, 0, 0};
         for (int32_t row = 0; row < b->count; row++) {
             const void *at = b->first + row * b->step + 2 * (x + i);
-            dlq_pixel_pair pair = dlq_rgb565_pair(*(const dlq_pixel_word *)at, masks, is_swapped);
+            dlq_pixel_pair pair = dlq_rgb565_pair(*(const dlq_word *)at, masks, is_swapped);
             uint32_t weight = b->weights[row];
             sums[0] += pair.red * weight, sums[1] += pair.green * weight,
                 sums[2] += pair.blue * weight;
@@ -78,7 +78,7 @@ DLQ_INLINE void add_bytes(const band *b, int32_t x, int32_t count, totals *to, i
         uint32_t even = 0, odd = 0;
         const uint8_t *at = top;
         for (int32_t row = 0; row < b->count; row++, at += b->step) {
-            uint32_t word = *(const dlq_pixel_word *)(const void *)at, weight = b->weights[row];
+            uint32_t word = *(const dlq_word *)(const void *)at, weight = b->weights[row];
             even += (word & DLQ_IN_BOTH(0xff)) * weight,
                 odd += (word >> 8 & DLQ_IN_BOTH(0xff)) * weight;
         }

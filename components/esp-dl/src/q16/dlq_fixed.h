@@ -16,6 +16,13 @@
 #define DLQ_COLD
 #endif
 
+/* Four bytes of any array, read or written at once. */
+#if defined(__GNUC__)
+typedef uint32_t __attribute__((may_alias)) dlq_word;
+#else
+typedef uint32_t dlq_word;
+#endif
+
 /* Unrolling fills the load stalls of an in-order core. A host vectorises instead. */
 #if (defined(__XTENSA__) || defined(__riscv)) && defined(__GNUC__) && __GNUC__ >= 8
 #define DLQ_UNROLL _Pragma("GCC unroll 4")
@@ -120,7 +127,6 @@ static inline void dlq_copy_runs(int16_t *to, const int16_t *from, const dlq_run
 static inline void dlq_copy(int16_t *to, const int16_t *from, int32_t count)
 {
 #if defined(__XTENSA__) || defined(__riscv)
-    typedef uint32_t __attribute__((may_alias)) word;
 #ifdef DLQ_HAVE_PIE
     if (((uintptr_t)to | (uintptr_t)from | (uintptr_t)(2 * count)) % 16 == 0) {
         dlq_copy_pie(to, from, count / DLQ_LANES);
@@ -129,8 +135,8 @@ static inline void dlq_copy(int16_t *to, const int16_t *from, int32_t count)
 #endif
     for (int32_t eights = ((uintptr_t)to | (uintptr_t)from) % 4 ? 0 : count / 8; eights > 0;
          eights--, to += 8, from += 8, count -= 8) {
-        const word *in = (const word *)from;
-        word a = in[0], b = in[1], c = in[2], d = in[3], *out = (word *)to;
+        const dlq_word *in = (const dlq_word *)from;
+        dlq_word a = in[0], b = in[1], c = in[2], d = in[3], *out = (dlq_word *)to;
         out[0] = a, out[1] = b, out[2] = c, out[3] = d;
     }
     for (; count >= 3; count -= 3, to += 3, from += 3) {

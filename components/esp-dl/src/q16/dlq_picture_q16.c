@@ -4,8 +4,6 @@
 
 enum { STEP = 6, EDGE_ROW = 10 }; /* elements between windows, and in five words */
 
-typedef uint32_t __attribute__((may_alias)) word;
-
 static inline int run_loop(const dlq_picture_q16_params *layer, const dlq_picture_dots *dots)
 {
     if (DLQ_LIKELY(!layer->loop(dots))) return 0;
@@ -16,9 +14,9 @@ static inline int run_loop(const dlq_picture_q16_params *layer, const dlq_pictur
 static inline void copy_edge(dlq_picture_dots *dots, int16_t *to, int32_t way)
 {
     for (int ky = 0; ky < 3; ky++, to += EDGE_ROW) {
-        const word *from = (const word *)(dots->rows[ky] - (way < 0) * 5);
-        word a = from[0], b = from[1], c = from[2], *all = (word *)to;
-        word *kept = all + (way < 0) * 2, *padding = all + (way > 0) * 3;
+        const dlq_word *from = (const dlq_word *)(dots->rows[ky] - (way < 0) * 5);
+        dlq_word a = from[0], b = from[1], c = from[2], *all = (dlq_word *)to;
+        dlq_word *kept = all + (way < 0) * 2, *padding = all + (way > 0) * 3;
         kept[0] = a, kept[1] = b, kept[2] = c, padding[0] = padding[1] = 0;
         dots->rows[ky] = to + (way < 0) * (EDGE_ROW - 1);
     }
