@@ -86,7 +86,7 @@ def test_the_bare_command_says_what_it_assumed(tmp_path):
         "Uncalibrated",
         "over 0..1, which is assumed",
         "--calibrate",
-        "suggest --mean 0 --std 255",
+        "--mean 0 --std 255",
         "RAM",
         "Flash",
     ):

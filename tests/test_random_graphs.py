@@ -1,12 +1,10 @@
 """Random networks through the whole path: onnxruntime, the reference, the planner and C."""
 
 import tempfile
-from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
 
 import numpy as np
-import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -16,56 +14,9 @@ from dlq.measure.oracle import Oracle
 from dlq.measure.verifying import first_difference
 from dlq.pipeline.importing import import_model
 from dlq.pipeline.options import ModelOptions
-from dlq.schedule.planner import Planner
-from tests.support import Net, layers, run_on_host
+from tests.support import run_on_host
 from tests.support.programs import GUARDED_RUN
-
-ALL_LAYERS = [
-    *layers.INT16_LAYERS,
-    layers.movement,
-    layers.affine,
-    layers.float_only,
-    layers.recurrent,
-]
-STREAMING_LAYERS = [
-    *[layers.conv, layers.pointwise, layers.depthwise, layers.pool, layers.binary, layers.concat]
-    * 2,
-    layers.residual,
-    layers.residual,
-    layers.sloped,
-    layers.affine,
-    layers.curve,
-    layers.resize,
-    layers.movement,
-    layers.softmax,
-    layers.float_only,
-]
-
-
-class TrainedLikeNet(Net):
-    def __init__(self, seed):
-        super().__init__(opset=20)
-        self.random = np.random.default_rng(seed)
-
-    def weights(self, *shape):
-        return self.random.normal(0, 1, shape) / np.sqrt(np.prod(shape[1:]))
-
-
-@st.composite
-def networks(draw, families, heights):
-    net = TrainedLikeNet(draw(st.integers(0, 2**32)))
-    shape = (1, draw(layers.CHANNELS), draw(heights), draw(st.integers(1, 9)))
-    x, outputs = net.input(*shape), []
-    for _ in range(draw(st.integers(1, 7))):
-        if np.prod(shape) < 20_000:
-            x, shape = draw(st.sampled_from(families))(draw, net, x, shape)
-            outputs += [x] * (draw(st.integers(0, 5)) == 0)
-    return net, list(dict.fromkeys([*outputs, x]))
-
-
-def random_inputs(net, count):
-    shape = [d.dim_value for d in net.inputs[0].type.tensor_type.shape.dim]
-    return net.random.uniform(-1, 1, (count, *shape[1:])).astype(np.float32)
+from tests.support.random_graphs import ALL_LAYERS, TALL_NETWORKS, networks, planned, random_inputs
 
 
 @settings(max_examples=300)
@@ -91,23 +42,6 @@ def test_quantized_graphs_are_accurate_and_bit_exact(network, fuse):
         result = dlq.load(Path(work, "out")).verify(data, on="host")
     assert result.failures == []
     assert result.engines[0].samples == len(data)
-
-
-def planned(network, share, board="esp32dev"):
-    net, outputs = network
-    data = random_inputs(net, 2)
-    with tempfile.TemporaryDirectory() as work:
-        model = dlq.quantize(
-            net.save(Path(work), *outputs), calibrate=data, min_snr=-300, board=board
-        )
-    planner = Planner(model.graph, model.bundle.program.chip)
-    least, most = planner.smallest.arena_bytes, planner.unstreamed.arena_bytes
-    limit = least + int(share * (most - least))
-    program = planner.program(planner.fastest(limit))
-    return dlq.Model(replace(model.bundle, program=program)), limit, [data]
-
-
-TALL_NETWORKS = networks(STREAMING_LAYERS, st.integers(6, 24))
 
 
 @settings(max_examples=80)
@@ -140,15 +74,3 @@ def test_streamed_plans_run_clean_under_sanitizers(network):
     model, _, _ = planned(network, 0)
     with tempfile.TemporaryDirectory() as work:
         assert run_on_host(GUARDED_RUN, model.folder, Path(work)) == "clean\n"
-
-
-@pytest.mark.parametrize(("board", "examples"), [("esp32s3", 25), ("esp32c6", 6)])
-def test_streamed_plans_give_the_same_bits_on_other_chips(emulator, board, examples):
-    @settings(max_examples=examples)
-    @given(TALL_NETWORKS, st.sampled_from([0, 0.5, 1]), st.booleans())
-    def check(network, share, two_cores):
-        model, _, inputs = planned(network, share, board)
-        engine = model.emulator(two_cores=two_cores, in_blocks=two_cores)
-        assert first_difference(model.graph, inputs, engine.trace(inputs)) is None
-
-    check()

@@ -30,7 +30,8 @@ def test_a_public_file_quantizes_directly_and_matches_litert(shared, name):
     result = model.verify(tflite_data(name), None if "mww" in name else 48, on="python")
     assert result.failures == []
     assert not model.bundle.accuracy.kept_in_float
-    assert not any(node.op.kind == "Clamp" for node in model.graph.nodes)
+    kinds = [node.op.kind for node in model.graph.nodes]
+    assert kinds.count("Clamp") <= kinds.count("LSTM")  # which cannot take a clamp on itself
     if file.least_db:
         assert min(result.as_it_is.snr_db.values()) >= file.least_db
     if "float" not in name and name != "trained_lstm":
@@ -67,7 +68,7 @@ def test_verify_says_so_when_litert_is_missing(shared, monkeypatch):
     monkeypatch.setitem(sys.modules, "ai_edge_litert.interpreter", None)
     result = dlq.quantize(FOLDER / "hello_world_int8.tflite").verify(on="python")
     assert result.passed
-    assert "dlq[litert]" in result.as_it_is.skipped
+    assert "pip install ai-edge-litert" in result.as_it_is.skipped
 
 
 def test_generate_takes_it_too(shared):

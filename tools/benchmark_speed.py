@@ -39,20 +39,20 @@ def _whole_models(board: str, peer_names: dict[str, str]) -> None:
         profile, others = metered(f"public {name}", board, **options), peers(name, board)
         whole = model(f"public {name}", ESP32, prune=False).graph
         lines = sum(n.op.weights.size for n in whole.nodes if isinstance(n.op, Conv)) / 32
-        cycles.append(
-            [title, *(_millions(c) for c in (profile.cycles, *map(others.get, peer_names)))]
-        )
+        own = profile.cycles, profile.two_core_cycles
+        cycles.append([title, *map(_millions, (*own, *map(others.get, peer_names)))])
         stalled = [
             _times(others[key], lines * (2 if "int16" in text else 1))
             for key, text in peer_names.items()
         ]
-        times.append([title, _times(profile.cycles, profile.flash_misses), *stalled])
+        times.append([title, *(_times(each, profile.flash_misses) for each in own), *stalled])
     for rows in (cycles, times):
-        print_table(f"Model | dlq | {' | '.join(peer_names.values())}", rows)
+        print_table(f"Model | dlq | dlq, two cores | {' | '.join(peer_names.values())}", rows)
 
 
 def _layer(name: str) -> list[object]:
-    cycles = [speed.layer_cycles(name), *peers(name).values(), speed.layer_cycles(name, S3)]
+    cycles = [speed.layer_cycles(name), peers(name)["esp_face"], peers(name)["esp_nn_mac16"]]
+    cycles += [speed.layer_cycles(name, S3)]
     cycles += [peers(name, S3)[f"esp_dl_int{bits}"] for bits in (16, 8)]
     return [
         name,
@@ -92,7 +92,12 @@ def main() -> None:
         }
         speed.BASELINE.write_text(json.dumps(figures, indent=1) + "\n")
         return
-    _whole_models(ESP32, {"esp_face": "esp-face, int16", "esp_nn": "esp-nn, int8"})
+    on_esp32 = {
+        "esp_nn_mac16": "esp-nn, int8",
+        "esp_nn": "older esp-nn, int8",
+        "esp_face": "esp-face, int16",
+    }
+    _whole_models(ESP32, on_esp32)
     on_s3 = {
         "esp_dl_int16": "ESP-DL, int16",
         "esp_dl_int8": "ESP-DL, int8",

@@ -5,8 +5,18 @@ from dlq.core.board import MB, Board, MemoryMap
 
 # The limits on constants leave room for those of the application.
 _ESP32 = MemoryMap(bootloader_bytes=0x7000, most_constants=3_900_000, most_psram=4_000_000)
-_S2 = MemoryMap(bootloader_bytes=0x7000, most_constants=3_900_000, most_psram=10_000_000)
-_S3 = MemoryMap(bootloader_bytes=0x8000, most_constants=15_000_000, most_psram=16 * MB)
+_S2 = MemoryMap(
+    bootloader_bytes=0x7000,
+    most_constants=3_900_000,
+    most_psram=10_000_000,
+    block_beside_psram=97_000,
+)
+_S3 = MemoryMap(
+    bootloader_bytes=0x8000,
+    most_constants=15_000_000,
+    most_psram=16 * MB,
+    block_beside_psram=217_000,
+)
 _C3 = MemoryMap(bootloader_bytes=0x8000, most_constants=7_000_000, most_psram=0)
 _C6 = MemoryMap(bootloader_bytes=0x8000, most_constants=15_000_000, most_psram=0)
 _P4 = MemoryMap(bootloader_bytes=0x6000, most_constants=15_000_000, most_psram=32 * MB)

@@ -1,15 +1,19 @@
 """dlq face enrol, recognise, rename, forget and people"""
 
+import os
+import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 import numpy as np
+from filelock import FileLock
 
 from dlq.cli.common import PATH, Outcome, progress, reporting, say, table
 from dlq.core.errors import DlqError
 from dlq.data.pictures import list_pictures, picture_size
+from dlq.engines.building import cache_folder
 from dlq.face.detector import open_photo
 from dlq.face.library import DEFAULT_FOLDER
 from dlq.face.recogniser import MIN_SIMILARITY, Gallery, Recogniser
@@ -39,6 +43,12 @@ def _open(library: Path, path: Path) -> tuple[Recogniser, Gallery]:
     if not path.exists():
         raise DlqError(f"there is no gallery {path}; `dlq face enrol` makes one")
     return recogniser, Gallery(recogniser, path)
+
+
+def _lock(path: Path) -> FileLock:
+    """Commands that change one gallery take turns, so that none loses another's change."""
+    key = zlib.crc32(os.fsencode(path.resolve()))
+    return FileLock(cache_folder() / "locks" / f"{key:08x}.lock")
 
 
 def _listing(gallery: Gallery, path: Path) -> Outcome:
@@ -81,16 +91,17 @@ def _named_photos(photos: Sequence[Path], name: str | None) -> Iterator[tuple[st
 def enrol(photos: Sequence[Path], name: str | None, path: Path, library: Path) -> Outcome:
     """Add people to a gallery, from photos that each show one face."""
     named, recogniser = list(_named_photos(photos, name)), Recogniser(library)
-    gallery = Gallery(recogniser, path if path.exists() else None)
-    for person, photo in named:
-        progress(f"enrolling {photo}")
-        faces = recogniser.embed(open_photo(photo))
-        if len(faces) != 1:
-            raise DlqError(f"{photo} shows {len(faces)} faces; enrolling needs exactly one")
-        if faces[0].embedding is None:
-            raise DlqError(f"the face in {photo} is too small to enrol")
-        gallery.enrol(person, faces[0].embedding)
-    gallery.save(path)
+    with _lock(path):
+        gallery = Gallery(recogniser, path if path.exists() else None)
+        for person, photo in named:
+            progress(f"enrolling {photo}")
+            faces = recogniser.embed(open_photo(photo))
+            if len(faces) != 1:
+                raise DlqError(f"{photo} shows {len(faces)} faces; enrolling needs exactly one")
+            if faces[0].embedding is None:
+                raise DlqError(f"the face in {photo} is too small to enrol")
+            gallery.enrol(person, faces[0].embedding)
+        gallery.save(path)
     return _listing(gallery, path)
 
 
@@ -133,9 +144,10 @@ def recognise(photos: Sequence[Path], min_similarity: float, path: Path, library
 @reporting
 def rename(name: str, new_name: str, path: Path, library: Path) -> Outcome:
     """Give a person in a gallery another name."""
-    gallery = _open(library, path)[1]
-    gallery.rename(name, new_name)
-    gallery.save(path)
+    with _lock(path):
+        gallery = _open(library, path)[1]
+        gallery.rename(name, new_name)
+        gallery.save(path)
     return _listing(gallery, path)
 
 
@@ -146,9 +158,10 @@ def rename(name: str, new_name: str, path: Path, library: Path) -> Outcome:
 @reporting
 def forget(name: str, path: Path, library: Path) -> Outcome:
     """Take a person out of a gallery."""
-    gallery = _open(library, path)[1]
-    gallery.forget(name)
-    gallery.save(path)
+    with _lock(path):
+        gallery = _open(library, path)[1]
+        gallery.forget(name)
+        gallery.save(path)
     return _listing(gallery, path)
 
 

@@ -35,7 +35,11 @@ def show_checks(result: Verification) -> None:
     if as_it_is and as_it_is.skipped:
         say(f"Not compared with the file as it is: {as_it_is.skipped}")
     elif as_it_is:
-        own = "" if as_it_is.is_judged else ", whose own rounding sets this figure"
+        own = (
+            ""
+            if as_it_is.is_judged or as_it_is.first_departure
+            else ", whose own rounding sets this figure"
+        )
         for name, db in as_it_is.snr_db.items():
             say(f"{name}: {decibels(db)} against the file as it is, in {as_it_is.runtime}{own}")
     if result.saturated_samples:
@@ -53,7 +57,8 @@ def show_checks(result: Verification) -> None:
     for check in result.engines:
         if check.first_difference is None and check.samples:
             say(
-                f"The {check.engine} engine matches python {agreement}, on {check.samples} samples."
+                f"The {check.engine} engine matches python {agreement}, on {check.samples} "
+                "samples, on one core and on two."
             )
     for reason in result.skipped:
         say(f"Skipped {reason}")

@@ -15,6 +15,8 @@ class MemoryMap:
     bootloader_bytes: int  # from where the ROM loads it to the partition table
     most_constants: int
     most_psram: int
+    # With PSRAM on, ESP-IDF sets 32 KB aside, which some chips take from their one large block.
+    block_beside_psram: int = MB
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,10 @@ class Board:
             raise DlqError(f"the {self.chip.name} cannot use PSRAM; leave out --psram")
         if psram is not None:
             board = replace(board, psram=min(psram, limits.most_psram))
+        if board.psram:
+            board = replace(
+                board, largest_block=min(board.largest_block, limits.block_beside_psram)
+            )
         if flash_size is not None and flash_size != self.flash_size:
             room = max(flash_size - (self.flash_size - self.flash), flash_size // 2)
             board = replace(board, flash=min(room, limits.most_constants), flash_size=flash_size)

@@ -276,7 +276,7 @@ class Port:
     # For a picture whose file settles it: an input value is (pixel - mean) / std.
     pixel_mean: tuple[float, ...] = ()
     pixel_std: tuple[float, ...] = ()
-    likely_scaling: str = ""  # for a picture whose scaling nothing settles: the options to suggest
+    usual_scalings: str = ""  # for a picture whose scaling nothing settles: the options to list
 
     @property
     def size(self) -> int:

@@ -30,6 +30,7 @@ class Grid:
     per_square: int
     unit: tuple[float, float]  # in the input's pixels: a square, or 1 of a box's numbers
     fields: dict[str, Field]  # by the names of dlq_head_run's views
+    point_unit: tuple[float, float] | None = None  # where it is not `unit`
 
 
 @stored("Head")

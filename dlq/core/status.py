@@ -15,3 +15,4 @@ class Status(IntEnum):
     ERROR_SELF_TEST = 6
     ERROR_SATURATED = 7
     ERROR_STATE = 8
+    ERROR_PSRAM = 9

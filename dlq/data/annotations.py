@@ -13,6 +13,7 @@ import numpy as np
 from dlq.core.errors import DlqError
 from dlq.core.fixed import Array
 from dlq.data.cells import plain
+from dlq.data.labels import find_class_list
 from dlq.data.pictures import list_files, picture_size, pictures_among
 from dlq.data.sheets import read_lines
 
@@ -49,7 +50,7 @@ def _yolo_row(line: str, class_count: int, has_points: bool) -> tuple[int, Array
     words = line.replace(",", ".").split() if " " in line or "\t" in line else line.split(",")
     number, *values = map(float, (word.rstrip(".") or word for word in words))
     if not (number.is_integer() and 0 <= number < class_count):
-        raise ValueError(f"its class is {words[0]}, but the model has 0 to {class_count - 1}")
+        raise ValueError(f"its class is {words[0]}, but the classes are 0 to {class_count - 1}")
     if len(values) == 4 or (has_points and len(values) > 4):
         centre, size = np.array(values[:2]), np.array(values[2:4])
         corner = centre - size / 2
@@ -80,7 +81,7 @@ def _read_yolo(picture: Path, path: Path | None, class_count: int, has_points: b
     return _truth(picture, list(rows))
 
 
-def _coco_classes(
+def _match_classes(
     categories: dict[Any, str], used: set[Any], names: Sequence[str], count: int
 ) -> tuple[dict[Any, int], list[str]]:
     """The model's class for each category that it has, and what the user should know."""
@@ -109,6 +110,26 @@ def _coco_classes(
     return {key: order[int(key)] for key in categories if int(key) in order}, notes
 
 
+def _in_model_order(
+    truths: list[Truth], notes: list[str], own: Sequence[str], names: Sequence[str]
+) -> tuple[list[Truth], list[str]]:
+    """`own` is the data's list of classes, which counts for more than its numbers."""
+    if not {*map(plain, own)} & {*map(plain, names)} and len(own) == len(names):
+        return truths, [
+            *notes,
+            "The data names its classes otherwise, so they were taken in order.",
+        ]
+    used = {number for truth in truths for number in truth.classes.tolist()}
+    classes, more = _match_classes(dict(enumerate(own)), used, names, len(names))
+    order = np.array([classes.get(number, -1) for number in range(len(own))])
+
+    def renumber(truth: Truth) -> Truth:
+        kept = (numbers := order[truth.classes]) >= 0
+        return Truth(truth.picture, truth.boxes[kept], numbers[kept], truth.is_crowd[kept])
+
+    return list(map(renumber, truths)), notes + more
+
+
 def _find_picture(name: str, path: Path, folder: Path) -> Path:
     """COCO itself keeps annotations/instances_val2017.json beside val2017/."""
     given, above = PureWindowsPath(name), path.absolute().parent.parent
@@ -135,7 +156,7 @@ def _coco_truths(
     used = {str(each["category_id"]) for each in found["annotations"]}
     if strange := used - categories.keys():
         raise DlqError(f"an annotation has the category {min(strange)}, which is not listed")
-    classes, notes = _coco_classes(categories, used, names, count)
+    classes, notes = _match_classes(categories, used, names, count)
     rows = defaultdict(list)
     for each in found["annotations"]:
         box = list(map(float, each["bbox"]))
@@ -216,10 +237,12 @@ def read_annotations(
     if any(labels):
         if (most := Counter(filter(None, labels)).most_common(1)[0])[1] > 1:
             raise DlqError(f"{most[0]} would label {most[1]} pictures; rename all but one")
-        pairs = zip(pictures, labels, strict=True)
         bare = labels.count(None)
         notes = [f"{bare:,} pictures have no label file, and count as empty."] * bool(bare)
-        return [_read_yolo(*pair, count, has_points) for pair in pairs], notes
+        own = find_class_list(most[0].parent, data) if names else ()
+        pairs = zip(pictures, labels, strict=True)
+        truths = [_read_yolo(*pair, len(own) or count, has_points) for pair in pairs]
+        return _in_model_order(truths, notes, own, names) if own else (truths, notes)
     listed = [file for file in files if file.suffix.lower() == ".json" and _looks_like_coco(file)]
     if len(listed) == 1 and not annotations:
         return _read_coco(listed[0], data, names, count)

@@ -134,11 +134,11 @@ def _feed(
     if port.is_state:
         return None
     assert not source.tables, "a table needs its adapter first"
-    if source.pictures and port.likely_scaling:
+    if source.pictures and port.usual_scalings:
         raise DlqError(
             f"{source.name} gives pictures, but dlq does not know how input {port.name!r} wants "
-            "its pixels scaled. Quantize with --mean and --std; the first layer's weights "
-            f"suggest {port.likely_scaling}"
+            "its pixels scaled. Quantize with --mean and --std as in training. The usual ones "
+            f"are {port.usual_scalings}"
         )
     if source.pictures:
         raise DlqError(

@@ -1,18 +1,59 @@
 """Class names, and the class that each label stands for."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
+
+import yaml
 
 from dlq.core.errors import DlqError
 from dlq.data.cells import plain
 from dlq.data.sheets import read_lines
 
+_NUMBERED = re.compile(r"(\d+)[\s:]+(\S.*)")
+_CLASS_LISTS = ("classes.txt", "obj.names", "classes.names", "data.yaml", "dataset.yaml")
+_FOLDERS_ABOVE = 2  # as in data.yaml beside valid/images
+
 
 def read_class_names(path: Path) -> tuple[str, ...]:
-    """One name on each line."""
-    return tuple(line.strip() for line in read_lines(path) if line.strip())
+    """One name on each line. Teachable Machine and Coral put the class's number before it."""
+    lines = tuple(line.strip() for line in read_lines(path) if line.strip())
+    named = {int(found[1]): found[2] for line in lines if (found := _NUMBERED.fullmatch(line))}
+    # In "0 fingers" and "2 fingers" the number is a part of the name.
+    if set(named) == set(range(len(lines))) and len(set(named.values())) > 0.9 * len(lines):
+        return tuple(named[number] for number in range(len(lines)))
+    return lines
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    """Every value is text, so a class named `no` stays one."""
+    try:
+        found = yaml.load("".join(read_lines(path)), yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError) as error:
+        raise DlqError(f"cannot read {path}: {' '.join(str(error).split())}") from None
+    return found if isinstance(found, dict) else {}
+
+
+def _names_in_yaml(path: Path) -> tuple[str, ...]:
+    names = read_yaml(path).get("names", [])
+    if isinstance(names, dict):
+        names = [names.get(str(number)) for number in range(len(names))]
+    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+        raise DlqError(f"{path}: `names` must list the classes, or number them from 0")
+    return tuple(names)
+
+
+def find_class_list(labels: Path, data: Path) -> tuple[str, ...]:
+    """The names that a set of YOLO's label files gives its class numbers, if it does."""
+    above = [data.absolute(), *data.absolute().parents][: _FOLDERS_ABOVE + 1]
+    for folder in (labels, labels.parent, *above):
+        for path in filter(Path.is_file, (folder / name for name in _CLASS_LISTS)):
+            if names := _names_in_yaml(path) if path.suffix == ".yaml" else read_class_names(path):
+                return names
+    return ()
 
 
 def _whole_number(label: str) -> int | None:

@@ -56,6 +56,8 @@ def _manifest(path: Path, found: dict[str, Any]) -> Manifest:
             settings[setting] = str(float(str(micro[key])))
         except (KeyError, ValueError):
             raise DlqError(f'{path} needs a number for "{key}", within "micro"') from None
+    if 0 <= (cutoff := float(settings["threshold"])) <= 1:
+        settings["threshold"] = str(int(cutoff * 255) / 256)  # ESPHome compares 8-bit scores
     if not isinstance(word := found.get("wake_word"), str):
         raise DlqError(f'{path} needs a text for "wake_word"')
     return Manifest(path, word.strip().encode(errors="replace").decode(), settings)

@@ -13,6 +13,7 @@ import numpy as np
 from dlq.core.errors import DlqError
 from dlq.core.fixed import Array
 from dlq.core.table import TableColumn, TableInput, TableOptions
+from dlq.data.cells import plain
 from dlq.data.columns import Choice, choose_columns, listed, starts_with_clock
 from dlq.data.needs import Needs
 from dlq.data.sheets import Sheet
@@ -51,6 +52,12 @@ def stated_layout(needs: Needs, options: TableOptions) -> TableInput | None:
         raise DlqError("--hop needs --window, or a table to calibrate on")
     features = features or [TableColumn("", 0)] * max(needs.size // (options.window or 1), 1)
     return _layout(needs, features, targets, options)
+
+
+def _first_spellings(column: Column) -> Array:
+    """For each of its words, the number of the first that differs only in case or spaces."""
+    first: dict[str, int] = {}
+    return np.array([first.setdefault(plain(word), at) for word, at in column.words.items()])
 
 
 @dataclass(frozen=True)
@@ -178,10 +185,14 @@ class Recordings:
         """Each chunk of a table, with the rows in it at which a window ends."""
         dividers, first, start = self._dividers(part), 0, 0
         before = np.full((1, len(dividers)), np.nan)
+        captures = part.table.capture_starts(self.layout.window)
+        spellings = [_first_spellings(part.table.columns[number]) for number in dividers]
         for values in part.table.chunks():
             rows, labels = first + np.arange(len(values)), values[:, dividers]
+            for column, same in zip(labels.T, spellings, strict=True):
+                column[:] = same[column.astype(int)] if len(same) else column
             begins = (np.diff(labels, axis=0, prepend=before) != 0).any(1)
-            begins |= np.isin(rows, part.table.restarts)
+            begins |= np.isin(rows, captures)
             starts = np.maximum.accumulate(np.where(begins, rows, start))
             beyond = rows - starts - (self.layout.window - 1)
             yield values, np.flatnonzero((beyond >= 0) & (beyond % self.layout.hop == 0))

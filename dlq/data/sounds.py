@@ -18,7 +18,12 @@ def _blocks(path: Path, rate: int) -> Iterator[Array]:
     import soundfile
     import soxr
 
-    with path.open("rb") as stream, soundfile.SoundFile(stream) as file:
+    class Stream(soundfile.SoundFile):  # type: ignore[misc]
+        def seekable(self) -> bool:
+            """Else soundfile seeks after each read, and an MP3's decoder then starts afresh."""
+            return False
+
+    with path.open("rb") as stream, Stream(stream) as file:
         if not LOWEST_RATE <= file.samplerate <= HIGHEST_RATE:
             raise ValueError(
                 f"its rate of {file.samplerate:,} Hz is outside {LOWEST_RATE:,} to {HIGHEST_RATE:,}"

@@ -76,6 +76,7 @@ class Table:
             for i, name in enumerate(outline.names)
         ]
         self.restarts: list[int] = []  # rows before which the header came again
+        self.gaps: list[int] = []  # rows after a blank line
         self.row_count = 0
         self.chunk_rows = max(_CHUNK_CELLS // len(self.columns), _LEAST_CHUNK_ROWS)
         self._read()
@@ -83,14 +84,28 @@ class Table:
     def rows(self) -> Iterator[Row]:
         """The readings as text, each with one cell for each column."""
         outline, width, count = self.outline, len(self.columns), 0
-        first_name, restarts = "".join(outline.header[:1]), []
+        first_name, restarts, gaps, before = "".join(outline.header[:1]), [], [], 0
         for line, row in self.sheet.rows(outline.first_line):
+            if count and line > before + 1 + "".join(row).count("\n"):
+                gaps.append(count)
+            before = line
             if row[0].strip() == first_name and [c.strip() for c in row] == outline.header:
                 restarts.append(count)
             elif not row[0].startswith("# "):
                 count += 1
                 yield line, row if len(row) == width else self._fitted(line, row)
-        self.restarts = restarts
+        self.restarts, self.gaps = restarts, gaps
+
+    def capture_starts(self, window: int) -> list[int]:
+        """Blank lines end captures of about one window each, or of any one length.
+
+        Others are stray, or follow every row.
+        """
+        lengths = np.diff(np.unique([0, *self.gaps, self.row_count]))
+        usual = np.median(lengths)
+        are_alike = len(lengths) > 3 and np.mean(np.abs(lengths - usual) <= usual / 4) > 0.5
+        are_captures = usual > 1 and (are_alike or window / 2 < usual < 2 * window)
+        return [*self.restarts, *(self.gaps if are_captures else ())]
 
     def _fitted(self, line: int, row: list[str]) -> list[str]:
         width = len(self.columns)

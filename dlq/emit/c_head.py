@@ -86,6 +86,8 @@ def _runs(head: Head, parts: Sequence[_Part]) -> Iterator[Params]:
             run: Params = {"first_cell": grid_start + begin, "cell_count": end - begin}
             run |= {"grid_start": grid_start, "columns": grid.columns}
             run |= {"per_square": grid.per_square, "unit": tuple(map(float, grid.unit))}
+            point_unit = (1, 1) if head.form == "blazeface" else grid.point_unit or grid.unit
+            run["point_unit"] = tuple(map(float, point_unit))
             second = views[min(begin + 1, end - 1)]
             for name, (part, start, step), after in zip(
                 grid.fields, views[begin], second, strict=True

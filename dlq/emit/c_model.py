@@ -16,7 +16,7 @@ from dlq.schedule.checking import holds
 
 _PLAIN_HOMES = ("DLQ_ARENA(", "DLQ_INPUT(0,", "DLQ_OUTPUT(0,")
 _LONGEST_NAME = 40
-ABI = 2  # DLQ_ABI
+ABI = 3  # DLQ_ABI
 
 
 @dataclass(frozen=True)

@@ -86,6 +86,11 @@ class BoardEngine(CompiledEngine):
                 f"{self.bundle.program.plan.arena_bytes:,} bytes, beside its inputs and outputs. "
                 "Quantize with a lower --ram-limit, or use a board with PSRAM"
             )
+        if self._tested == Status.ERROR_PSRAM:
+            raise DlqError(
+                f"{own} needs PSRAM, where this ESP32 can lose writes, as it is older than "
+                "revision 3. Quantize with a lower --ram-limit, or use a newer board"
+            )
 
     def reset(self) -> None:
         if self.bundle.graph.keeps_state:
@@ -122,7 +127,7 @@ class BoardEngine(CompiledEngine):
         statuses = np.zeros(len(inputs), int)
         outputs = np.zeros((len(inputs), self.output_floats), np.float32)
         traced = np.zeros((len(inputs), self.trace_bytes * traces), np.uint8)
-        request = _Request.TWO_CORES | _Request(_Request.TRACE * traces)
+        request = _Request(_Request.TWO_CORES * self.setup.two_cores | _Request.TRACE * traces)
         for i, sample in enumerate(inputs):
             statuses[i], reply = self._run_one(request, sample)
             if statuses[i] in _WITH_OUTPUTS:

@@ -1,8 +1,10 @@
 """What the engines that run a folder's C have in common."""
 
+import copy
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
@@ -46,6 +48,12 @@ class CompiledEngine:
 
     def reset(self) -> None:
         self.state[:] = 0
+
+    def on_cores(self, count: int) -> Self:
+        """The same build and state."""
+        other = copy.copy(self)
+        other.setup = replace(self.setup, two_cores=count > 1)
+        return other
 
     def compile_model(self, toolchain: Toolchain) -> list[Path]:
         return toolchain.compile(compiled_sources(self.folder), self.folder / "src")

@@ -25,6 +25,7 @@ class _Mode(IntEnum):
     TRACE = 1
     TIME_STEPS = 2
     SELF_TEST = 3
+    TIME_SELF_TEST = 4
 
 
 @dataclass(frozen=True)
@@ -90,13 +91,13 @@ class EmulatorEngine(CompiledEngine):
 
     @cached_property
     def self_test_run(self) -> SelfTestRun:
-        """The whole inference, from a cold cache."""
-        reply, readings = self._request(_Mode.SELF_TEST, concatenated(self.zero_inputs()))
+        """The whole inference on one core, from a cold cache."""
+        reply, readings = self._request(_Mode.TIME_SELF_TEST, concatenated(self.zero_inputs()))
         status, stack_bytes = np.frombuffer(reply, "<i4").tolist()
         return SelfTestRun(status == 0, readings[0], stack_bytes)
 
     def self_test(self) -> bool:
-        return self.self_test_run.passed
+        return not any(self._request(_Mode.SELF_TEST, concatenated(self.zero_inputs()))[0])
 
     def time_layers(self, inputs: Sequence[Array], frame: Frame | None) -> Timing:
         """On two cores a step takes its longer half, and a hand-over."""

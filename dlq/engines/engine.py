@@ -53,6 +53,9 @@ class Engine(Runner, Protocol):
     def trace(self, inputs: Sequence[Array]) -> dict[str, Array]:
         """Every tensor that a layer writes, by name, as [sample][element]."""
 
+    def on_cores(self, count: int) -> "Engine":
+        """The same engine, on one core or two."""
+
     def self_test(self) -> bool:
         """Whether NAME_self_test passes."""
 
@@ -103,8 +106,8 @@ def explain_unfit(bundle: Bundle, inputs: Sequence[Array]) -> str:
             )
         if max(-low, high) < 16 < values.max() <= 255 and values.min() >= 0:
             problem += " These look like raw 0..255 pixels, where it expects them scaled."
-            if port.likely_scaling:
-                problem += f" To take pixels, it likely needs {port.likely_scaling}."
+            if port.usual_scalings:
+                problem += f" To take pixels, give its scaling, such as {port.usual_scalings}."
         return f"{problem} Scale the input, or quantize again with --calibrate on data like it"
     return "an input is outside the model's range"
 

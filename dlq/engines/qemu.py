@@ -22,6 +22,7 @@ _FAULTS = {
     115: "a write to flash, or an access through NULL",
     116: "a misaligned vector access",
     117: "a vector result that nobody has confirmed on silicon",
+    118: "an access to IRAM that is no 32-bit word",
 }
 _METERS = {
     "esp32": ("meter_esp32.c", "pipeline.c"),

@@ -20,6 +20,7 @@ _CAMERA_PSRAM = {"esp32cam": "4M", "esp32s3": "8M"}
 
 _WIDTH, _HEIGHT = 160, 128  # YuNet needs multiples of 32
 _SCENES = 64
+_DETECTOR_RAM = 125_000  # which leaves internal RAM for the camera and Wi-Fi
 # What the app's partition leaves beside the detector and Wi-Fi, and the PSRAM beside the camera.
 _MOST_EMBEDDER_FLASH, _MOST_EMBEDDER_RAM = 2_600_000, 3_500_000
 _OUTPUTS = [f"{head}_{stride}" for head in ("cls", "obj", "bbox", "kps") for stride in (8, 16, 32)]
@@ -82,6 +83,7 @@ def write_library(
             detect="yunet",
             board=CAMERA_BOARDS[board],
             psram=_CAMERA_PSRAM[CAMERA_BOARDS[board]],
+            ram_limit=_DETECTOR_RAM,
         ).bundle
     except DlqError as error:
         raise DlqError(f"cannot use {onnx} as YuNet: {error}") from None

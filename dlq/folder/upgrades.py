@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
+from dlq.core.scaling import list_usual_scalings
+
 Fields = dict[str, Any]
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def _from_1(name: str, fields: Fields) -> None:
@@ -13,8 +15,13 @@ def _from_1(name: str, fields: Fields) -> None:
         fields["chip"] = {"chip": "esp32"}  # format 1 lowered every board's model for the ESP32
 
 
+def _from_2(name: str, fields: Fields) -> None:
+    if name == "Port" and fields.pop("likely_scaling", ""):  # a guess from the weights
+        fields["usual_scalings"] = list_usual_scalings(3 if 3 in fields["shape"] else 1, None)
+
+
 # By the format that each step reads. A step changes the fields of one record in place.
-_STEPS: dict[int, Callable[[str, Fields], None]] = {1: _from_1}
+_STEPS: dict[int, Callable[[str, Fields], None]] = {1: _from_1, 2: _from_2}
 
 
 def _visit(item: Any, step: Callable[[str, Fields], None]) -> None:

@@ -21,6 +21,7 @@ class Export:
     task: str = ""  # YOLOv5 names none
     names: tuple[str, ...] = ()
     points: tuple[int, int] = (0, 0)  # a pose model's keypoints, and the numbers in each
+    is_end_to_end: bool = False  # its boxes are corners
 
 
 def _export(facts: Mapping[str, Any]) -> Export:
@@ -34,7 +35,8 @@ def _export(facts: Mapping[str, Any]) -> Export:
             by_number = {int(number): name for number, name in names.items()}
             names = [by_number[number] for number in range(len(names))]
         texts = tuple(str(name).encode(errors="replace").decode() for name in names)
-        return Export(str(facts.get("task", "")), texts, (int(count), int(width)))
+        task, points = str(facts.get("task", "")), (int(count), int(width))
+        return Export(task, texts, points, str(facts.get("end2end")) == "True")
     return Export()
 
 

@@ -8,6 +8,7 @@ from dlq.core.errors import DlqError
 from dlq.core.samples import Samples
 from dlq.engines.engine import PythonEngine
 from dlq.frontend.tflite.reading import is_tflite
+from dlq.measure.departures import first_departure
 from dlq.measure.litert import LiteRt
 from dlq.measure.oracle import Oracle
 from dlq.measure.stepping import at_most, batches_for
@@ -24,6 +25,7 @@ class AsItIs:
     snr_db: dict[str, float] = field(default_factory=dict)  # pooled
     outputs: dict[str, Figures] = field(default_factory=dict)
     skipped: str | None = None
+    first_departure: str | None = None  # a tensor whose difference rounding does not explain
 
 
 def compare_with_file(bundle: Bundle, samples: Samples) -> AsItIs:
@@ -41,8 +43,9 @@ def compare_with_file(bundle: Bundle, samples: Samples) -> AsItIs:
             for port, values in zip(graph.outputs, attempt.outputs, strict=True):
                 if port.name in answers:
                     judges[port.name].add(answers[port.name][good], values[good])
+        departure = first_departure(bundle, samples)
     except DlqError as error:
         return AsItIs(altered, runtime, skipped=str(error))
     outputs = {name: judge.figures() for name, judge in judges.items() if judge.samples}
     is_judged = isinstance(file, LiteRt) and not file.rounds
-    return AsItIs(altered, runtime, is_judged, pooled_snr(outputs), outputs)
+    return AsItIs(altered, runtime, is_judged, pooled_snr(outputs), outputs, None, departure)

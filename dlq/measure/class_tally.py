@@ -82,10 +82,13 @@ class ClassTally:
     def _labels(rows: Array) -> Array:
         return rows.argmax(1) if rows.shape[1] > 1 else rows[:, 0]
 
+    def true_classes(self, at: Sequence[int]) -> Array:
+        return self._classes[np.searchsorted(self._distinct, self._labels(self._targets.read(at)))]
+
     def add(
         self, at: Sequence[int], ours: list[Array], floats: list[Array], is_good: Array
     ) -> Iterable[Sequence[Cell]]:
-        truth = self._classes[np.searchsorted(self._distinct, self._labels(self._targets.read(at)))]
+        truth = self.true_classes(at)
         ranks = np.where(is_good[:, None], self._classifier.rank(ours), -1)
         float_ranks = self._classifier.rank(floats)
         best, float_best = ranks[:, 0], float_ranks[:, 0]

@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,17 +25,19 @@ def _first_sentence(error: Exception) -> str:
 class LiteRt:
     """Takes and gives real units. It keeps the file's state from one sample to the next."""
 
-    def __init__(self, content: bytes, graph: Graph) -> None:
+    def __init__(self, content: bytes, graph: Graph, shown: Collection[str] = ()) -> None:
+        """`shown` names tensors to give in place of the graph's outputs."""
         try:
             from ai_edge_litert.interpreter import Interpreter, OpResolverType
         except ImportError:
-            raise DlqError("LiteRT is not installed; pip install 'dlq[litert]'") from None
+            raise DlqError("LiteRT is not installed; pip install ai-edge-litert") from None
         main = read_tflite(content).subgraphs[0]
         self.graph, self.rounds = graph, any(t.scale is not None for t in main.tensors)
-        self._content = content
+        self._content, self._shown = content, shown
         self._inputs = {main.tensors[i].name: i for i in main.inputs}
         computed = {main.tensors[i].name: i for op in main.operators for i in op.outputs}
-        self._outputs = {p.name: computed[p.name] for p in graph.outputs if p.name in computed}
+        names = shown or [port.name for port in graph.outputs]
+        self._outputs = {name: computed[name] for name in names if name in computed}
         if not self._outputs:
             raise DlqError("LiteRT does not show the tensors that the model ends in")
         try:
@@ -59,7 +61,7 @@ class LiteRt:
 
     def reset(self) -> None:
         """LiteRT cannot reset resource variables, so the file is loaded again."""
-        self._interpreter = LiteRt(self._content, self.graph)._interpreter
+        self._interpreter = LiteRt(self._content, self.graph, self._shown)._interpreter
 
     def _give(self, index: int, values: Array) -> None:
         details = self._details[index]

@@ -48,8 +48,13 @@ class Oracle:
         """How far a right float graph may be from it, as a share of an output's largest value."""
         return HALF_TOLERANCE if self.is_half else _TOLERANCE
 
-    def run(self, inputs: Sequence[Array]) -> list[Array]:
-        names, results = [port.name for port in self.graph.outputs], []
+    @property
+    def output_names(self) -> list[str]:
+        return [value.name for value in self.session.get_outputs()]
+
+    def tensors(self, inputs: Sequence[Array], names: list[str]) -> dict[str, Array]:
+        """Any of the model's outputs, in its own types."""
+        results = []
         for sample in zip(*inputs, strict=True):
             feeds = {
                 port.name: np.asarray(values).reshape(port.shape).astype(dtype)
@@ -59,9 +64,13 @@ class Oracle:
                 results.append(self._step(names, feeds))
             except Exception as error:
                 raise DlqError(f"onnxruntime cannot run the float model: {error}") from None
+        return dict(zip(names, map(np.stack, zip(*results, strict=True)), strict=True))
+
+    def run(self, inputs: Sequence[Array]) -> list[Array]:
+        found = self.tensors(inputs, [port.name for port in self.graph.outputs])
         return [
-            np.stack(outputs).reshape(-1, *port.sample_shape).astype(np.float64)
-            for port, outputs in zip(self.graph.outputs, zip(*results, strict=True), strict=True)
+            found[port.name].reshape(-1, *port.sample_shape).astype(np.float64)
+            for port in self.graph.outputs
         ]
 
     def named_outputs(self, inputs: Sequence[Array]) -> dict[str, Array]:

@@ -169,25 +169,43 @@ def _too_inexact(bundle: Bundle, outputs: dict[str, Figures], against: str) -> l
     ]
 
 
+def _traced_difference(
+    graph: Graph, engine: Engine, batch: Sequence[Array]
+) -> tuple[str | None, dict[str, Array]]:
+    engine.reset()
+    traced = engine.trace(batch)
+    return first_difference(graph, batch, traced), traced
+
+
 def _check_engine(
     bundle: Bundle, engine: Engine, samples: Samples
-) -> tuple[EngineCheck, str | None]:
-    """Also tells how the engine's status first differs from python's."""
-    graph, difference, wrong_status, count = bundle.graph, None, None, 0
+) -> tuple[EngineCheck, list[str]]:
+    """Two cores are followed layer by layer, and one core must give their outputs' bits."""
+    graph, difference, faults, count = bundle.graph, None, [], 0
+    one, two = engine.on_cores(1), engine.on_cores(2)
     size = max(interpreter.batch_size(graph), _TRACED_STEPS * graph.keeps_state)
     for batch in samples.batches(size):  # with a state, each batch is a stream of its own
-        engine.reset()
-        expected = PythonEngine(bundle).attempt(batch).statuses
-        for right, given in zip(expected, engine.attempt(batch).statuses, strict=True):
-            if right != given and not wrong_status:
-                wrong_status = f"DLQ_{Status(given).name} for DLQ_{Status(right).name}"
+        one.reset()
+        expected, attempt = PythonEngine(bundle).attempt(batch).statuses, one.attempt(batch)
+        for at in np.flatnonzero(expected != attempt.statuses)[:1]:
+            given, right = Status(attempt.statuses[at]), Status(expected[at])
+            faults.append(f"returns DLQ_{given.name} for DLQ_{right.name}")
         fitting = expected != Status.ERROR_INPUT_RANGE
-        if fitting.any() and not difference and not wrong_status:
-            batch = [values[fitting] for values in batch]
-            engine.reset()
-            difference = first_difference(graph, batch, engine.trace(batch))
-            count += len(batch[0])
-    return EngineCheck(engine.name, count, difference, engine.self_test()), wrong_status
+        if fitting.any() and not faults:
+            batch, count = [values[fitting] for values in batch], count + int(fitting.sum())
+            difference, traced = _traced_difference(graph, two, batch)
+            is_alike = all(
+                values[fitting].tobytes() == traced[port.tensor].tobytes()
+                for port, values in zip(graph.outputs, attempt.outputs, strict=True)
+            )
+            if difference or not is_alike:
+                alone = _traced_difference(graph, one, batch)[0]
+                difference = alone or difference or graph.nodes[-1].name
+                cores = "" if alone else ", on two cores"
+                faults.append(f"first differs from python at layer {difference!r}{cores}")
+        if faults:
+            break
+    return EngineCheck(engine.name, count, difference, engine.self_test()), faults
 
 
 def verify(
@@ -215,17 +233,16 @@ def verify(
         result.as_it_is = as_it_is = compare_with_file(bundle, given)
         if as_it_is.is_judged and not is_synthetic:
             result.failures += _too_inexact(bundle, as_it_is.outputs, as_it_is.runtime)
+        if as_it_is.first_departure:
+            result.failures.append(
+                f"dlq differs from {as_it_is.runtime} by far more than the file's rounding "
+                f"explains, first at {as_it_is.first_departure!r}"
+            )
     for engine, most in engines:
         progress(f"comparing each layer on the {engine.name} engine")
-        check, wrong_status = _check_engine(bundle, engine, at_most(bundle.graph, samples, most))
+        check, faults = _check_engine(bundle, engine, at_most(bundle.graph, samples, most))
         result.engines.append(check)
-        if check.first_difference is not None:
-            result.failures.append(
-                f"the {engine.name} engine first differs from python at "
-                f"layer {check.first_difference!r}"
-            )
-        if wrong_status:
-            result.failures.append(f"the {engine.name} engine returns {wrong_status}")
+        result.failures += [f"the {engine.name} engine {fault}" for fault in faults]
         if not check.self_test_passed:
             result.failures.append(f"{bundle.name}_self_test fails on the {engine.name} engine")
     result.passed = not result.failures

@@ -8,13 +8,13 @@ from dlq.core import interpreter
 from dlq.core.errors import DlqError
 from dlq.core.graph import Graph
 from dlq.core.head import KINDS, Head
+from dlq.core.scaling import BYTES, SIGNED, UNIT
 from dlq.ops.boundary import Write
 from dlq.pipeline.heads import READERS, Evidence
 from dlq.pipeline.importing import Imported
 from dlq.pipeline.inputs import Inputs, Usual
 from dlq.pipeline.options import QuantizeOptions
 from dlq.pipeline.settings import Settings
-from dlq.quantizer.input_scaling import BYTES, SIGNED, UNIT
 
 # How each kind's own trainer prepares pictures. FOMO and SSD have many trainers.
 _USUAL = {

@@ -149,14 +149,53 @@ def _yolo_table(model: Evidence, expected: str) -> tuple[_Table, int]:
     return max(tables, key=lambda table: table.cells), 0
 
 
+def _looks_like_points(table: _Table, per_point: int) -> bool:
+    """Most cells show nothing, so their scores are low. Their keypoints still lie somewhere."""
+    is_high = np.median(table.seen[..., 4:], axis=(0, 1)) > 0.05
+    rest = is_high[int(is_high.argmax()) :]
+    is_whole = not is_high[0] and is_high.any() and len(rest) % per_point == 0
+    return bool(is_whole and rest.reshape(-1, per_point)[:, :2].mean() > 0.9)
+
+
+def _yolo_points(model: Evidence, table: _Table, anchors: int) -> tuple[int, int]:
+    """The number of keypoints, and of the values in each."""
+    settings, (points, per_point) = model.settings, model.export.points
+    is_explained = model.export.task == "detect" or model.class_count + 4 == table.width
+    is_doubtful = not (points or is_explained or anchors == 3) and (
+        model.export.task == "pose" or any(_looks_like_points(table, n) for n in (3, 2))
+    )
+    if is_doubtful and not settings.text("keypoints"):
+        raise settings.refusal(
+            "keypoints", "their number, such as 17, or 0 if every value after a box is a class"
+        )
+    points = settings.whole("keypoints", 0, table.width, points)
+    return points, settings.whole("keypoint_values", 2, 3, per_point or 3)
+
+
+def _yolo_form(model: Evidence, boxes: Array) -> str:
+    """Far corners lie beyond near ones in every cell, as sizes cannot lie beyond centres."""
+    are_corners = bool(np.mean((boxes[..., 2:] > 1.01 * boxes[..., :2]).all(-1)) > 0.9)
+    usual = "corners" if are_corners else "centres"
+    is_clear = are_corners == model.export.is_end_to_end
+    return model.settings.choice("boxes", ("centres", "corners"), usual if is_clear else "")
+
+
+def _unit_of(model: Evidence, places: Array) -> tuple[float, float]:
+    """A place is in pixels, or in fractions of the picture."""
+    return (model.width, model.height) if np.median(np.abs(places)) < 1.5 else (1, 1)
+
+
 def _yolo(model: Evidence) -> Head:
     expected = (
         "one output of 1 x (4 + classes) x cells as in YOLOv8 and YOLO11, or of 1 x cells x "
-        "(5 + classes) as in YOLOv5: centres and sizes, and then probabilities"
+        "(5 + classes) as in YOLOv5: boxes, and then probabilities"
     )
     if model.export.task not in ("", "detect", "pose"):
         raise model.refusal(f"a model for detection or pose, not one for {model.export.task!r}")
-    (table, anchors), (points, per_point) = _yolo_table(model, expected), model.export.points
+    table, anchors = _yolo_table(model, expected)
+    if table.width < 5:
+        raise model.refusal(expected)
+    points, per_point = _yolo_points(model, table, anchors)
     scores = table.width - 4 - points * per_point
     if scores < 1 or not table.has_probabilities(4, 4 + scores):
         raise model.refusal(expected)
@@ -168,17 +207,23 @@ def _yolo(model: Evidence) -> Head:
     else:
         usual = "yes" if anchors != 1 else ""  # a transposed YOLOv8 and YOLOX look alike
     has_object = model.settings.choice("objectness", ("yes", "no")[scores == 1 :], usual) == "yes"
+
     boxes = table.seen[..., :4]
-    is_fraction = np.median(np.abs(boxes[..., :2])) < 1.5
-    if is_fraction and np.quantile(boxes, 0.05) < -0.2:
+    unit, point_unit = _unit_of(model, boxes[..., :2]), None
+    if unit != (1, 1) and np.quantile(boxes, 0.05) < -0.2:
         raise model.refusal(f"{expected}. Its boxes must be decoded within the model")
     fields = table.box() | {"classes": table.field(4 + has_object)}
     fields |= {"object": table.field(4)} if has_object else {}
-    fields |= table.points(4 + scores, per_point) if points else {}
-    grid = Grid(table.cells, 1, 1, (model.width, model.height) if is_fraction else (1, 1), fields)
-    overlap = 0.45 if has_object else 0.7
-    classes = scores - has_object
-    return Head("yolo", "centres", (grid,), classes, 0.25, overlap, point_count=points, clips=True)
+    if points:
+        fields |= table.points(4 + scores, per_point)
+        across = table.seen[..., 4 + scores :: per_point]
+        are_pixels = np.median(across) > model.width / 8
+        point_unit = (1, 1) if are_pixels else unit if unit != (1, 1) else _unit_of(model, across)
+    grids = (Grid(table.cells, 1, 1, unit, fields, point_unit),)
+    form, overlap = _yolo_form(model, boxes), 0.45 if has_object else 0.7
+    return Head(
+        "yolo", form, grids, scores - has_object, 0.25, overlap, point_count=points, clips=True
+    )
 
 
 def _read_anchors(path: str, cells: int) -> Array:

@@ -9,15 +9,17 @@ from dlq.core.fixed import Interval
 from dlq.core.graph import Graph, Node, Port
 from dlq.core.image import LETTERBOX_FILL, ImageInput
 from dlq.core.samples import Samples
+from dlq.core.scaling import Scaling, list_usual_scalings, recognise_scaling, scaling_of_range
 from dlq.data.datasets import bind
 from dlq.data.sources import Source, open_source
+from dlq.ops.affine import Affine
 from dlq.ops.boundary import Read
 from dlq.pipeline.importing import fuse
 from dlq.pipeline.options import Numbers, QuantizeOptions
 from dlq.quantizer import input_scaling, states
 from dlq.quantizer.formats import token_count
 from dlq.quantizer.guard import has_stated_ranges
-from dlq.quantizer.input_scaling import Scaling, guess_scaling, picture_shape
+from dlq.quantizer.input_scaling import guess_scaling, picture_shape
 from dlq.quantizer.synthetic import STATE_RANGE, synthetic_samples
 
 _SYNTHETIC_COUNT, _SAMPLES_FOR_RANGE = 32, 64
@@ -56,22 +58,17 @@ def _given_scaling(options: QuantizeOptions, channels: int) -> Scaling:
     if max(std) < 1:
         raise DlqError(
             "--mean and --std are in 0..255 pixel units, and these look like fractions; "
-            f"try --mean {_listed([255 * m for m in mean])} --std {_listed([255 * s for s in std])}"
+            f"try {Scaling(*(tuple(255 * v for v in each) for each in (mean, std)))}"
         )
     return Scaling(mean, std)
-
-
-def _listed(values: Numbers) -> str:
-    numbers = np.atleast_1d(values)
-    return ",".join(f"{value:g}" for value in (numbers if np.ptp(numbers) else numbers[:1]))
 
 
 def _scaling_of_data(graph: Graph, number: int, source: Source) -> Scaling | None:
     port, values = graph.inputs[number], bind(source, graph.inputs, None).spread(8)
     pictures = values.read(values.indices)[number]
     if port.channels_first:
-        return input_scaling.recognise_scaling(np.moveaxis(pictures, 1, -1))
-    return input_scaling.recognise_scaling(pictures if pictures.ndim == 4 else pictures[..., None])
+        return recognise_scaling(np.moveaxis(pictures, 1, -1))
+    return recognise_scaling(pictures if pictures.ndim == 4 else pictures[..., None])
 
 
 def _find_image(
@@ -106,17 +103,16 @@ def _find_image(
     if not scaling and source and not source.has_pixels:
         scaling = _scaling_of_data(graph, number, source)
     if not scaling and (span := _stated_range(graph, port)):
-        scaling = input_scaling.scaling_of_range(span)
+        scaling = scaling_of_range(span)
     if (scaling := scaling or usual.scaling) is None:
-        guess = guess_scaling(fuse(graph), port, is_picture=True)
-        likely = f"--mean {_listed(guess.mean)} --std {_listed(guess.std)}"
+        choices = list_usual_scalings(channels, _stated_range(graph, port))
         if is_asked or (source and source.has_pixels):
             raise DlqError(
                 f"nothing says how input {port.name!r} wants its pixels scaled, and a wrong guess "
                 "would give wrong answers. Give --mean and --std as in training: a value is "
-                f"(pixel - mean) / std. The first layer's weights suggest {likely}"
+                f"(pixel - mean) / std. The usual ones are {choices}"
             )
-        return replace(port, likely_scaling=likely)
+        return replace(port, usual_scalings=choices)
     mean, std = (
         _per_channel(v, channels, n) for v, n in ((scaling.mean, "mean"), (scaling.std, "std"))
     )
@@ -144,15 +140,33 @@ def _known_range(
 
 
 def _guessed_range(graph: Graph, port: Port) -> Interval:
-    return guess_scaling(fuse(graph), port, is_picture=bool(port.likely_scaling)).limits
+    return guess_scaling(fuse(graph), port, is_picture=bool(port.usual_scalings)).limits
 
 
-def _informed(graph: Graph, image: ImageInput | None, options: QuantizeOptions) -> Graph:
+def _with_image(graph: Graph, image: ImageInput) -> Graph:
+    """The file's clamp on its input goes, if no pixel can pass it by more than a level."""
+    (read,) = graph.readers[graph.inputs[image.port].tensor]
+    assert isinstance(read.op, Read)
+    (low, high), level = Scaling(image.mean, image.std).limits, 1 / min(image.std)
+    idle = {
+        node.output: read.output
+        for node in graph.readers[read.output]
+        if isinstance(op := node.op, Affine) and op.only_clamps and graph.tensors[node.output].span
+        if op.limits[0] - level <= low and high <= op.limits[1] + level
+    }
+    nodes = [
+        replace(node, op=read.op.with_image(image))
+        if node is read
+        else replace(node, inputs=tuple(idle.get(name, name) for name in node.inputs))
+        for node in graph.nodes
+    ]
+    return graph.with_nodes(nodes)
+
+
+def _with_input_facts(graph: Graph, options: QuantizeOptions) -> Graph:
     def informed(node: Node) -> Node:
         if not isinstance(op := node.op, Read):
             return node
-        if image and node.inputs[0] == graph.inputs[image.port].tensor:
-            op = op.with_image(image)
         if any(port.fed_by and port.tensor == node.inputs[0] for port in graph.inputs):
             return replace(node, op=replace(op, is_fed_back=op.image is None))
         stated = max(map(abs, options.input_range or (0.0,)))
@@ -204,8 +218,10 @@ def settle_inputs(
         graph = replace(graph, inputs=tuple(ports))
         notes.append(
             f"If {found.name!r} is a picture, give --mean and --std to get an entry point for "
-            f"frames. The first layer's weights suggest {found.likely_scaling}."
+            f"frames. The usual ones are {found.usual_scalings}."
         )
+    if image:
+        graph = _with_image(graph, image)
     if source:
         samples = bind(source, graph.inputs, image)
     else:
@@ -222,4 +238,4 @@ def settle_inputs(
     elif any(port.is_state and port.fed_by for port in graph.inputs):
         both = zip(graph.inputs, _measured_ranges(samples), ranges, strict=True)
         ranges = [measured if port.is_state else assumed for port, measured, assumed in both]
-    return Inputs(_informed(graph, image, options), image, samples, tuple(ranges), tuple(notes))
+    return Inputs(_with_input_facts(graph, options), image, samples, tuple(ranges), tuple(notes))

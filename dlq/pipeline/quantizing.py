@@ -34,6 +34,7 @@ from dlq.pipeline.hearing import feature_range, heard
 from dlq.pipeline.importing import import_model
 from dlq.pipeline.inputs import Inputs, Usual, settle_inputs
 from dlq.pipeline.options import QuantizeOptions
+from dlq.pipeline.scaling_check import check_scaling
 from dlq.pipeline.sound_input import settle_sound
 from dlq.pipeline.streams import as_stream, folded_to_fit, kept_pairs
 from dlq.pipeline.tuning import choose_weights, tune, weight_notes
@@ -115,7 +116,7 @@ def quantize_model(path: Path, options: QuantizeOptions, progress: Callable[[str
     if head:
         labels = class_labels(head, labels, are_given=options.labels is not None)
 
-    graph = inputs.graph
+    graph, label_notes = inputs.graph, () if head else check_scaling(inputs, source, labels)
     if options.stream:
         graph = folded_to_fit(graph, board.chip, ram_limit or board.largest_block)
     graph, tuning_notes = tune(graph, board.chip, options)
@@ -128,7 +129,7 @@ def quantize_model(path: Path, options: QuantizeOptions, progress: Callable[[str
     )
     accuracy, notes = (
         quantized.accuracy,
-        sound_notes + inputs.notes + tuning_notes + weight_notes(quantized),
+        sound_notes + inputs.notes + label_notes + tuning_notes + weight_notes(quantized),
     )
     if accuracy.kept_in_float:
         after, before = (

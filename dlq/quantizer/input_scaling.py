@@ -1,46 +1,14 @@
 """Works out how a model wants its pixels, from options, from data, or from its own weights."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
-from dlq.core.fixed import NO_LIMITS, Array, Interval
+from dlq.core.fixed import NO_LIMITS, Array
 from dlq.core.graph import Graph, Port
+from dlq.core.scaling import BYTES, SIGNED, STANDARDISED, UNIT, Scaling
 from dlq.ops.affine import Affine
 from dlq.ops.conv import Conv
-
-
-@dataclass(frozen=True)
-class Scaling:
-    """An input value is (pixel - mean) / std."""
-
-    mean: tuple[float, ...]
-    std: tuple[float, ...]
-
-    @staticmethod
-    def onto(limits: Interval) -> "Scaling":
-        std = 255 / (limits[1] - limits[0])
-        return Scaling((0.0 - limits[0] * std,), (std,))
-
-    @property
-    def limits(self) -> Interval:
-        ends = (np.array([[0], [255]]) - self.mean) / self.std
-        return float(ends.min()), float(ends.max())
-
-    def __str__(self) -> str:
-        low, high = self.limits
-        return f"{low:.3g}..{high:.3g}" + " (standardised)" * (self == STANDARDISED)
-
-
-UNIT, SIGNED, BYTES = Scaling.onto((0, 1)), Scaling.onto((-1, 1)), Scaling.onto((0, 255))
-STANDARDISED = Scaling((123.675, 116.28, 103.53), (58.395, 57.12, 57.375))  # ImageNet's
-_OTHER_GRIDS = (
-    Scaling((127.5,), (128.0,)),
-    Scaling((127.0,), (128.0,)),
-    Scaling((128.0,), (128.0,)),
-)
 
 # Filters that were trained on 0..255 have norms far below this, and others above it.
 _GAIN_FOR_BYTES = 0.04
@@ -100,25 +68,3 @@ def guess_scaling(graph: Graph, port: Port, is_picture: bool) -> Scaling:
     if is_picture and shape and shape[2] == 1:
         return UNIT
     return SIGNED if is_picture and gain > _GAIN_FOR_SIGNED else STANDARDISED
-
-
-def recognise_scaling(pictures: Array) -> Scaling | None:
-    """The usual scaling that float [...][channel] pictures have, if they plainly have one."""
-    options: Sequence[Scaling] = (UNIT, BYTES, SIGNED, STANDARDISED, *_OTHER_GRIDS)
-    fitting = []
-    for scaling in options:
-        if len(scaling.mean) in (1, pictures.shape[-1]):
-            pixels = pictures * np.array(scaling.std) + scaling.mean
-            if pixels.min() > -0.01 and pixels.max() < 255.01 and np.ptp(pixels) > 64:
-                fitting.append((scaling, np.abs(pixels - np.rint(pixels)).max() < 0.01))
-    on_grid = [scaling for scaling, is_whole in fitting if is_whole]
-    # Resizing in float leaves the grid. Only the two unsigned ranges are clear without it.
-    return next(iter(on_grid or [s for s, _ in fitting if s in (UNIT, BYTES)]), None)
-
-
-def scaling_of_range(span: Interval) -> Scaling | None:
-    """The usual scaling whose 256 levels a file's 8-bit range covers, to within a level or two."""
-    for scaling in (UNIT, BYTES, SIGNED):
-        if np.abs(np.subtract(span, scaling.limits)).max() * scaling.std[0] < 2:
-            return scaling
-    return None

@@ -48,6 +48,10 @@ def _sample(port: Port, limits: Interval, seed: tuple[int, ...]) -> Array:
 def _samples(graph: Graph, number: int, limits: Interval, seeds: list[tuple[int, ...]]) -> Array:
     port = graph.inputs[number]
     read = graph.readers[port.tensor][0].op
+    if isinstance(read, Read) and (image := read.image):  # whole pixels, as a camera gives them
+        picture = Port("", (1, image.height, image.width, image.channels), "", is_integer=True)
+        frames = (_sample(picture, (0, 255), seed).astype(np.uint8) for seed in seeds)
+        return np.stack(list(map(image.convert, frames))).reshape(-1, *port.sample_shape)
     if not isinstance(read, Read) or not read.centring:
         return np.stack([_sample(port, limits, seed) for seed in seeds])
     held = np.stack([_sample(port, _CENTRED_RANGE, seed).ravel() for seed in seeds])

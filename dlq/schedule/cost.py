@@ -61,7 +61,7 @@ def step_cycles(call: Call, chip: Chip, tile: Box, rows: int, split: int = Split
     box = [rows, *call.box[1:]]
     if split:
         unit = call.channel_step if split == Split.SPLIT_CHANNELS else 1
-        box[split - 1] -= box[split - 1] // unit // 2 * unit
+        box[split - 1] = ceil_div(ceil_div(box[split - 1], unit), 2) * unit
     overhead = chip.overheads.step + chip.overheads.hand_over * bool(split)
     return overhead + box_cycles(call, chip, tile, (box[0], box[1], box[2]))
 

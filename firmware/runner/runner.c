@@ -51,7 +51,7 @@ static int allocate(inference *job)
     if (!job->inputs || !job->outputs || !job->layer_cycles) return 0;
     /* The self-test fills whole words. */
     for (uint32_t i = 0; i < model->input_count; i++)
-        if (!(job->inputs[i] = malloc(input_bytes(job, i) + 3))) return 0;
+        if (!(job->inputs[i] = malloc((input_bytes(job, i) + 3) / 4 * 4))) return 0;
     for (uint32_t i = 0; i < model->output_count; i++)
         if (!(job->outputs[i] = malloc(4 * model->output_sizes[i]))) return 0;
     return 1;
@@ -107,9 +107,9 @@ static dlq_context with_hooks(dlq_context context, inference *job)
     return context;
 }
 
-static dlq_status self_test(dlq_context context)
+static dlq_status self_test(dlq_context context, uint32_t flags)
 {
-    inference job = {.flags = AS_PIXELS | TWO_CORES};
+    inference job = {.flags = AS_PIXELS | flags};
     dlq_status status = allocate(&job) ? DLQ_OK : DLQ_ERROR_NO_MEMORY;
     context = with_hooks(context, &job);
     if (status == DLQ_OK) status = dlq_self_test_in(model, &context, job.inputs, job.outputs);
@@ -144,7 +144,8 @@ void runner_serve(void)
     dlq_context context;
     dlq_status tested = dlq_arena_alloc(&context, model);
     context.helper = dlq_helper_create();
-    if (tested == DLQ_OK) tested = self_test(context);
+    if (tested == DLQ_OK) tested = self_test(context, 0);
+    if (tested == DLQ_OK && context.helper) tested = self_test(context, TWO_CORES);
     printf("dlq runner: %s, self-test: %s\n", model->name, dlq_status_text(tested));
 
     for (;;) {

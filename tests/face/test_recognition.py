@@ -1,6 +1,8 @@
 """Recognition with MobileFaceNet: its accuracy, the commands, and the app from frame to name."""
 
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -147,3 +149,14 @@ def test_the_app_fits_and_goes_from_frame_to_name_on_the_emulator(
 
 def test_the_page_s_snippets_compile(models, tmp_path):
     compile_snippets("recognition.md", models[0].folder, tmp_path)
+
+
+def test_two_enrolments_at_once_are_both_kept(models, tmp_path):
+    options = ["--gallery", tmp_path / "people.gallery", "--library", models[0].folder]
+    people, running = np.unique(orl()[1])[:2], []
+    for name, person in zip("ab", people, strict=True):
+        photos_of(person)[0].save(photo := tmp_path / f"{name}.png")
+        command = [sys.executable, "-m", "dlq", "face", "enrol", photo, "--name", name, *options]
+        running.append(subprocess.Popen(command))
+    assert [each.wait() for each in running] == [0, 0]
+    assert {each["name"] for each in cli_json("face", "people", *options)["people"]} == {"a", "b"}

@@ -166,7 +166,7 @@ def test_a_manifest_supplies_the_settings(tmp_path):
     old = {"probability_cutoff": 0.5, "sliding_window_average_size": 10}
     (tmp_path / "net.json").write_text(json.dumps(manifest | {"version": 1, "micro": old}))
     sound = dlq.quantize(path).sound
-    assert (sound.step, sound.spotting.smoothing, sound.spotting.threshold) == (320, 10, 0.5)
+    assert (sound.step, sound.spotting.smoothing, sound.spotting.threshold) == (320, 10, 127 / 256)
 
     for text, cause in (
         (json.dumps(manifest)[:-2], "cannot read the ESPHome manifest"),

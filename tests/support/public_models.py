@@ -15,8 +15,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from pymicro_features import MicroFrontend
 
 import dlq
+from dlq.core.scaling import STANDARDISED
 from dlq.data.pictures import list_pictures
-from dlq.quantizer.input_scaling import STANDARDISED
 
 ROOT = Path(__file__).resolve().parents[2]
 SHARED = Path(os.environ.get("DLQ_SHARED", ROOT.parent / "shared"))

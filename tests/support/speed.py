@@ -72,7 +72,7 @@ _PEER_NAMES = {"yunet_s": "yunet_s_160x128", "mnist": "mnist-12"}
 
 
 def peers(work: str, board: str = ESP32) -> dict[str, int]:
-    """The cycles of each peer: esp_face and esp_nn, or esp_nn, esp_dl_int16 and esp_dl_int8."""
+    """The cycles of each peer, by the columns of its peers.csv."""
     table = SHARED / ("esp32s3" if board == S3 else "xtensa") / "peers.csv"
     rows = csv.DictReader(table.read_text().splitlines())
     row = next(row for row in rows if row["work"] == _PEER_NAMES.get(work, work))

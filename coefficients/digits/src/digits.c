@@ -5,7 +5,7 @@
 #include "dlq_real.h"
 #include "dlq_stream.h"
 
-#if DLQ_ABI != 2
+#if DLQ_ABI != 3
 #error "digits was generated for another version of the dlq component; quantize it again"
 #endif
 
@@ -150,7 +150,7 @@ static const uint32_t output_sizes[] = {10};
 static const float self_test_ranges[] = {0.25f, 0.75f};
 
 const dlq_model digits_model = {
-    .name = "digits", .id = 0x0e95083fu,
+    .name = "digits", .id = 0x85be18a9u,
     .layers = layers, .layer_count = 10,
     .steps = steps, .step_count = 10,
     .block_bytes = block_bytes, .block_count = 1,

@@ -31,7 +31,7 @@ dlq_status digits_run(dlq_context *context, const float *input_image, float *out
  * with mean 0.0 and std 255.0. */
 dlq_status digits_run_image(dlq_context *context, const dlq_frame *frame, float *output_scores);
 
-/* Runs one inference on a seeded input, and checks it against the simulator. */
+/* Runs a seeded input as one core does and as two do, and checks both against the simulator. */
 #define DIGITS_SELF_TEST_BYTES 16516
 dlq_status digits_self_test(void *memory, size_t bytes);
 

@@ -18,8 +18,8 @@ typedef enum {
     DLQ_ERROR_NO_MEMORY,
     DLQ_ERROR_SELF_TEST, /* this build computes other results than the simulator */
     DLQ_ERROR_SATURATED, /* a value inside the model did not fit: do not trust the outputs */
-    DLQ_ERROR_STATE /* the state's memory is missing, too small, or was never reset for this model
-                     */
+    DLQ_ERROR_STATE,     /* its memory is missing, too small, or was never reset for this model */
+    DLQ_ERROR_PSRAM      /* the arena lies in PSRAM, and this chip can lose writes there */
 } dlq_status;
 
 const char *dlq_status_text(dlq_status status);
@@ -102,6 +102,9 @@ dlq_context dlq_arena(void *memory, size_t bytes);
  * one. On failure nothing stays allocated. */
 dlq_status dlq_arena_alloc(dlq_context *context, const dlq_model *model);
 void dlq_arena_free(dlq_context *context);
+
+/* DLQ_ERROR_PSRAM if this chip can lose writes to the context's memory. Each inference asks too. */
+dlq_status dlq_check_memory(const dlq_context *context);
 
 /* Makes a model forget every earlier call. It does nothing for one that keeps no state. */
 dlq_status dlq_reset(const dlq_model *model, dlq_context *context);

@@ -48,6 +48,7 @@ typedef struct {
     int32_t first_cell, cell_count;
     int32_t grid_start, columns, per_square; /* its first cell, and the cells on each square */
     dlq_point unit;                          /* in the input's pixels: a square, or 1 of a box */
+    dlq_point point_unit;                    /* the same for 1 of a landmark */
     dlq_head_view box_0, box_1, box_2, box_3, object, classes, points_x, points_y;
 } dlq_head_run;
 

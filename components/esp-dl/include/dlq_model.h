@@ -10,8 +10,8 @@ extern "C" {
 
 /* Rises when a table or a kernel's parameters change. It is part of dlq_run's link name, so a
  * model cannot link against a component that would misread it. */
-#define DLQ_ABI 2
-#define dlq_run dlq_run_abi2
+#define DLQ_ABI 3
+#define dlq_run dlq_run_abi3
 
 #if defined(__GNUC__)
 #define DLQ_WORD_ALIGNED __attribute__((aligned(4)))
@@ -240,7 +240,7 @@ dlq_frame dlq_own_frame(const dlq_model *model, const void *pixels);
 dlq_status dlq_self_test_in(const dlq_model *model, const dlq_context *context,
                             float *const *inputs, float *const *outputs);
 
-/* `inputs` and `outputs` are room for a pointer to each. */
+/* On one core, and again cut as for two. `inputs` and `outputs` are room for a pointer to each. */
 dlq_status dlq_self_test(const dlq_model *model, void *memory, size_t bytes, float **inputs,
                          float **outputs);
 

@@ -5,7 +5,7 @@
 #include "../xtensa/meter.h"
 #include "harness.h"
 
-enum { RUN, TRACE, TIME_STEPS, SELF_TEST };
+enum { RUN, TRACE, TIME_STEPS, SELF_TEST, TIME_SELF_TEST };
 
 /* As _Request in emulator.py. The trace offsets, the pixels, the state and each sample's inputs
  * follow. */
@@ -41,23 +41,37 @@ static void *read_part(FILE *file, size_t bytes)
     return part;
 }
 
-/* Replies with the status and the bytes of stack that the call reached. */
 static void run_self_test(const request *asked, FILE *reply)
 {
+    const size_t bytes = (size_t)asked->self_test_bytes;
+    const int32_t status = dlq_harness_self_test(malloc(bytes), bytes);
+    fwrite(&status, sizeof status, 1, reply);
+}
+
+/* Its run on one core. Replies with the status and the bytes of stack that the call reached. */
+static void time_self_test(const request *asked, FILE *reply)
+{
     enum { WORDS = 4096, PAINT = 0x5a5aa5a5, OWN_SPILLS = 4 };
-    void *memory = malloc((size_t)asked->self_test_bytes);
+    const dlq_model *model = &dlq_harness_model;
+    float **inputs = malloc(4 * model->input_count), **outputs = malloc(4 * model->output_count);
+    for (uint32_t i = 0; i < model->input_count; i++) inputs[i] = malloc(4 * model->input_sizes[i]);
+    for (uint32_t i = 0; i < model->output_count; i++)
+        outputs[i] = malloc(4 * model->output_sizes[i]);
+    dlq_context context = dlq_arena(malloc(model->arena_bytes + 1), model->arena_bytes);
+#if DLQ_ABI >= 2
+    context.state_bytes = (size_t)asked->state_bytes, context.state = malloc(context.state_bytes);
+#endif
     volatile uint32_t *stack;
     __asm__ volatile("addi %0, sp, 0" : "=r"(stack));
     for (int i = OWN_SPILLS + 1; i <= WORDS; i++) stack[-i] = PAINT;
-
     METER_START();
-    dlq_status status = dlq_harness_self_test(memory, (size_t)asked->self_test_bytes);
+    dlq_status status = dlq_self_test_in(model, &context, inputs, outputs);
     METER_STOP();
-
     int depth = WORDS;
     while (stack[-depth] == PAINT) depth--;
     const int32_t result[] = {status, 4 * depth};
     fwrite(result, sizeof result, 1, reply);
+    (void)asked;
 }
 
 /* Replies to each sample with the status, the outputs and the trace, and last with the state. */
@@ -99,6 +113,8 @@ int main(void)
     const request *asked = read_part(file, sizeof *asked);
     if (asked->mode == SELF_TEST)
         run_self_test(asked, reply);
+    else if (asked->mode == TIME_SELF_TEST)
+        time_self_test(asked, reply);
     else
         run_samples(asked, file, reply);
     return fclose(reply);

@@ -9,7 +9,7 @@ static void on_execute(unsigned cpu, void *insn) { charge(insn); }
 
 static void on_access(unsigned cpu, uint32_t info, uint64_t address, void *data)
 {
-    charge_access(address, qemu_plugin_mem_is_store(info));
+    charge_access(address, qemu_plugin_mem_is_store(info), qemu_plugin_mem_size_shift(info) == 2);
 }
 
 static void on_translate(plugin_id plugin, void *block)

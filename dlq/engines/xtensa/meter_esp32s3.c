@@ -25,7 +25,7 @@ static bool has_spilled;
 static uint8_t *guest_bytes(uint32_t address, bool is_store)
 {
     if (address >= END - 32) stop(BAD_ADDRESS, "bad access to %#x", address);
-    charge_access(address, is_store);
+    charge_access(address, is_store, false);
     return memory + address;
 }
 
@@ -77,7 +77,9 @@ static void on_execute(unsigned cpu, void *decoded)
 
 static void on_access(unsigned cpu, uint32_t info, uint64_t address, void *unused)
 {
-    if (address < END) charge_access(address, qemu_plugin_mem_is_store(info));
+    if (address < END)
+        charge_access(address, qemu_plugin_mem_is_store(info),
+                      qemu_plugin_mem_size_shift(info) == 2);
 }
 
 static void on_translate(plugin_id plugin, void *block)

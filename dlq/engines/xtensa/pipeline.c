@@ -114,9 +114,10 @@ void charge(const instruction *insn)
     if (insn->marker == 1) started = now, count = misses = 0;
 }
 
-void charge_access(uint32_t address, bool is_store)
+void charge_access(uint32_t address, bool is_store, bool is_word)
 {
     if (address < RAM || (address >= FLASH && is_store))
         stop(BAD_ADDRESS, "bad access to %#x", address);
+    if (address < DRAM && !is_word) stop(NARROW, "%#x is in IRAM, which holds only words", address);
     touch(chip->data, address);
 }

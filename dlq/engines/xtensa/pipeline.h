@@ -3,8 +3,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { RAM = 0x00100000, FLASH = 0x04000000 };                /* see sim.ld */
-enum { BAD_ADDRESS = 115, MISALIGNED = 116, UNPROVEN = 117 }; /* exit statuses */
+enum { RAM = 0x00100000, DRAM = 0x00140000, FLASH = 0x04000000 };           /* see sim.ld */
+enum { BAD_ADDRESS = 115, MISALIGNED = 116, UNPROVEN = 117, NARROW = 118 }; /* exit statuses */
 
 /* Everything that an instruction can wait for. ADDERS is a unit, not a register. */
 enum { AR = 0, MR = 16, FR = 20, ACC = 36, BR, QR, QACC_L = QR + 8, QACC_H, ADDERS, REGISTERS };
@@ -48,7 +48,7 @@ instruction *decode_scalar(void *qemu_instruction);
 /* Prints a line at each METER_STOP: instructions, pipeline cycles and flash cache misses. */
 void charge(const instruction *insn);
 
-/* Stops the run on an access through NULL, or a write to flash. */
-void charge_access(uint32_t address, bool is_store);
+/* Stops the run on an access through NULL, a write to flash, or one to IRAM that is no word. */
+void charge_access(uint32_t address, bool is_store, bool is_word);
 
 _Noreturn void stop(int status, const char *format, ...);

@@ -14,3 +14,4 @@ void *qemu_plugin_tb_get_insn(void *, size_t), *qemu_plugin_insn_haddr(void *);
 uint64_t qemu_plugin_insn_vaddr(void *);
 char *qemu_plugin_insn_disas(void *);
 bool qemu_plugin_mem_is_store(uint32_t);
+unsigned qemu_plugin_mem_size_shift(uint32_t);

@@ -28,6 +28,10 @@ class Hints:
             model.metadata_props.add(key=_KEY, value=json.dumps(asdict(self)))
 
     @staticmethod
+    def of_content(content: bytes) -> "Hints":
+        return Hints.stored_in(onnx.load_from_string(content))
+
+    @staticmethod
     def stored_in(model: onnx.ModelProto) -> "Hints":
         texts = (entry.value for entry in model.metadata_props if entry.key == _KEY)
         return Hints(**json.loads(next(texts, "{}")))

@@ -140,7 +140,10 @@ class _Importer:
             )
         inputs = []
         for value in true_inputs(self.graph):
-            port, self.values[value.name] = ports.add_input(self.builder, self.graph, value)
+            port, view = ports.add_input(self.builder, self.graph, value)
+            if span := self.hints.spans.get(value.name):
+                self.builder.set_span(view, span)
+            self.values[value.name] = view
             if pixels := self.hints.pixels.get(value.name):
                 port = replace(port, pixel_mean=tuple(pixels[0]), pixel_std=tuple(pixels[1]))
             if fed_by := self.hints.states.get(value.name):

@@ -67,11 +67,13 @@ class Scope:
             raise DamagedError(f"nothing computes the tensor {tensor.name!r}")
         return self.values[index]
 
-    def marked(self, tensor: Tensor, value: Operand, name: str = "") -> str:
+    def marked(self, tensor: Tensor, value: Operand, name: str = "", clamps: bool = True) -> str:
         """The value under a name of its own, with the tensor's range."""
         if tensor.span and not self.in_loop:
             bits = 16 if tensor.type == "INT16" else 8
-            return mark_range(self.writer, self.writer.operand(value), tensor.span, bits, name)
+            return mark_range(
+                self.writer, self.writer.operand(value), tensor.span, bits, name, clamps
+            )
         return self.writer.add("Identity", value, output=name)
 
     def call(self, number: int, inputs: Sequence[Operand], writer: Writer) -> list[Operand]:
@@ -106,7 +108,7 @@ class Scope:
             variable.port = helper.make_tensor_value_info(name, TensorProto.FLOAT, tensor.shape)
             if variable.initial is not None and variable.initial.any():
                 name = self.writer.add("Add", name, variable.initial)
-            variable.current = self.marked(tensor, name)
+            variable.current = self.marked(tensor, name, clamps=False)  # as it was written
         return variable.current
 
     def write(self, key: Hashable, value: Operand) -> None:

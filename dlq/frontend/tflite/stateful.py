@@ -78,7 +78,8 @@ def _recur(op: Operation, positions: Sequence[int], cell: Cell) -> Operand:
     *last, rows = op.several("Loop", *inputs, count=len(first) + 1, body=graph)
     for at, value in zip(positions, last, strict=True):
         if is_kept:
-            op.scope.write(_state_key(op, at), op.scope.marked(op.tensor(at), value))
+            kept = op.scope.marked(op.tensor(at), value, clamps=False)  # the cell has limited it
+            op.scope.write(_state_key(op, at), kept)
     if not is_sequence:
         return last[0]
     return rows if is_time_major else op.transposed(rows, 1, 0, 2)

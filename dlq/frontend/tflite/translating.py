@@ -9,6 +9,7 @@ from onnx import helper
 
 from dlq.core.errors import DlqError, UnsupportedError
 from dlq.core.fixed import Array
+from dlq.core.scaling import scaling_of_range
 from dlq.core.sizes import MAX_NODES
 from dlq.frontend.onnx.editing import Operand, Writer
 from dlq.frontend.onnx.hints import REFUSED_DOMAIN, Hints
@@ -99,7 +100,7 @@ def _add_input(scope: Scope, index: int) -> onnx.ValueInfoProto:
         raise DlqError(f"input {tensor.name!r} is of type {tensor.type}, which dlq cannot take")
     scope.writer.layer_name, kind = tensor.name, onnx_type(tensor)
     if tensor.is_real:
-        scope.values[index] = scope.marked(tensor, tensor.name)
+        scope.values[index] = scope.marked(tensor, tensor.name, clamps=False)  # integers already
     else:
         scope.values[index] = scope.writer.add("Cast", tensor.name, to=kind)
         kind = helper.np_dtype_to_tensor_dtype(tensor.dtype)
@@ -109,9 +110,9 @@ def _add_input(scope: Scope, index: int) -> onnx.ValueInfoProto:
 def _pixel_scaling(
     tensor: Tensor, embedded: tuple[list[float], list[float]] | None
 ) -> tuple[list[float], list[float]] | None:
-    """An 8-bit input takes one level of its range for each level of a pixel."""
+    """An 8-bit input with a usual range takes one of its levels for each level of a pixel."""
     span = tensor.span
-    if not span or tensor.type == "INT16" or not span[0] < span[1]:
+    if not span or tensor.type == "INT16" or not scaling_of_range(span):
         return embedded
     std = 255 / (span[1] - span[0])
     own = [round(-span[0] * std, 3) + 0.0], [float(f"{std:.6g}")]

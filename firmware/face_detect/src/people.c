@@ -98,6 +98,12 @@ void people_start(dlq_context *detector_context)
         return;
     }
     detector = detector_context, embedder = dlq_arena(memory->arena, sizeof memory->arena);
+    const dlq_status status = dlq_check_memory(&embedder);
+    if (status != DLQ_OK) { /* the app goes on detecting */
+        refuse("start", dlq_status_text(status));
+        heap_caps_free(memory), memory = NULL;
+        return;
+    }
     embedder.helper = detector->helper;
     store.read = read_slot, store.replace = replace_slot;
     store.user = (void *)esp_partition_find_first(ESP_PARTITION_TYPE_DATA,

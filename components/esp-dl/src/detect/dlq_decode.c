@@ -154,8 +154,9 @@ static void decode_cell(const dlq_decoding *d, const dlq_head_run *run, int32_t 
     box[DLQ_X] = origin.x + (x - width / 2) * unit.x, box[DLQ_WIDTH] = width * unit.x;
     box[DLQ_Y] = origin.y + (y - height / 2) * unit.y, box[DLQ_HEIGHT] = height * unit.y;
     for (int32_t j = 0; j < head->point_count; j++) {
-        box[DLQ_POINTS + 2 * j] = origin.x + dlq_head_value(d, &run->points_x, i, j) * unit.x;
-        box[DLQ_POINTS + 2 * j + 1] = origin.y + dlq_head_value(d, &run->points_y, i, j) * unit.y;
+        float *point = box + DLQ_POINTS + 2 * j;
+        point[0] = origin.x + dlq_head_value(d, &run->points_x, i, j) * run->point_unit.x;
+        point[1] = origin.y + dlq_head_value(d, &run->points_y, i, j) * run->point_unit.y;
     }
 }
 

@@ -3,6 +3,8 @@
 
 #include <stdio.h>
 
+#include "../port/dlq_port_memory.h"
+
 static dl_error_handler error_handler;
 
 void dl_lib_set_error_handler(dl_error_handler handler) { error_handler = handler; }
@@ -37,6 +39,14 @@ bool dlq_check_exponent(int exponent)
                        "an exponent is outside -10000..10000");
 }
 
+bool dlq_check_writes(const void *block)
+{
+    (void)block;
+    return dlq_require(
+        !dlq_port_loses_writes(block),
+        "int16 values lie in PSRAM, where an ESP32 before revision 3 can lose writes");
+}
+
 bool dlq_view_of(dlq_view *view, const void *matrix, dlq_item_type type)
 {
     const dl_matrix3du_t *u = matrix;
@@ -54,7 +64,7 @@ bool dlq_view_of(dlq_view *view, const void *matrix, dlq_item_type type)
         *view = (dlq_view){f->w, f->h, f->c, f->n, 0, 0, type, f->item};
     view->count = dlq_item_count(view->n, view->w, view->h, view->c);
     return view->count && dlq_require(view->item, "a matrix has no items") &&
-           dlq_check_exponent(view->exponent);
+           dlq_check_exponent(view->exponent) && (type != DLQ_Q16 || dlq_check_writes(view->item));
 }
 
 bool dlq_view_map(dlq_view *view, const void *matrix, dlq_item_type type)

@@ -29,6 +29,7 @@ static inline bool dlq_require(bool holds, const char *cause) { return holds || 
 /* The number of items, or 0 if no matrix can have this shape. */
 int32_t dlq_item_count(int n, int w, int h, int c);
 
+bool dlq_check_writes(const void *block); /* that the assembly makes there */
 bool dlq_check_exponent(int exponent);
 
 /* `matrix` is a dl_matrix3du_t, dl_matrix3dq_t or dl_matrix3d_t, as `type` says. */

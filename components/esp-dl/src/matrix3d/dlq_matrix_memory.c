@@ -36,13 +36,20 @@ void dl_lib_free(void *block)
     dlq_port_free(base);
 }
 
+void *dlq_scratch(int32_t count, int32_t size)
+{
+    void *block = dl_lib_calloc(count, size, 0);
+    return dlq_check_writes(block) ? block : (dl_lib_free(block), NULL);
+}
+
 void *dlq_new_matrix(dlq_view *view)
 {
     int w = view->w, h = view->h, c = view->c, n = view->n;
     bool is_q16 = view->type == DLQ_Q16;
     if (!(view->count = dlq_item_count(n, w, h, c))) return NULL;
     void *item = view->item = dl_lib_calloc(view->count, view->type, is_q16 ? Q16_ALIGNMENT : 0);
-    void *matrix = item ? dlq_scratch(1, sizeof(dl_matrix3dq_t)) : NULL; /* the largest */
+    bool is_usable = item && (!is_q16 || dlq_check_writes(item));
+    void *matrix = is_usable ? dl_lib_calloc(1, sizeof(dl_matrix3dq_t), 0) : NULL; /* the largest */
     if (!matrix)
         dl_lib_free(item);
     else if (is_q16)

@@ -10,9 +10,6 @@ void *dlq_new_matrix(dlq_view *view);
 void dlq_free_matrix(void *matrix, dlq_item_type type);
 
 /* Zeroed and word aligned; for dl_lib_free. */
-static inline void *dlq_scratch(int32_t count, int32_t size)
-{
-    return dl_lib_calloc(count, size, 0);
-}
+void *dlq_scratch(int32_t count, int32_t size);
 
 #endif

@@ -18,6 +18,21 @@ void *dlq_port_alloc(size_t bytes)
 
 void dlq_port_free(void *block) { heap_caps_free(block); }
 
+#ifndef dlq_port_loses_writes
+#include "esp_chip_info.h"
+#include "soc/soc.h"
+
+int dlq_port_loses_writes(const void *block)
+{
+    if ((uintptr_t)block < SOC_EXTRAM_DATA_LOW || (uintptr_t)block >= SOC_EXTRAM_DATA_HIGH)
+        return 0;
+    esp_chip_info_t chip;
+    esp_chip_info(&chip);
+    int revision = chip.revision; /* ESP-IDF 5 counts hundredths */
+    return (revision < 100 ? revision : revision / 100) < 3;
+}
+#endif
+
 #else
 #include <stdlib.h>
 

@@ -30,12 +30,14 @@ dlq_status dlq_arena_alloc(dlq_context *context, const dlq_model *model)
 {
     if (!context || !model) return DLQ_ERROR_ARGUMENT;
     dlq_status status = allocate_blocks(context, model);
-    if (status != DLQ_OK || !model->state_bytes) return status;
-    context->state = context->allocated_state = dlq_port_alloc(model->state_bytes);
-    context->state_bytes = model->state_bytes;
-    if (context->state) return dlq_reset(model, context);
-    dlq_arena_free(context);
-    return DLQ_ERROR_NO_MEMORY;
+    if (status == DLQ_OK && model->state_bytes) {
+        context->state = context->allocated_state = dlq_port_alloc(model->state_bytes);
+        context->state_bytes = model->state_bytes;
+        status = context->state ? dlq_reset(model, context) : DLQ_ERROR_NO_MEMORY;
+    }
+    if (status == DLQ_OK) status = dlq_check_memory(context);
+    if (status != DLQ_OK) dlq_arena_free(context);
+    return status;
 }
 
 void dlq_arena_free(dlq_context *context)
@@ -49,4 +51,10 @@ void dlq_arena_free(dlq_context *context)
         dlq_port_free(context->blocks[context->block_count]);
         context->blocks[context->block_count] = NULL;
     }
+}
+
+dlq_status dlq_check_memory(const dlq_context *context)
+{
+    if (!context) return DLQ_ERROR_ARGUMENT;
+    return dlq_loses_writes(context) ? DLQ_ERROR_PSRAM : DLQ_OK;
 }

@@ -1,4 +1,5 @@
 /* Runs a model's steps, in tiles, on one core or two. */
+#include "../port/dlq_port_memory.h"
 #include "../q16/dlq_fixed.h"
 #include "dlq_image.h"
 #include "dlq_model.h"
@@ -93,7 +94,8 @@ static void DLQ_HOT(dlq_run_on_both)(dlq_helper *helper, share *own, dlq_split s
 
     dlq_range *first = split_axis(&own->job, split), *second = split_axis(&other.job, split);
     int32_t step = split == DLQ_SPLIT_CHANNELS ? own->layer->channel_step : 1;
-    first->end = second->begin = first->end - (first->end - first->begin) / step / 2 * step;
+    int32_t blocks = (first->end - first->begin + step - 1) / step; /* only the last may be short */
+    first->end = second->begin = first->begin + (blocks + 1) / 2 * step;
 
     helper->start(helper, dlq_run_share, &other);
     dlq_run_share(own);
@@ -236,6 +238,7 @@ dlq_status dlq_run(const dlq_model *model, dlq_context *context, const dlq_frame
     context->saturated_layer = -1, context->saturated_layer_name = NULL;
     if (!has_arrays(model, &m, frame)) return DLQ_ERROR_ARGUMENT;
     if (!take_arena(&m, context, model)) return DLQ_ERROR_ARENA;
+    if (DLQ_UNLIKELY(dlq_loses_writes(context))) return DLQ_ERROR_PSRAM;
     dlq_status status;
     if (DLQ_UNLIKELY(frame) && (status = dlq_check_frame(frame)) != DLQ_OK) return status;
     if (DLQ_LIKELY(!model->state_bytes)) return dlq_run_steps(model, context, &m, frame);

@@ -145,6 +145,14 @@ dlq_status dlq_self_test_in(const dlq_model *model, const dlq_context *context,
     return status;
 }
 
+/* Does the second core's half on this one, which needs no task and cuts the work the same way. */
+static void work_here(dlq_helper *self, void (*work)(void *), void *argument)
+{
+    (void)self, work(argument);
+}
+
+static void wait_for_nothing(dlq_helper *self) { (void)self; }
+
 dlq_status dlq_self_test(const dlq_model *model, void *memory, size_t bytes, float **inputs,
                          float **outputs)
 {
@@ -160,5 +168,13 @@ dlq_status dlq_self_test(const dlq_model *model, void *memory, size_t bytes, flo
         outputs[i] = next;
     dlq_context context = dlq_arena(memory, model->arena_bytes);
     context.state = next, context.state_bytes = model->state_bytes;
+    dlq_status status = run_test(model, &context, inputs, outputs);
+    int is_shared = 0;
+    for (uint32_t i = 0; i < model->step_count; i++) is_shared |= model->steps[i].split;
+    if (status != DLQ_OK || !is_shared) return status;
+
+    dlq_helper helper = {work_here, wait_for_nothing};
+    context.helper = &helper;
+    memset(memory, 0x5a, 4 * (size_t)words); /* no result may be left over */
     return run_test(model, &context, inputs, outputs);
 }

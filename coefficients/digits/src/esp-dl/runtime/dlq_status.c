@@ -33,6 +33,8 @@ const char *dlq_status_text(dlq_status status)
         return "a value inside the model did not fit: the input is unlike the calibration data";
     case DLQ_ERROR_STATE:
         return "the state's memory is missing, too small, or was never reset for this model";
+    case DLQ_ERROR_PSRAM:
+        return "the arena lies in PSRAM, where an ESP32 before revision 3 can lose writes";
     }
     return "unknown status";
 }
