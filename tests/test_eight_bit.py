@@ -61,14 +61,14 @@ def test_long_sums_of_bytes_are_exact_and_quick(emulator, tmp_path):
     assert model.profile("emulator").layers[1].cycles < 3 * levels.size
 
 
-def test_the_guard_keeps_16_bits_where_8_are_too_coarse(tmp_path):
+def test_the_search_keeps_16_bits_where_8_are_too_coarse(tmp_path):
     model = dlq.quantize(
         save_network("fc_256_64", tmp_path), input_range=(-1, 1), weights=8, min_snr=55
     )
-    assert min(model.bundle.accuracy.snr_db.values()) >= 55
+    assert min(model.verify(on="python").snr_db.values()) >= 55
     assert model.profile().constant_bytes > 2 * 256 * 64
     assert not model.graph.float_nodes
-    assert any("kept 1 layers out of 8 bits" in note for note in model.bundle.notes)
+    assert any("1 layers were kept out of 8 bits" in note for note in model.bundle.notes)
 
 
 def test_only_the_layers_that_need_it_go_back_to_16_bits(tmp_path):

@@ -54,9 +54,9 @@ def test_the_suggested_outputs_work(tmp_path):
     scores = net.Reshape(net.Sigmoid(y), [1, 4, 36], name="scores")
     path = net.save(tmp_path, net.Gather(net.NonMaxSuppression(boxes, scores, [5]), [2], axis=1))
     option = shlex.split(re.search("--outputs .*", refusal(path))[0])
-    facts = cli_json("quantize", path, "--out", tmp_path / "out", *option)
-    assert list(facts["accuracy"]["snr_db"]) == ["the boxes", "scores"]
-    assert cli("verify", tmp_path / "out", "--on", "python").exit_code == 0
+    cli_json("quantize", path, "--out", tmp_path / "out", *option)
+    facts = cli_json("verify", tmp_path / "out", "--on", "python")
+    assert list(facts["snr_db"]) == ["the boxes", "scores"]
 
 
 def test_external_data(tmp_path, monkeypatch):

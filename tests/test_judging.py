@@ -8,7 +8,7 @@ import pytest
 import dlq
 from dlq.core.graph import Graph
 from dlq.measure.oracle import Oracle
-from dlq.quantizer import guard
+from dlq.quantizer import quantizing
 from tests.support import Net, cli, cli_json, run_on_host
 from tests.support.reported import reported
 
@@ -48,10 +48,10 @@ def test_a_hidden_column_is_seen_where_centring_cannot_help(shared, tmp_path, mo
     def unchanged(graph: Graph, *_):
         return graph
 
-    monkeypatch.setattr(guard, "centre_ports", unchanged)
+    monkeypatch.setattr(quantizing, "centre_outputs", unchanged)
     path, x = reported("outputs_in_different_units", tmp_path)
     model = dlq.quantize(path, calibrate=x)
-    assert model.bundle.accuracy.kept_in_float
+    assert model.bundle.accuracy.mends
     assert worst_share(model, x) < 0.01
 
     bundle = dlq.quantize(path, calibrate=x, min_snr=-100).bundle
@@ -79,7 +79,7 @@ def test_windows_of_raw_readings(tmp_path, first):
         y = net.Add(net.Mul(y, np.float32([[1], [1e3], [1], [1]])), np.float32(0))
         options["min_snr"] = 85
     model = dlq.quantize(net.save(tmp_path, y), calibrate=x, **options)
-    assert bool(model.graph.float_nodes) == (first == "float")
+    assert ("two int16 words" in str(model.bundle.accuracy.mends)) == (first == "float")
     assert model.verify(x, on="host").failures == []
     assert worst_share(model, x, "host") < 0.02
 
@@ -118,9 +118,11 @@ def test_a_broken_sensor_is_right_or_refused_in_c(shared, tmp_path):
     assert rows[[0, 1, 2, 5], 0].tolist() == [0, 3, 3, 3]
     expected = truth(model, np.float32([[101325, t, 0.45] for t in (85, -127)]))
     for row, right in zip(rows[3:5], expected, strict=True):
-        assert row[0] or row[1:] == pytest.approx(right, abs=0.02)
-    with pytest.raises(dlq.DlqError, match="value 2 of input 'x' is 450, but the model holds only"):
-        model.run(np.float32([101325, 21.5, 450]))
+        assert row == pytest.approx([0, *right], abs=0.02)
+    with pytest.raises(
+        dlq.DlqError, match=r"value 2 of input 'x' is 4.5e.08, but the model holds only"
+    ):
+        model.run(np.float32([101325, 21.5, 4.5e8]))
 
 
 def test_a_constant_output_gets_a_statement_and_no_snr(shared, tmp_path):

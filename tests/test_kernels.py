@@ -2,6 +2,7 @@
 
 import re
 import tempfile
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dlq.core.call import Symbol, leaves
+from dlq.core.offsets import MOST_PASSES
 from dlq.core.resources import COMPONENT
 from dlq.engines.engine import PythonEngine
 from dlq.measure.verifying import first_difference
@@ -20,9 +22,15 @@ from tests.support.programs import GUARDED_RUN
 
 
 def assert_matches(engine, inputs):
-    assert first_difference(engine.bundle.graph, inputs, engine.trace(inputs)) is None
-    expected = PythonEngine(engine.bundle).attempt(inputs).statuses
-    assert engine.attempt(inputs).statuses.tolist() == expected.tolist()
+    """In one pass the usual kernels saturate. With more, the shifted ones take over."""
+    for passes in (1, MOST_PASSES if engine.name == "host" else 2):
+        engine.setup = replace(engine.setup, most_passes=passes)
+        inputs = inputs if passes == 1 or engine.name == "host" else [x[:1] for x in inputs]
+        assert first_difference(engine.bundle.graph, inputs, engine.trace(inputs), passes) is None
+        python = PythonEngine(engine.bundle, passes).infer(inputs)
+        assert engine.attempt(inputs).statuses.tolist() == python.statuses.tolist()
+        if not python.saturated.any():
+            break
 
 
 @pytest.mark.parametrize("family", layers.INT16_LAYERS)
@@ -102,7 +110,7 @@ def in_each_form(net, name, x, *shape, shortcut=None, **attributes):
 
 def first_layers(net):
     outputs = []
-    for name in ("int16 quick", "int16 wide"):
+    for name in ("int16", "int16 wide"):
         for pads in ([0, 0, 1, 1], [1, 1, 1, 0]):
             x = net.input(1, 3, 4, 8)
             outputs += in_each_form(net, name, x, 3, 3, 3, 3, pads=pads, strides=[2, 2])
@@ -133,8 +141,9 @@ def every_loop(net):
     outputs += in_each_form(net, "int16", net.input(1, 21, 1, 1), 8, 21, 1, 1)
     outputs += in_each_form(net, "int16", net.input(1, 68, 1, 1), 3, 68, 1, 1)
     outputs += in_each_form(net, "int16", net.input(1, 64, 1, 1), 3, 64, 1, 1)
+    outputs += in_each_form(net, "int16 wide", net.input(1, 64, 1, 1), 3, 64, 1, 1)
     for inputs in (12, 40):
-        name = f"int16 coarse {inputs}"
+        name = f"int16 coarse {inputs}{' wide' * (inputs > 12)}"
         outputs.append(
             net.Conv(
                 net.input(1, inputs, 1, 1), net.random.normal(size=(3, inputs, 1, 1)), name=name
@@ -192,8 +201,8 @@ def every_kernel(is_float, board="esp32dev"):
         *(net.Tanh(net.Mul(net.Add(x, y), net.Add(y, y))) for _ in range(4)),
         net.Resize(net.Slice(x, [1], [3], [2]), "", [1.0, 1, 2, 2], mode="linear"),
     ]
-    outputs.append(net.Abs(x))
-    net.fitted.add(outputs[-1])
+    outputs += [net.Abs(x), net.Softsign(net.Mul(net.input(1, 8, 4, 5), 900.0, name="wild"))]
+    net.fitted |= {"wild", *outputs[-2:]}
     outputs += [net.Add(x, y), net.Mul(x, net.weights(8, 1, 1)), net.Softmax(net.input(2, 300))]
     outputs += [net.Mul(x, net.ReduceMean(y, [2, 3])), net.Sub(net.ReduceMax(y, [2, 3]), x)]
     for name in ("ReduceSum", "ReduceMean", "ReduceMax"):

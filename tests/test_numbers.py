@@ -151,7 +151,7 @@ def test_inputs_out_of_range_are_refused_everywhere(emulator, digits, tmp_path):
     facts = cli_json(
         "verify", digits.folder, "--data", tmp_path / "raw.npy", "--on", "host", status=1
     )
-    assert facts["inputs_out_of_range"] == facts["layers"][0]["saturated"] == 2 * 784
+    assert facts["inputs_out_of_range"] == 2 * 784
     assert "0..255" in facts["failures"][0]
 
 

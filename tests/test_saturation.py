@@ -16,6 +16,7 @@ from tests.support.reported import reported
 from tests.support.shifts import odd_frames, outcome, shifted_signals, spectra
 
 RANDOM = np.random.default_rng(0)
+FAR = 30_000  # the input still fits, and the layer `sum` passes its bound
 
 
 @pytest.mark.parametrize("name", ["autoencoder", "kws", "sensor"])
@@ -33,7 +34,7 @@ def test_shifted_signals(shared, tmp_path, name):
     assert not model.graph.float_nodes
     assert outcome(model, x)[0] == 0
     flagged, lowest_db = outcome(model, shifted_signals(x))
-    assert 0 < flagged < 0.9
+    assert flagged <= 0.01
     assert lowest_db >= 30
 
 
@@ -75,32 +76,34 @@ int main(void)
     const int places[] = {0, NET_INPUT_X_SIZE - 1, -1};
     dlq_helper other = {start, await};
     dlq_context context = dlq_arena(arena, sizeof arena);
-    for (int i = 0; i < 6; i++) {
+    for (int i = 0; i < 9; i++) {
         int place = places[i % 3];
         context.helper = i < 3 ? NULL : &other;
+        context.most_passes = i < 6;
         for (int j = 0; j < NET_INPUT_X_SIZE; j++) x[j] = 0.0f;
         for (int j = 0; j < 3 && place >= 0; j++)
             for (int k = 0; k < 3; k++) x[place ? place - 24 * j - k : 24 * j + k] = 0.9f;
         int status = net_run(&context, x, y);
         const char *name = context.saturated_layer_name;
-        printf("%d %d %s\\n", status, (int)context.saturated_layer, name ? name : "-");
+        printf("%d %d %s %d\\n", status, (int)context.saturated_layer, name ? name : "-",
+               context.passes > 1);
     }
     return 0;
 }
 """
 
 
-def test_the_context_names_the_layer_on_one_core_and_two(cancelling, emulator, tmp_path):
+def test_a_caller_can_limit_the_passes_on_one_core_and_two(cancelling, emulator, tmp_path):
     model = cancelling[0]
     assert any(step.split for step in model.bundle.program.plan.steps if step.layer == 1)
-    expected = "7 1 sum\n7 1 sum\n0 -1 -\n" * 2
+    expected = "7 1 sum 0\n7 1 sum 0\n0 -1 - 0\n" * 2 + "0 -1 - 1\n0 -1 - 1\n0 -1 - 0\n"
     assert run_on_host(NAMING_PROGRAM, model.folder, tmp_path) == expected
     assert run_on_emulator(NAMING_PROGRAM, model.folder, tmp_path)[0] == expected
 
 
 def test_verify_counts_saturated_samples_and_goes_on(cancelling, tmp_path):
     model, x = cancelling
-    data = np.concatenate([x, np.abs(x[:3])])
+    data = np.concatenate([x, FAR * np.abs(x[:3])])
     result = model.verify(data, on="host")
     assert (result.saturated_samples, result.engines[0].samples) == (3, 35)
     assert len(result.failures) == 1
@@ -109,7 +112,7 @@ def test_verify_counts_saturated_samples_and_goes_on(cancelling, tmp_path):
     statuses = model.host(two_cores=True).attempt([data]).statuses
     assert statuses.tolist() == [Status.OK] * 32 + [Status.ERROR_SATURATED] * 3
 
-    np.save(tmp_path / "loud.npy", np.abs(x[:1]))
+    np.save(tmp_path / "loud.npy", FAR * np.abs(x[:1]))
     ran = cli("run", model.folder, tmp_path / "loud.npy")
     assert (ran.exit_code, "'sum'" in ran.output) == (1, True)
 
@@ -117,16 +120,19 @@ def test_verify_counts_saturated_samples_and_goes_on(cancelling, tmp_path):
 def test_verify_notices_an_engine_that_hides_saturation(cancelling, monkeypatch):
     honest = HostEngine.attempt
     monkeypatch.setattr(HostEngine, "attempt", lambda *a: Attempt.flawless(honest(*a).outputs))
-    failures = cancelling[0].verify(np.abs(cancelling[1][:2]), on="host").failures
+    failures = cancelling[0].verify(FAR * np.abs(cancelling[1][:2]), on="host").failures
     assert "the host engine returns DLQ_OK for DLQ_ERROR_SATURATED" in failures
 
 
-@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf, 1e4])
-def test_a_float_first_layer_refuses_bad_input(shared, value):
-    model = public("silero_vad")
+@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
+def test_a_float_first_layer_refuses_bad_input(tmp_path, value):
+    net = Net()
+    model = dlq.quantize(
+        net.save(tmp_path, net.Div(net.input(1, 4), net.input(1, 4))), input_range=(1, 2)
+    )
     assert model.graph.nodes[0] in model.graph.float_nodes
-    inputs = [np.zeros((2, *port.sample_shape), np.float32) for port in model.graph.inputs]
-    inputs[0][1, 100] = value
+    inputs = np.ones((2, 2, 4), np.float32)
+    inputs[0][1, 2] = value
     for engine in (PythonEngine(model.bundle), model.host()):
         assert engine.attempt(inputs).statuses.tolist() == [Status.OK, Status.ERROR_INPUT_RANGE]
 
@@ -153,14 +159,24 @@ def test_a_stream_runs_for_ever_on_its_own_state(tmp_path, name, given):
     assert state == pytest.approx(exact, abs=0.3)
 
 
-def test_a_wild_state_saturates_and_then_recovers(tmp_path):
+def test_a_wild_state_is_followed_as_far_as_the_bound(tmp_path):
     model = dlq.quantize(leaky_sum(tmp_path, "state")[0])
     x = np.zeros((1, 4), np.float32)
     for engine in (PythonEngine(model.bundle), model.host()):
-        assert engine.attempt([x, x + np.nan]).statuses[0] == Status.ERROR_INPUT_RANGE
-        wild = engine.attempt([x, x + 1e6])
-        assert wild.statuses[0] == Status.ERROR_SATURATED
-        assert engine.attempt([x, wild.outputs[0]]).statuses[0] == Status.OK
+        for state in (np.nan, 1e12):
+            assert engine.attempt([x, x + state]).statuses[0] == Status.ERROR_INPUT_RANGE
+        assert engine.run([x, x + 1e5])[0] == pytest.approx(x + 0.95e5, rel=1e-3)
+
+
+def test_a_state_that_was_cut_off_keeps_its_status_until_a_reset(shared, tmp_path):
+    path, calibration, x = reported("burst_into_a_state", tmp_path)
+    model = dlq.quantize(path, calibrate=calibration, state="s=next")
+    for engine in (PythonEngine(model.bundle, most_passes=1), model.host(most_passes=1)):
+        statuses = engine.attempt([x]).statuses
+        assert not statuses[:200].any()
+        assert (statuses[240:] == Status.ERROR_SATURATED).all()
+        engine.reset()
+        assert not engine.attempt([x[:50]]).statuses.any()
 
 
 def test_two_plain_inputs_are_not_taken_for_a_state(tmp_path):

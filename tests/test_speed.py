@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from dlq.core import interpreter
+from dlq.engines.engine import PythonEngine
 from dlq.measure.verifying import first_difference
 from dlq.quantizer.synthetic import synthetic_samples
 from tests.support import operator_speed, speed
@@ -98,7 +98,7 @@ def test_streaming(name):
     assert_no_worse_than_the_baseline(name, ESP32, True)
 
     inputs = one_input(whole)
-    expected = [values.tobytes() for values in interpreter.run(whole.bundle.graph, inputs)]
+    expected = [values.tobytes() for values in PythonEngine(whole.bundle).run(inputs)]
     for engine in (whole.host(), streamed.host(two_cores=True), streamed.emulator(in_blocks=True)):
         assert [values.tobytes() for values in engine.run(inputs)] == expected
 

@@ -57,7 +57,7 @@ def test_histories_become_rings_that_only_the_taps_are_read_from(stream):
     assert not {"Concat", "Gather"} & {node.op.kind for node in graph.nodes}
     recalled = [node.op.count for node in graph.nodes if node.op.kind == "Recall"]
     assert sorted(recalled) == [1, 3, 11]
-    assert model.bundle.program.state_layout.bytes < 2 * CHANNELS * (17 + 11 + 2) + 64
+    assert model.bundle.program.state_layout.bytes < (2 * CHANNELS + 1) * (17 + 11 + 2) + 64
 
 
 def test_the_engines_agree_with_float_over_a_stream(stream, emulator):

@@ -7,7 +7,6 @@ import pytest
 
 import dlq
 from dlq.chips import mac16
-from dlq.core.errors import DlqError
 from dlq.core.stored import STORED, stored
 from dlq.folder import records
 from dlq.schedule.checking import holds
@@ -72,10 +71,10 @@ def test_slower_kernels_keep_a_model_within_its_ram(tmp_path, monkeypatch):
     assert run_on_host(TWO_CORE_SELF_TEST.replace("NAME", "net"), folder, tmp_path) == "passed\n"
 
 
-def test_a_plan_that_cannot_be_made_again_changes_nothing(tmp_path, monkeypatch):
+def test_a_plan_that_needs_more_ram_today_gets_the_least(tmp_path, monkeypatch):
     folder = three_convolutions(tmp_path, ram_limit="13K")
-    before = (folder / records.FILE).read_bytes()
     monkeypatch.setattr(mac16, "_STRIP_BYTES", 8 * mac16._STRIP_BYTES)
-    with pytest.raises(DlqError, match="Quantize it again"):
-        dlq.load(folder).save(folder)
-    assert (folder / records.FILE).read_bytes() == before
+    dlq.load(folder).save(folder)
+    model = dlq.load(folder)
+    assert model.bundle.program.plan.is_streamed
+    assert model.verify(on="host").failures == []

@@ -216,7 +216,9 @@ def test_eval_counts_bad_statuses_and_run_names_the_row(tmp_path):
     path = net.save(tmp_path, net.MatMul(net.input(1, 2), np.array([[1.0], [-1.0]])))
     alike = np.transpose([level, level + np.sin(40 * level) / 200])
     dlq.quantize(path, calibrate=alike, min_snr=10).save(out := tmp_path / "out")
-    table = write(tmp_path, "a,b,target\n0.5,0.5,0.25\n1,-1,2\n1e6,0,0\n-1,1,-2\n0,0,0.25\n")
+    table = write(
+        tmp_path, "a,b,target\n0.5,0.5,0.25\n3e4,-3e4,2\n1e9,0,0\n-3e4,3e4,-2\n0,0,0.25\n"
+    )
     for engine in ("python", "host"):
         facts = cli_json("eval", out, table, "--on", engine)
         assert (facts["samples"], facts["saturated"], facts["out_of_range"]) == (5, 2, 1)

@@ -9,7 +9,9 @@ from tests.support.reported import reported
 
 @pytest.mark.parametrize(("board", "count"), [("esp32dev", 10), ("esp32s3", 25), ("esp32p4", 10)])
 def test_random_graphs_on_every_chip(emulator, board, count):
-    assert check_on_both_cores(board, count).cut_by_channels
+    coverage = check_on_both_cores(board, count)
+    assert coverage.cut_by_channels
+    assert coverage.shifted
 
 
 def test_a_cut_inside_a_block_of_channels_is_found(shared, tmp_path):

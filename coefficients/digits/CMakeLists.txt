@@ -35,6 +35,7 @@ idf_component_register(
         src/esp-dl/q16/dlq_depthwise_q16.c
         src/esp-dl/q16/dlq_fir_q16.c
         src/esp-dl/q16/dlq_interpolate_q16.c
+        src/esp-dl/q16/dlq_lane_sums.c
         src/esp-dl/q16/dlq_lanes_q16.c
         src/esp-dl/q16/dlq_matmul_q16.c
         src/esp-dl/q16/dlq_move_q16.c
@@ -55,10 +56,19 @@ idf_component_register(
         src/esp-dl/real/dlq_normalize_real.c
         src/esp-dl/real/dlq_recurrent_real.c
         src/esp-dl/real/dlq_reduce_real.c
+        src/esp-dl/real/dlq_two_words.c
         src/esp-dl/runtime/dlq_arena.c
+        src/esp-dl/runtime/dlq_passes.c
         src/esp-dl/runtime/dlq_run.c
         src/esp-dl/runtime/dlq_self_test.c
         src/esp-dl/runtime/dlq_state.c
         src/esp-dl/runtime/dlq_status.c
+        src/esp-dl/shifted/dlq_dots_shifted.c
+        src/esp-dl/shifted/dlq_measuring.c
+        src/esp-dl/shifted/dlq_params_shifted.c
+        src/esp-dl/shifted/dlq_rescale.c
+        src/esp-dl/shifted/dlq_rings_shifted.c
+        src/esp-dl/shifted/dlq_values_shifted.c
+        src/esp-dl/shifted/dlq_windows_shifted.c
     INCLUDE_DIRS src)
 target_compile_options(${COMPONENT_LIB} PRIVATE -O2)

@@ -10,7 +10,9 @@ from dlq.solver import folder as float_folder
 
 
 def load_quantized(folder: PathLike) -> Model:
-    return Model(quantized.load(Path(folder)), Path(folder).resolve())
+    """The C of an older folder is written again, to a temporary one, when an engine needs it."""
+    bundle, is_current = quantized.load(Path(folder)), quantized.is_current(Path(folder))
+    return Model(bundle, Path(folder).resolve() if is_current else None, is_outdated=not is_current)
 
 
 def load_generated(folder: PathLike) -> GeneratedModel:

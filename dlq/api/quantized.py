@@ -50,8 +50,10 @@ def _check_engine(on: str, port: str | None) -> None:
 class Model(BaseModel):
     """A quantized model. Get one from `dlq.quantize` or `dlq.load`."""
 
-    def __init__(self, bundle: Bundle, folder: Path | None = None) -> None:
-        self.bundle, self._folder = bundle, folder
+    def __init__(
+        self, bundle: Bundle, folder: Path | None = None, is_outdated: bool = False
+    ) -> None:
+        self.bundle, self._folder, self._is_outdated = bundle, folder, is_outdated
 
     @property
     def graph(self) -> Graph:
@@ -84,6 +86,7 @@ class Model(BaseModel):
     def save(self, folder: PathLike) -> None:
         self.bundle = quantized.save(self.bundle, Path(folder))
         self._folder = Path(folder).resolve()
+        self._is_outdated &= self._folder == Path(self._scratch.name).resolve()
 
     def host(self, **setup: Any) -> HostEngine:
         folder = self.folder  # saving may plan again
@@ -95,7 +98,8 @@ class Model(BaseModel):
 
     def _engine(self, on: str, port: str | None) -> AbstractContextManager[Engine]:
         if on == "board":
-            return BoardEngine(self.bundle, self.folder, port)
+            folder = self.folder
+            return BoardEngine(self.bundle, folder, port)
         return nullcontext(self.host() if on == "host" else self.emulator())
 
     def _runner(self, on: str, port: str | None) -> AbstractContextManager[Runner]:
@@ -211,6 +215,11 @@ class Model(BaseModel):
                     skipped.append(f"{name}: {error}")
             expected = source.expected if source else ()
             result = verify(bundle, samples, source is None, expected, engines, progress)
+        if self._is_outdated:
+            skipped.append(
+                "the folder's own C, which an older dlq wrote. To ship what was checked, run "
+                "dlq.load(folder).save(folder) in Python, or quantize again"
+            )
         result.skipped = skipped
         return result
 
@@ -253,10 +262,8 @@ class Model(BaseModel):
         progress: Progress = silent,
     ) -> flashing.Flashed:
         """Replaces the board's firmware with the runner, and checks its self-test."""
-        board = board or self.bundle.verdict.board
-        return flashing.flash(
-            self.bundle, self.folder, board, framework, port, build_only, progress
-        )
+        board, folder = board or self.bundle.verdict.board, self.folder
+        return flashing.flash(self.bundle, folder, board, framework, port, build_only, progress)
 
     def report(self, path: PathLike) -> None:
         """Writes one self-contained HTML page."""

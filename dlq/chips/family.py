@@ -41,6 +41,7 @@ ESP32S2 = replace(
     convolutions=mac16.XTENSA_IN_C.variants(),
     dots_loop=mac16.XTENSA_IN_C.dots_loop,
     arithmetic=Arithmetic(largest_weight=mac16.LARGEST_IN_EIGHTS),
+    exact_product_cycles=7,
 )
 # Code and constants share these chips' caches. Their slower clock makes a miss fewer cycles.
 ESP32C3 = replace(

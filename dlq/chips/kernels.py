@@ -1,10 +1,10 @@
 """The table of C kernels: what each costs in the ESP32's modelled cycles, and its size.
 
-Sizes are rounded from Xtensa GCC 14 at -O2. A kernel that is not listed gets a rough guess.
+Sizes are rounded from Xtensa GCC 14 at -O2.
 """
 
-from collections import defaultdict
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,10 +14,11 @@ from dlq.core.chip import Code, Kernel
 from dlq.core.fixed import ceil_div
 from dlq.core.window import Axis
 
-RUNTIME_CODE = Code(1200, 3500)
+RUNTIME_CODE = Code(1200, 3100, idle=1200)
+SHIFTED_CODE = Code(idle=450)  # for each kernel that stands in where tensors have offsets
 CURVE_CODE = Code(flash=900)
 # One entry of dlq_step, dlq_layer and dlq_operand.
-STEP_BYTES, LAYER_BYTES, OPERAND_BYTES = 8, 44, 24
+STEP_BYTES, LAYER_BYTES, OPERAND_BYTES = 8, 44, 20
 
 _HOT, _COLD = Code(iram=450), Code(flash=600)
 _CURVE_CYCLES = {
@@ -228,95 +229,99 @@ def _recall(call: Call) -> Cost:
     return box_cost(40 + per_piece * min(p["count"], 1.5) + 1.3 * p["count"] * p["length"], 0, 0, 0)
 
 
-def _unlisted(call: Call) -> Cost:
-    elements = call.rows * call.box[1] * call.box[2]
-    return box_cost(60, 50, 30, (30 * call.rows * call.row_size + 2 * call.macs) / elements)
+def _by_its_operator(call: Call) -> Cost:
+    """The cost of such a kernel follows from the layout that was chosen for it."""
+    raise AssertionError(f"{call.kernel} was lowered without a cost")
 
 
-KERNELS: Mapping[str, Kernel] = defaultdict(
-    lambda: Kernel(_unlisted, _COLD),
-    {
-        "dlq_add_plain_q16": Kernel(_pairs(7.75), Code(900)),
-        "dlq_add_q16": Kernel(_pairs(11.75), Code(900)),
-        "dlq_add_wide_q16": Kernel(_plain(60, 80, 55, 130), _HOT),
-        "dlq_affine_q16": Kernel(_lines, _HOT),
-        "dlq_affine_lanes_q16": Kernel(_lines_in_lanes, _HOT),
-        "dlq_average_pool_q16": Kernel(_by_pixel(50, 110, _average_pool), Code(900)),
-        "dlq_concat_q16": Kernel(_concat, Code(900)),
-        "dlq_conv_bytes_q16": Kernel(_unlisted, Code(300)),
-        "dlq_conv_q16": Kernel(_unlisted, Code(1300)),
-        "dlq_conv_rows_q16": Kernel(_unlisted, Code(900)),
-        "dlq_dense_bytes_q16": Kernel(_unlisted, Code(700)),
-        "dlq_dense_q16": Kernel(_unlisted, Code(150)),
-        "dlq_depthwise_3x3_q16": Kernel(_unlisted, Code(600, 1500)),
-        "dlq_depthwise_lanes_q16": Kernel(_unlisted, Code(1800)),
-        "dlq_depthwise_q16": Kernel(_unlisted, Code(600, 1500)),
-        "dlq_dequantize": Kernel(_plain(90, 50, 70, 5.3), _HOT),
-        "dlq_dequantize_flat": Kernel(_plain(70, 0, 0, 5.3), Code(250)),
-        "dlq_dequantize_columns": Kernel(_columns(10, 28), _HOT),
-        "dlq_gather_q16": Kernel(_gather, Code(1200)),
-        "dlq_interpolate_q16": Kernel(_by_pixel(40, 70, lambda p: 50 + 28 * p["channels"]), _HOT),
-        "dlq_lookup_q16": Kernel(_plain(130, 0, 19.5, 0), Code(550)),
-        "dlq_even_lookup_q16": Kernel(_plain(130, 0, 13.5, 0), Code(450)),
-        "dlq_matmul_q16": Kernel(_unlisted, Code(700)),
-        "dlq_max_pool_q16": Kernel(_max_pool, Code(1200)),
-        "dlq_multiply_q16": Kernel(_pairs(9.75), Code(900)),
-        "dlq_multiply_wide_q16": Kernel(_plain(60, 80, 55, 130), _HOT),
-        "dlq_patches_q16": Kernel(_unlisted, Code(600)),
-        "dlq_picture_q16": Kernel(_unlisted, Code(flash=1500)),
-        "dlq_planes_q16": Kernel(_unlisted, Code(1700)),
-        "dlq_pointwise_q16": Kernel(_unlisted, Code(300)),
-        "dlq_prelu_q16": Kernel(_lines, _HOT),
-        "dlq_quantize": Kernel(_plain(60, 90, 120, 13.3), Code(flash=850)),
-        "dlq_quantize_flat": Kernel(_plain(90, 0, 0, 12), Code(350)),
-        "dlq_quantize_columns": Kernel(_columns(17, 36), _HOT),
-        "dlq_read_image": Kernel(_read_image, Code(1700, 700, idle=2300)),
-        "dlq_reduce_q16": Kernel(_reduce, Code(100, 1400)),
-        "dlq_slopes_q16": Kernel(_plain(70, 80, 13, 7.75), Code(400)),
-        "dlq_softmax_q16": Kernel(
-            _by_pixel(40, 50, lambda p: 150 + p["channels"] * (80 if p["channels"] > 128 else 54)),
-            _HOT,
-        ),
-        "dlq_standardize_q16": Kernel(
-            _by_pixel(40, 50, lambda p: 330 + 21 * p["channels"]), Code(700)
-        ),
-        "dlq_fir_q16": Kernel(_unlisted, _HOT),
-        "dlq_keep": Kernel(_by_pixel(50, 0, lambda p: 1.3 * p["width"]), _HOT),
-        "dlq_recall": Kernel(_recall, _HOT),
-        "dlq_overlap": Kernel(_by_pixel(30, 220, lambda p: 1.3 * p["length"]), _HOT),
-        "dlq_lstm_q16": Kernel(_unlisted, Code(1300, 1030)),
-        "dlq_gru_q16": Kernel(_unlisted, Code(1800, 1030)),
-        "dlq_rnn_q16": Kernel(_unlisted, Code(700, 1030)),
-        "dlq_read_cells": Kernel(_plain(70, 40, 50, 38), _HOT),
-        "dlq_write_cells": Kernel(_plain(70, 40, 50, 30), _HOT),
-        "dlq_affine_real": Kernel(_affine_real, _COLD),
-        "dlq_average_pool_real": Kernel(_by_pixel(50, 110, _real_pool), _COLD),
-        "dlq_binary_real": Kernel(_binary_real, _COLD),
-        "dlq_concat_real": Kernel(
-            _by_pixel(40, 30, lambda p: 75 * p["input_count"] + 2.5 * p["channels"]), _COLD
-        ),
-        "dlq_conv_real": Kernel(_conv_real, Code(1000)),
-        "dlq_gather_real": Kernel(_float_copy(16), _COLD),
-        "dlq_gru_real": Kernel(_recurrent, _COLD),
-        "dlq_interpolate_real": Kernel(_by_pixel(40, 70, lambda p: 50 + 28 * p["channels"]), _COLD),
-        "dlq_lstm_real": Kernel(_recurrent, _COLD),
-        "dlq_rnn_real": Kernel(_recurrent, _COLD),
-        "dlq_embed": Kernel(_by_pixel(40, 40, lambda p: 70 + p["row_bytes"] / 2), _COLD),
-        "dlq_matmul_real": Kernel(
-            lambda call: box_cost(40, 60, 20, 55 + 3.6 * call.params["depth"]), _COLD
-        ),
-        "dlq_max_pool_real": Kernel(_by_pixel(50, 110, _real_pool), _COLD),
-        "dlq_read_real": Kernel(_read_real, _COLD),
-        "dlq_write_real": Kernel(_plain(90, 50, 60, 22), _COLD),
-        "dlq_reduce_real": Kernel(_reduce_real, _COLD),
-        "dlq_scatter_real": Kernel(_float_copy(12), _COLD),
-        "dlq_softmax_real": Kernel(_by_pixel(40, 50, lambda p: 120 + 275 * p["channels"]), _COLD),
-        "dlq_standardize_real": Kernel(
-            _by_pixel(40, 50, lambda p: 400 + 24 * p["channels"]), _COLD
-        ),
-        "dlq_unary_real": Kernel(_by_pixel(40, 45, lambda p: _curve(p["function"])), _COLD),
-    },
-)
+KERNELS: Mapping[str, Kernel] = {
+    "dlq_add_plain_q16": Kernel(_pairs(7.75), Code(900), "dlq_add_shifted"),
+    "dlq_add_q16": Kernel(_pairs(11.75), Code(900), "dlq_add_shifted"),
+    "dlq_add_wide_q16": Kernel(_plain(60, 80, 55, 130), _HOT, "dlq_add_shifted"),
+    "dlq_affine_q16": Kernel(_lines, _HOT, "dlq_affine_shifted"),
+    "dlq_affine_lanes_q16": Kernel(_lines_in_lanes, _HOT, "dlq_affine_lanes_shifted"),
+    "dlq_average_pool_q16": Kernel(_by_pixel(50, 110, _average_pool), Code(900)),
+    "dlq_concat_q16": Kernel(_concat, Code(900), "dlq_concat_shifted"),
+    "dlq_conv_bytes_q16": Kernel(_by_its_operator, Code(300), "dlq_conv_bytes_shifted"),
+    "dlq_conv_q16": Kernel(_by_its_operator, Code(1300), "dlq_conv_shifted"),
+    "dlq_conv_rows_q16": Kernel(_by_its_operator, Code(900), "dlq_conv_shifted"),
+    "dlq_dense_bytes_q16": Kernel(_by_its_operator, Code(700), "dlq_dense_bytes_shifted"),
+    "dlq_dense_q16": Kernel(_by_its_operator, Code(150), "dlq_dense_shifted"),
+    "dlq_depthwise_3x3_q16": Kernel(_by_its_operator, Code(600, 1500), "dlq_depthwise_shifted"),
+    "dlq_depthwise_lanes_q16": Kernel(_by_its_operator, Code(1800), "dlq_depthwise_lanes_shifted"),
+    "dlq_depthwise_q16": Kernel(_by_its_operator, Code(600, 1500), "dlq_depthwise_shifted"),
+    "dlq_dequantize": Kernel(_plain(90, 50, 70, 5.3), _HOT, "dlq_dequantize_shifted"),
+    "dlq_dequantize_flat": Kernel(_plain(70, 0, 0, 5.3), Code(250), "dlq_dequantize_flat_shifted"),
+    "dlq_dequantize_columns": Kernel(_columns(10, 28), _HOT, "dlq_dequantize_columns_shifted"),
+    "dlq_gather_q16": Kernel(_gather, Code(1200), "dlq_gather_shifted"),
+    "dlq_interpolate_q16": Kernel(_by_pixel(40, 70, lambda p: 50 + 28 * p["channels"]), _HOT),
+    "dlq_lookup_q16": Kernel(_plain(130, 0, 19.5, 0), Code(550), "dlq_lookup_shifted"),
+    "dlq_even_lookup_q16": Kernel(_plain(130, 0, 13.5, 0), Code(450), "dlq_lookup_shifted"),
+    "dlq_matmul_q16": Kernel(_by_its_operator, Code(700), "dlq_matmul_shifted"),
+    "dlq_max_pool_q16": Kernel(_max_pool, Code(1200)),
+    "dlq_multiply_q16": Kernel(_pairs(9.75), Code(900), "dlq_multiply_shifted"),
+    "dlq_multiply_wide_q16": Kernel(_plain(60, 80, 55, 130), _HOT, "dlq_multiply_shifted"),
+    "dlq_patches_q16": Kernel(_by_its_operator, Code(600), "dlq_patches_shifted"),
+    "dlq_picture_q16": Kernel(_by_its_operator, Code(flash=1500), "dlq_picture_shifted"),
+    "dlq_planes_q16": Kernel(_by_its_operator, Code(1700), "dlq_planes_shifted"),
+    "dlq_pointwise_q16": Kernel(_by_its_operator, Code(300), "dlq_conv_shifted"),
+    "dlq_prelu_q16": Kernel(_lines, _HOT, "dlq_affine_shifted"),
+    "dlq_quantize": Kernel(
+        _plain(60, 90, 120, 13.3), Code(flash=850), "dlq_quantize_shifted", "dlq_measure_input"
+    ),
+    "dlq_quantize_flat": Kernel(
+        _plain(90, 0, 0, 12), Code(350), "dlq_quantize_flat_shifted", "dlq_measure_flat"
+    ),
+    "dlq_quantize_columns": Kernel(
+        _columns(17, 36), _HOT, "dlq_quantize_columns_shifted", "dlq_measure_columns"
+    ),
+    "dlq_read_image": Kernel(_read_image, Code(1700, 700, idle=2300)),
+    "dlq_sum_q16": Kernel(_reduce, Code(100, 1000), "dlq_sum_shifted"),
+    "dlq_maximum_q16": Kernel(_reduce, Code(0, 700)),
+    "dlq_slopes_q16": Kernel(_plain(70, 80, 13, 7.75), Code(400)),
+    "dlq_softmax_q16": Kernel(
+        _by_pixel(40, 50, lambda p: 150 + p["channels"] * (80 if p["channels"] > 128 else 54)),
+        _HOT,
+        "dlq_softmax_shifted",
+    ),
+    "dlq_standardize_q16": Kernel(
+        _by_pixel(40, 50, lambda p: 330 + 21 * p["channels"]), Code(700), "dlq_standardize_shifted"
+    ),
+    "dlq_fir_q16": Kernel(_by_its_operator, _HOT, "dlq_fir_shifted"),
+    "dlq_keep": Kernel(_by_pixel(50, 0, lambda p: 1.3 * p["width"]), _HOT, "dlq_keep_shifted"),
+    "dlq_recall": Kernel(_recall, _HOT, "dlq_recall_shifted", "dlq_measure_ring"),
+    "dlq_overlap": Kernel(_by_pixel(30, 220, lambda p: 1.3 * p["length"]), _HOT),
+    "dlq_lstm_q16": Kernel(_by_its_operator, Code(1300, 1030), "dlq_recurrence_shifted"),
+    "dlq_gru_q16": Kernel(_by_its_operator, Code(1800, 1030), "dlq_recurrence_shifted"),
+    "dlq_rnn_q16": Kernel(_by_its_operator, Code(700, 1030), "dlq_recurrence_shifted"),
+    "dlq_read_cells": Kernel(_plain(70, 40, 50, 38), _HOT),
+    "dlq_write_cells": Kernel(_plain(70, 40, 50, 30), _HOT),
+    "dlq_affine_real": Kernel(_affine_real, _COLD),
+    "dlq_average_pool_real": Kernel(_by_pixel(50, 110, _real_pool), _COLD),
+    "dlq_binary_real": Kernel(_binary_real, _COLD),
+    "dlq_concat_real": Kernel(
+        _by_pixel(40, 30, lambda p: 75 * p["input_count"] + 2.5 * p["channels"]), _COLD
+    ),
+    "dlq_conv_real": Kernel(_conv_real, Code(1000)),
+    "dlq_conv_two_words": Kernel(_by_its_operator, Code(flash=1400)),
+    "dlq_gather_real": Kernel(_float_copy(16), _COLD),
+    "dlq_gru_real": Kernel(_recurrent, _COLD),
+    "dlq_interpolate_real": Kernel(_by_pixel(40, 70, lambda p: 50 + 28 * p["channels"]), _COLD),
+    "dlq_lstm_real": Kernel(_recurrent, _COLD),
+    "dlq_rnn_real": Kernel(_recurrent, _COLD),
+    "dlq_embed": Kernel(_by_pixel(40, 40, lambda p: 70 + p["row_bytes"] / 2), _COLD),
+    "dlq_matmul_real": Kernel(
+        lambda call: box_cost(40, 60, 20, 55 + 3.6 * call.params["depth"]), _COLD
+    ),
+    "dlq_max_pool_real": Kernel(_by_pixel(50, 110, _real_pool), _COLD),
+    "dlq_read_real": Kernel(_read_real, _COLD),
+    "dlq_write_real": Kernel(_plain(90, 50, 60, 22), _COLD),
+    "dlq_reduce_real": Kernel(_reduce_real, _COLD),
+    "dlq_scatter_real": Kernel(_float_copy(12), _COLD),
+    "dlq_softmax_real": Kernel(_by_pixel(40, 50, lambda p: 120 + 275 * p["channels"]), _COLD),
+    "dlq_standardize_real": Kernel(_by_pixel(40, 50, lambda p: 400 + 24 * p["channels"]), _COLD),
+    "dlq_unary_real": Kernel(_by_pixel(40, 45, lambda p: _curve(p["function"])), _COLD),
+}
 
 
 def _on_vectors(
@@ -324,7 +329,9 @@ def _on_vectors(
 ) -> Kernel:
     plain = KERNELS[name]
     code = Code(plain.code.iram + 350, plain.code.flash)
-    return Kernel(lambda call: (cost if is_aligned(call) else plain.cost)(call), code)
+    return replace(
+        plain, cost=lambda call: (cost if is_aligned(call) else plain.cost)(call), code=code
+    )
 
 
 def _pairs_are_aligned(call: Call) -> bool:
@@ -351,38 +358,38 @@ def _copies_vectors(call: Call) -> bool:
 
 
 # Like the others, these are in cycles that Chip.c_cost then scales.
-VECTOR_KERNELS: Mapping[str, Kernel] = defaultdict(
-    lambda: Kernel(_unlisted, _COLD),
-    {
-        **KERNELS,
-        **{
-            name: _on_vectors(name, _pairs_are_aligned, _plain(70, 200, 8, 1.75))
-            for name in ("dlq_add_plain_q16", "dlq_add_q16", "dlq_multiply_q16")
-        },
-        "dlq_slopes_q16": _on_vectors(
-            "dlq_slopes_q16", lambda call: call.box[2] % 8 == 0, _plain(70, 100, 8, 1.35)
-        ),
-        # The assembly has no stalls, and so gains nothing from the shorter pipeline.
-        "dlq_lookup_q16": Kernel(_plain(130, 0, 19.5 / C_COST, 0), Code(550)),
-        "dlq_even_lookup_q16": Kernel(_plain(130, 0, 13.5 / C_COST, 0), Code(450)),
-        "dlq_max_pool_q16": _on_vectors(
-            "dlq_max_pool_q16", lambda call: _pool_size(call.params)[0] % 8 == 0, _vector_max_pool
-        ),
-        "dlq_reduce_q16": _on_vectors(
-            "dlq_reduce_q16",
-            lambda call: "ARG" not in call.params["kind"].name and call.box[2] % 8 == 0,
-            _vector_reduce,
-        ),
-        "dlq_gather_q16": _on_vectors(
-            "dlq_gather_q16", _copies_vectors, lambda call: _copy(call, 0.32)
-        ),
-        "dlq_concat_q16": _on_vectors(
-            "dlq_concat_q16",
-            lambda call: not any(width % 8 for width in call.params["widths"]),
-            lambda call: _concat(call, 0.32),
-        ),
+VECTOR_KERNELS: Mapping[str, Kernel] = {
+    **KERNELS,
+    **{
+        name: _on_vectors(name, _pairs_are_aligned, _plain(70, 200, 8, 1.75))
+        for name in ("dlq_add_plain_q16", "dlq_add_q16", "dlq_multiply_q16")
     },
-)
+    "dlq_slopes_q16": _on_vectors(
+        "dlq_slopes_q16", lambda call: call.box[2] % 8 == 0, _plain(70, 100, 8, 1.35)
+    ),
+    # The assembly has no stalls, and so gains nothing from the shorter pipeline.
+    "dlq_lookup_q16": replace(KERNELS["dlq_lookup_q16"], cost=_plain(130, 0, 19.5 / C_COST, 0)),
+    "dlq_even_lookup_q16": replace(
+        KERNELS["dlq_even_lookup_q16"], cost=_plain(130, 0, 13.5 / C_COST, 0)
+    ),
+    "dlq_max_pool_q16": _on_vectors(
+        "dlq_max_pool_q16", lambda call: _pool_size(call.params)[0] % 8 == 0, _vector_max_pool
+    ),
+    "dlq_sum_q16": _on_vectors("dlq_sum_q16", lambda call: call.box[2] % 8 == 0, _vector_reduce),
+    "dlq_maximum_q16": _on_vectors(
+        "dlq_maximum_q16",
+        lambda call: "ARG" not in call.params["kind"].name and call.box[2] % 8 == 0,
+        _vector_reduce,
+    ),
+    "dlq_gather_q16": _on_vectors(
+        "dlq_gather_q16", _copies_vectors, lambda call: _copy(call, 0.32)
+    ),
+    "dlq_concat_q16": _on_vectors(
+        "dlq_concat_q16",
+        lambda call: not any(width % 8 for width in call.params["widths"]),
+        lambda call: _concat(call, 0.32),
+    ),
+}
 
 # The inner loops that parameters name, by a part of their names.
 LOOP_CODE = {

@@ -259,7 +259,7 @@ def _is_3x3(conv: Convolution) -> bool:
 
 
 def _has_planes(conv: Convolution) -> bool:
-    has_several = conv.is_depthwise and conv.outputs > 1 and not conv.is_frugal
+    has_several = conv.is_depthwise and conv.outputs > 1
     return has_several and _strip_of(conv).length <= WIDE_LENGTH
 
 

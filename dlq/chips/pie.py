@@ -32,7 +32,7 @@ def fits_blocks(integers: FixedWeights) -> bool:
     )
 
 
-def _in_lanes(rows: Array) -> Array:
+def in_lanes(rows: Array) -> Array:
     """[channel][term] as [group][term][lane], with zeros in the last group's spare lanes."""
     padded = np.pad(rows, ((0, -len(rows) % LANES), (0, 0)))
     return padded.reshape(-1, LANES, rows.shape[1]).swapaxes(1, 2)
@@ -41,7 +41,7 @@ def _in_lanes(rows: Array) -> Array:
 def blocks(terms: Array, integers: FixedWeights, note: str) -> Table:
     """`terms` is [channel][term]."""
     tail = np.stack([integers.bias & 0x7FFF, -(integers.bias >> 15), integers.shift], axis=1)
-    values = _in_lanes(np.concatenate([terms, tail], axis=1)).astype(np.int16)
+    values = in_lanes(np.concatenate([terms, tail], axis=1)).astype(np.int16)
     return Table(
         values, note=f"for each 8 channels: {note}, the biases and the shift", alignment=16
     )
@@ -141,7 +141,7 @@ def _pack_rows(conv: Convolution) -> Packed:
 def _pack_bytes(conv: Convolution) -> Packed:
     assert conv.codes
     strip, zeros = _strip_of(conv), conv.codes.zeros
-    codes = _in_lanes(_rotated(strip.arranged(conv.codes.codes, zeros)))
+    codes = in_lanes(_rotated(strip.arranged(conv.codes.codes, zeros)))
     scales = np.stack([np.asarray(conv.integers.multipliers), zeros], axis=1)
     widening = {
         "widen": Symbol("dlq_widen_blocks"),
@@ -201,6 +201,10 @@ def _suits_shortcut(conv: Convolution) -> bool:
     strip, counts = _strip_of(conv), (conv.outputs, conv.shortcut_channels)
     is_aligned = not any(count % LANES for count in (*counts, strip.step))
     return conv.extra == "shortcut" and is_aligned and strip.length > LANES
+
+
+def _suits_in_place(conv: Convolution) -> bool:
+    return _suits_dots(conv) and not _strip_of(conv).column
 
 
 def _suits_dots(conv: Convolution) -> bool:
@@ -266,5 +270,13 @@ VARIANTS = (
     ),
     Variant("dlq_conv_rows_q16", _suits_rows, _pack_rows, LANES, "dlq_conv_q16_params"),
     Variant("dlq_dense_q16", _suits_dense, _pack_dense, LANES, "dlq_conv_q16_params"),
+    Variant(
+        "dlq_pointwise_q16",
+        _suits_in_place,
+        _pack_dots,
+        LANES,
+        "dlq_conv_q16_params",
+        takes_extras=True,
+    ),
     Variant("dlq_conv_q16", _suits_dots, _pack_dots, LANES, takes_extras=True),
 )

@@ -20,6 +20,8 @@ def _plainly(figures: Figures) -> str:
     if figures.largest_error is None:
         return "some values are not finite"
     error = f"off by at most {figures.largest_error:.2g}"
+    if figures.is_in_pixels:
+        return f"boxes and keypoints are {error} pixels"
     if figures.is_score:
         differs = f", and the top class differs in {figures.other_top_class} of {figures.samples}"
         return f"scores are {error}" + differs * (figures.other_top_class is not None)
@@ -37,8 +39,7 @@ def describe(figures: Figures, basis: str) -> str:
 
 
 def show_accuracy(accuracy: Accuracy, floats: list[str], float_macs: int) -> None:
-    kind = "synthetic" if accuracy.basis == "file" else accuracy.basis
-    basis = f" SNR against float, on {accuracy.checked_count} {kind} samples"
+    basis = f" against float, on {accuracy.checked_count} {accuracy.basis} samples"
     ranked = sorted(accuracy.outputs.items(), key=lambda item: item[1].judged_db)
     constant = [item for item in ranked if item[1].is_constant]
     shown = [item for item in ranked if not item[1].is_constant][:1] + constant[:_MOST_NAMED]
@@ -48,6 +49,10 @@ def show_accuracy(accuracy: Accuracy, floats: list[str], float_macs: int) -> Non
         for line in (which + describe(figures, basis)).rsplit("; ", 1):
             say(f"  {title:10}{line}")
             title = ""
+    if not shown:
+        say("  Accuracy  unknown without real samples: use --calibrate or `dlq verify --data`")
+    if accuracy.slower_samples:
+        say(f"            {accuracy.slower_samples} of them left the ranges, and took longer")
     if accuracy.basis == "file":
         say("  Ranges    as the file states them, so no calibration data is needed")
     for mend in accuracy.mends:

@@ -204,10 +204,8 @@ def input_options(function: Callable[..., None]) -> Callable[..., None]:
 @click.option(
     "--min-snr",
     type=float,
-    default=40.0,
-    show_default=True,
     metavar="DB",
-    help="The least accuracy to accept.",
+    help="The least accuracy to accept. [default: 40; with --weights 8, that of ordinary int8]",
 )
 @click.option(
     "--ram-limit", callback=_read_size, metavar="96K", help="The largest arena to accept."

@@ -1,6 +1,6 @@
 """How close a quantized model is to its float model."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from dlq.core.stored import stored
 
@@ -23,6 +23,11 @@ class Figures:
     is_zero: bool
     samples: int
     other_top_class: int | None  # for class scores: samples in which another class wins
+    is_in_pixels: bool = False
+
+    def capped(self, most: float) -> "Figures":
+        judged, pooled = min(self.judged_db, most), min(self.pooled_db, most)
+        return replace(self, judged_db=judged, pooled_db=pooled)
 
 
 def pooled_snr(figures: dict[str, Figures]) -> dict[str, float]:
@@ -32,7 +37,7 @@ def pooled_snr(figures: dict[str, Figures]) -> dict[str, float]:
 @stored("Accuracy")
 @dataclass(frozen=True)
 class Accuracy:
-    """What the accuracy guard measured."""
+    """What `quantize` measured. Synthetic samples give no figures."""
 
     snr_db: dict[str, float]  # pooled, for each output that is not constant
     min_snr_db: float
@@ -47,3 +52,4 @@ class Accuracy:
     extra_cycles: int = 0  # what the float layers cost
     extra_ram_bytes: int = 0
     outputs: dict[str, Figures] = field(default_factory=dict)
+    slower_samples: int = 0  # of those checked: one pass of the fast kernels did not serve them

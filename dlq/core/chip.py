@@ -27,6 +27,8 @@ class Code:
 class Kernel:
     cost: Callable[[Call], Cost]
     code: Code
+    shifted: str = ""  # what stands in for it where tensors have offsets, if anything must
+    measure: str = ""  # what finds the offset of its first input
 
 
 def loop_form(low: int, high: int, watch: Watch) -> str:
@@ -46,7 +48,6 @@ class Convolution:
     high: int
     watch: Watch
     codes: Codes | None = None
-    is_frugal: bool = False  # scratch counts for more than speed
     extra_weights: Array | None = None  # for each output: its shortcut's, or else its slope
     shortcut_channels: int = 0
 
@@ -119,7 +120,7 @@ class Overheads:
     step: int
     tile: int
     hand_over: int  # of a step to the second core, and back
-    inference: int = 380  # checking the arguments and the arena
+    inference: int = 540  # checking the arguments and the arena
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,6 +139,7 @@ class Chip:
     arithmetic: Arithmetic = ANY_ARITHMETIC
     channel_multiple: int = 4  # tensors whose channels are a multiple of this are the fastest
     c_cost: float = 1.0  # of the component's C, over its cycles on the ESP32
+    exact_product_cycles: float = 1.0  # in DLQ_DOT
     unit: str = "modelled cycles"  # of every cost
 
     def price(self, call: Call) -> Cost:

@@ -10,9 +10,13 @@ from enum import Enum
 from functools import cached_property
 from itertools import accumulate, chain, count
 
+import numpy as np
+
 from dlq.core.call import Call
 from dlq.core.chip import Chip
 from dlq.core.fixed import NO_LIMITS, Array, Interval, Shape, Watch
+from dlq.core.precision import Precision
+from dlq.core.shifts import ANY_OFFSET, Growth, Offsets, Shifts
 from dlq.core.stored import stored
 
 
@@ -31,6 +35,7 @@ class Tensor:
     exponent: int | None = None  # None for float
     data: Array | None = None  # constants only
     span: Interval | None = None  # its range, where the model's file states one
+    least_offset: int = 0  # how much finer its exponent may get for a very small input
 
     @property
     def size(self) -> int:
@@ -61,6 +66,15 @@ class Site:
     @property
     def is_fixed(self) -> bool:
         return any(tensor.exponent is not None for tensor in (*self.inputs, self.output))
+
+    def at_offsets(self, shifts: Shifts) -> Site:
+        def moved(tensor: Tensor, offset: int) -> Tensor:
+            is_float = tensor.exponent is None
+            return tensor if is_float else replace(tensor, exponent=tensor.fixed_exponent + offset)
+
+        return Site(
+            tuple(map(moved, self.inputs, shifts.inputs)), moved(self.output, shifts.output)
+        )
 
 
 class Format(Enum):
@@ -106,6 +120,11 @@ class Op:
         return self.only_copies
 
     @property
+    def sums_integers(self) -> bool:
+        """Whether it does so even between float tensors."""
+        return False
+
+    @property
     def is_score(self) -> bool:
         """Whether its output is a probability."""
         return False
@@ -142,6 +161,36 @@ class Op:
     @property
     def can_saturate(self) -> bool:
         return not (self.keeps_exponent or self.is_index)
+
+    @property
+    def full_reach(self) -> Interval:
+        """The same, also for inputs beyond their usual range."""
+        return self.reach
+
+    @property
+    def growth(self) -> Growth:
+        return Growth.AS_COPY if self.keeps_exponent else Growth.ALIKE
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether its offset follows from its first input, which is the caller's or a ring."""
+        return False
+
+    def input_offsets(self, site: Site, position: int) -> Offsets:
+        """Those that it can take there."""
+        return ANY_OFFSET
+
+    def needs_offset(self, site: Site, values: Array) -> Array:
+        """For a layer that reads from outside: the samples that the usual pass does not serve."""
+        return np.zeros(len(values), bool)
+
+    def measure(self, site: Site, values: Array) -> Array:
+        """The offset that each sample needs."""
+        raise NotImplementedError
+
+    def refused(self, site: Site, values: Array, offsets: Array) -> Array:
+        """The values that make the C return DLQ_ERROR_INPUT_RANGE, as [sample][value]."""
+        return np.zeros((len(values), 1), bool)
 
     def senses(self, after: Interval) -> Interval:
         """The input range beyond which nothing changes, if nothing does beyond `after`."""
@@ -197,16 +246,12 @@ class Op:
         """
         return ()
 
-    def made_quick(self) -> Op:
-        """A faster form that rounds more."""
-        return self
+    @property
+    def precisions(self) -> Sequence[Precision]:
+        """The steps of the ladder below float that differ for it."""
+        return (Precision.FULL_SUMS,)
 
-    def made_frugal(self) -> Op:
-        """A slower form with the same bits, which needs less scratch."""
-        return self
-
-    def made_precise(self) -> Op:
-        """A slower form that rounds less."""
+    def at_precision(self, precision: Precision) -> Op:
         return self
 
     @property
@@ -247,6 +292,10 @@ class Op:
     def fixed(self, site: Site, *inputs: Array) -> Array:
         """The specification of the int16 kernel."""
         raise NotImplementedError
+
+    def shifted(self, site: Site, shifts: Shifts, *inputs: Array) -> Array:
+        """The specification of the kernel for tensors that have offsets."""
+        return self.fixed(site.at_offsets(shifts), *inputs)
 
     def lower(self, site: Site, chip: Chip) -> Call:
         raise NotImplementedError
@@ -329,6 +378,22 @@ class Graph:
             outputs=(*self.outputs, *(ring.newest for ring in self.rings)),
         )
 
+    @cached_property
+    def memory_steps(self) -> float:
+        """For how many steps a value can stay in the rings: for ever, if they feed themselves."""
+        ages, before = defaultdict[str, int](int), -1
+        for _ in range(len(self.rings) + 2):
+            for ring in self.rings:
+                ages[ring.past.tensor] = (
+                    ages[ring.newest.tensor] + ring.past.size // ring.newest.size
+                )
+            for node in self.nodes:
+                ages[node.output] = max(ages[name] for name in node.inputs)
+            if (total := sum(ages.values())) == before:
+                return max(ages.values())
+            before = total
+        return math.inf
+
     def closed(self) -> Graph:
         """With only the caller's inputs and outputs."""
         inputs, outputs = (
@@ -362,7 +427,8 @@ class Graph:
 
     @cached_property
     def float_nodes(self) -> list[Node]:
-        return [node for node in self.nodes if not self.site(node).is_fixed]
+        """Those whose last bits may differ between engines."""
+        return [n for n in self.nodes if not (self.site(n).is_fixed or n.op.sums_integers)]
 
     def with_nodes(self, nodes: Sequence[Node]) -> Graph:
         """This graph with other nodes, less whatever no output depends on."""

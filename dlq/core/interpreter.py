@@ -1,12 +1,12 @@
-"""Runs a graph in numpy: float where tensors are float, and bit-exact where they are int16."""
+"""Runs layers in numpy: float where tensors are float, and bit-exact where they are int16."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from dlq.core.fixed import Array, to_fixed, to_real
+from dlq.core.fixed import Array, to_real
 from dlq.core.graph import Graph, Node, Port
-from dlq.core.saturation import count_saturated, watches
+from dlq.core.shifts import Shifts
 
 _BATCH_ELEMENTS = 1 << 19
 
@@ -17,7 +17,9 @@ def batch_size(graph: Graph) -> int:
     return min(max(_BATCH_ELEMENTS // largest, 1), 256)
 
 
-def evaluate(graph: Graph, node: Node, values: dict[str, Array]) -> Array:
+def evaluate(
+    graph: Graph, node: Node, values: dict[str, Array], shifts: Shifts | None = None
+) -> Array:
     """One node's result. A partial writer of an output adds to what the others have left."""
     site = graph.site(node)
     some = next(iter(values.values()))
@@ -26,7 +28,10 @@ def evaluate(graph: Graph, node: Node, values: dict[str, Array]) -> Array:
         for name, tensor in zip(node.inputs, site.inputs, strict=True)
     ]
     with np.errstate(all="ignore"):
-        result = node.op.fixed(site, *arguments) if site.is_fixed else node.op.real(*arguments)
+        if shifts:
+            result = node.op.shifted(site, shifts, *arguments)
+        else:
+            result = node.op.fixed(site, *arguments) if site.is_fixed else node.op.real(*arguments)
     result = result.reshape(len(some), *site.output.shape)
     is_shared = node.output in graph.port_tensors and node.output in values
     return values[node.output] + result if is_shared else result
@@ -39,12 +44,12 @@ def _repeated(constant: Array, like: Array) -> Array:
 
 
 def given_values(graph: Graph, inputs: Sequence[Array]) -> dict[str, Array]:
-    """Rings that `inputs` leave out are as after a reset."""
+    """Rings that `inputs` leave out are as after a reset. A ring's integers may exceed int16."""
     ports, values = graph.opened.inputs, {}
     zeros = [np.zeros((len(inputs[0]), r.past.size), np.float32) for r in graph.rings]
     for port, samples in zip(ports, [*inputs, *zeros * (len(inputs) < len(ports))], strict=True):
         exponent = graph.tensors[port.tensor].exponent
-        given = samples if exponent is None else to_fixed(samples, exponent)
+        given = samples if exponent is None else np.rint(np.ldexp(samples, -exponent)).astype(int)
         values[port.tensor] = given.reshape(len(samples), 1, 1, -1)
     return values
 
@@ -55,11 +60,15 @@ def release_inputs(graph: Graph, node: Node, values: dict[str, Array]) -> None:
             values.pop(name, None)
 
 
-def trace(graph: Graph, inputs: Sequence[Array]) -> Iterator[tuple[Node, Array]]:
-    """Each node with its result, for a batch of samples."""
+def trace(
+    graph: Graph,
+    inputs: Sequence[Array],
+    step: Callable[[Node, dict[str, Array]], Array] | None = None,
+) -> Iterator[tuple[Node, Array]]:
+    """Each node of a float graph with its result. `step` may compute those in another way."""
     values = given_values(graph, inputs)
     for node in graph.nodes:
-        values[node.output] = evaluate(graph, node, values)
+        values[node.output] = step(node, values) if step else evaluate(graph, node, values)
         yield node, values[node.output]
         release_inputs(graph, node, values)
 
@@ -73,15 +82,8 @@ def collect_outputs(graph: Graph, values: dict[str, Array]) -> list[Array]:
 
 
 def run(graph: Graph, inputs: Sequence[Array]) -> list[Array]:
-    return run_watched(graph, inputs)[0]
-
-
-def run_watched(graph: Graph, inputs: Sequence[Array]) -> tuple[list[Array], Array]:
-    """The outputs, and for each sample the first layer that saturated, or -1."""
-    ports, first, watched = {}, np.full(len(inputs[0]), -1), watches(graph)
-    for layer, (node, values) in enumerate(trace(graph, inputs)):
-        if node.output in graph.port_tensors:
-            ports[node.output] = values
-        elif watch := watched[node.output]:
-            first[(first < 0) & (count_saturated(values, watch) > 0)] = layer
-    return collect_outputs(graph, ports), first
+    """A float graph's outputs."""
+    ports = {
+        n.output: values for n, values in trace(graph, inputs) if n.output in graph.port_tensors
+    }
+    return collect_outputs(graph, ports)

@@ -11,7 +11,7 @@ from dlq.core.graph import Graph, Ring
 from dlq.core.saturation import watches
 from dlq.core.stored import stored
 
-_STATE_HEADER, _RING_HEADER, _STATE_READ_AHEAD = 4, 4, 16  # the owner's mark, and dlq_ring
+_STATE_HEADER, _RING_HEADER, _STATE_READ_AHEAD = 12, 4, 16  # dlq_state_header and dlq_ring
 
 
 class Split(IntEnum):
@@ -78,6 +78,7 @@ class StateLayout:
         offsets, at = {}, _STATE_HEADER
         for ring in graph.rings:
             slots = (ring.past.size + ring.newest.size) * graph.tensors[ring.past.tensor].item_bytes
+            at += round_up(ring.past.size // ring.newest.size + 1, 4)  # each slot's offset
             offsets[ring], at = at, at + _RING_HEADER + round_up(slots, 4)
         return StateLayout(offsets, (at + _STATE_READ_AHEAD) * bool(offsets))
 
@@ -121,3 +122,8 @@ def lower(graph: Graph, chip: Chip) -> list[Call]:
         call = node.op.lower(replace(graph.site(node), watch=watch), chip)
         calls.append(replace(call, watch=watch, cost=chip.price(call)))
     return calls
+
+
+def spare_bytes(graph: Graph, chip: Chip) -> int:
+    """After an arena's buffers: what kernels may read ahead, which also holds the offsets."""
+    return max(chip.read_ahead, round_up(chip.alignment - 4 + 2 * len(graph.nodes), 4))

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dlq.core.fixed import INT16_MAX, INT16_MIN, Array
+from dlq.core.shifts import Shifts
 from dlq.core.stored import stored
 
 NARROW_BITS, WIDE_BITS = 32, 40
@@ -60,9 +61,13 @@ class FixedWeights:
     multipliers: Array | None = None  # a value is a code's level times this, over 128
     extra: Array | None = None  # int16: each channel's weight for one product with another tensor
 
-    def finish(self, sums: Array) -> Array:
-        whole = np.floor(sums) if self.values.dtype.kind == "f" else sums
-        return (whole.astype(np.int64) + self.bias) >> self.shift
+    def finish(self, sums: Array, shifts: Shifts | None = None) -> Array:
+        whole = (np.floor(sums) if self.values.dtype.kind == "f" else sums).astype(np.int64)
+        if shifts:
+            return shifts.finish(whole, self.bias, self.shift)
+        whole += self.bias
+        whole >>= self.shift
+        return whole
 
 
 def _shared(steps: Array, lanes: int) -> Array:

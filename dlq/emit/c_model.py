@@ -7,13 +7,16 @@ import numpy as np
 from dlq.core.bundle import Bundle
 from dlq.core.call import Table
 from dlq.core.fixed import Array, ceil_div
-from dlq.core.graph import Tensor
+from dlq.core.graph import Graph, Tensor
+from dlq.core.offsets import can_shift, leeways, writers
 from dlq.core.program import Program, Split
 from dlq.emit.c_values import array_definition, initializer, literal
 from dlq.emit.self_test import expected_self_test
 from dlq.emit.text import c_string, comment, identifiers, render, words
+from dlq.ops.boundary import Read
 from dlq.schedule.checking import holds
 
+_NO_LAYER = "DLQ_NO_LAYER"
 _PLAIN_HOMES = ("DLQ_ARENA(", "DLQ_INPUT(0,", "DLQ_OUTPUT(0,")
 _LONGEST_NAME = 40
 ABI = 3  # DLQ_ABI
@@ -28,12 +31,33 @@ class _Layer:
     params: str
     operands: list[str]
     tables: list[str]
+    leeway: str
     entry: str
 
 
 def _describe(tensor: Tensor) -> str:
     number_format = "float" if tensor.exponent is None else f"* 2^{tensor.exponent}"
     return f"{'x'.join(map(str, tensor.shape))} {number_format}"
+
+
+def _can_saturate_shifted(graph: Graph, number: int) -> bool:
+    leeway = leeways(graph)[number]
+    return can_shift(graph, number) and bool(leeway.watch(leeway.least))
+
+
+def _leeway(program: Program, number: int) -> str:
+    graph, kernel = program.graph, program.chip.kernels[program.calls[number].kernel]
+    leeway, shifts = leeways(graph)[number], can_shift(graph, number)
+    shifted = kernel.shifted if shifts else ""
+    measure = kernel.measure if shifts and graph.nodes[number].op.is_measured else ""
+    numbers = (*leeway.limits, leeway.least, leeway.most, leeway.low_until, leeway.high_until)
+    fields = [shifted or "NULL", measure or "NULL", *numbers, f"DLQ_GROWS_{leeway.growth.name}"]
+    return ", ".join(map(str, fields))
+
+
+def quiet_levels(graph: Graph) -> list[float]:
+    reads = (graph.readers[port.tensor][0].op for port in graph.inputs)
+    return [op.quiet_below if isinstance(op, Read) else 0.0 for op in reads]
 
 
 def _layer(program: Program, number: int, shared: dict[object, str]) -> _Layer:
@@ -51,14 +75,16 @@ def _layer(program: Program, number: int, shared: dict[object, str]) -> _Layer:
     def operand(position: int, name: str, row_size: int) -> str:
         tensor = graph.tensors[name]
         rows = ceil_div(tensor.size, row_size)
+        writer = [*writers(graph)[number], number][position]
+        source = _NO_LAYER if writer < 0 else writer
         if tensor.data is not None:
             table = Table(tensor.data, alignment=program.chip.alignment)
             place = f"DLQ_CONSTANT({name_table(f'operand{position}', table)}"
         elif ring := graph.ring_tensors.get(name):
-            place = f"DLQ_STATE({program.state_layout.offsets[ring]}"
+            place = f"DLQ_STATE({source}, {program.state_layout.offsets[ring]}"
         elif buffer := program.homes.get(name):
             rows = buffer.ring_rows or rows
-            place = f"DLQ_ARENA({buffer.offset}, {buffer.block}, {buffer.block_offset}"
+            place = f"DLQ_ARENA({source}, {buffer.offset}, {buffer.block}, {buffer.block_offset}"
         else:
             side, ports = (
                 ("OUTPUT", graph.outputs) if name == node.output else ("INPUT", graph.inputs)
@@ -71,17 +97,21 @@ def _layer(program: Program, number: int, shared: dict[object, str]) -> _Layer:
     if scratch := program.scratch.get(number):
         cores = program.chip.cores
         where = f"{scratch.offset}, {scratch.block}, {scratch.block_offset}"
-        operands.append(f"DLQ_ARENA({where}, {scratch.bytes // cores}, {cores})")
+        operands.append(f"DLQ_ARENA({_NO_LAYER}, {where}, {scratch.bytes // cores}, {cores})")
 
     site = graph.site(node)
     shapes = f"{', '.join(map(_describe, site.inputs))} -> {_describe(site.output)}"
     watches = (call.watch * call.watches_itself, call.watch * (not call.watches_itself))
-    name = c_string(node.name[-_LONGEST_NAME:]) if call.watch else "NULL"
+    name = (
+        c_string(node.name[-_LONGEST_NAME:])
+        if call.watch or _can_saturate_shifted(graph, number)
+        else "NULL"
+    )
     counts: tuple[object, ...] = (name, len(node.inputs), int(bool(scratch)), *map(int, watches))
     is_one_tile = program.plan.tiles[number] == call.box
     is_plain = is_one_tile and len(operands) == 2 and not watches[1]
     is_plain &= all(each.startswith(_PLAIN_HOMES) for each in operands)
-    counts += (int(is_one_tile), int(is_plain), call.channel_step, *call.box[1:])
+    counts += (2 * is_one_tile + is_plain, call.channel_step)
     return _Layer(
         identifier,
         f"{comment(node.name)}: {node.op.kind}, {shapes}",
@@ -90,7 +120,8 @@ def _layer(program: Program, number: int, shared: dict[object, str]) -> _Layer:
         initializer(call.params, name_table),
         operands,
         tables,
-        ", ".join(map(str, (*counts, *program.plan.tiles[number]))),
+        _leeway(program, number),
+        ", ".join(map(str, (*counts, *program.plan.tiles[number], *call.box[1:]))),
     )
 
 
@@ -134,6 +165,8 @@ def model_sources(bundle: Bundle, model_id: int = 0) -> dict[str, str]:
         "inputs": list(zip(inputs, graph.inputs, strict=True)),
         "outputs": list(zip(outputs, graph.outputs, strict=True)),
         "layers": [_layer(bundle.program, number, shared) for number in range(len(graph.nodes))],
+        "quiet": quiet_levels(graph),
+        "memory_steps": "DLQ_FOR_EVER" if graph.memory_steps > 1 << 31 else graph.memory_steps,
         "splits": [f"DLQ_{split.name}" for split in Split],
         "test": test,
         "test_samples": samples and array_definition("self_test_samples", samples),

@@ -14,7 +14,7 @@ from dlq.emit.text import render
 from dlq.schedule.footprint import flash_bytes
 
 # What generated models call. The component's other folders serve hand-written code.
-_MODEL_FOLDERS = ("arch", "image", "port", "q16", "real", "runtime")
+_MODEL_FOLDERS = ("arch", "image", "port", "q16", "real", "runtime", "shifted")
 
 
 def component_files(extra_folders: Sequence[str] = ()) -> dict[str, bytes]:

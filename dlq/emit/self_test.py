@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dlq.core import interpreter, saturation
 from dlq.core.fixed import Array, Interval, ceil_div
 from dlq.core.graph import Graph, Node, Port
 from dlq.core.image import ImageInput
+from dlq.core.inference import infer, run_pass
+from dlq.core.interpreter import given_values
 from dlq.core.program import Program
 from dlq.ops.boundary import Read
 from dlq.ops.conv import Conv
@@ -32,6 +33,7 @@ class SelfTest:
     watched_checksum: int
     patterns: list[Array | None]  # for each input
     inputs: list[Array]
+    pixel_mask: int
 
 
 def _next_random(state: int) -> int:
@@ -111,9 +113,10 @@ def expected_self_test(
     ranges: Sequence[Interval],
     tries: int = _MOST_HALVINGS,
 ) -> SelfTest:
-    """Noise over a whole range may saturate, which is slow and tests less. Then it is halved,
-    and at last moved to where calibration found the inputs."""
+    """Noise over a whole range may need offsets, which leaves the usual kernels untested. Then it
+    is halved, and at last moved to where calibration found the inputs."""
     graph = program.graph
+    mask = (0xFF >> 2 * (_MOST_HALVINGS - tries)) * 0x01010101
     exact = [
         _exact_range((float(np.float32(low)), float(np.float32(high)))) for low, high in ranges
     ]
@@ -131,29 +134,50 @@ def expected_self_test(
             continue
         words = np.array([state := _next_random(state) for _ in range(count)], "<u4")
         if image and is_image:
+            words = (words & mask) + (~mask >> 1 & 0x7F7F7F7F)
             pixels = words.view(np.uint8)[: port.size].reshape(image.height, image.width, -1)
             inputs.append(image.convert(pixels)[None])
         else:
             inputs.append((low + (high - low) / 256 * (words >> 24)).astype(np.float32)[None])
 
-    watches, has_floats = saturation.watches(graph), len(inputs) > (image is not None)
-    watched, watch, ports = _watched_node(program), (-1, 0), {}
-    for layer, (node, values) in enumerate(interpreter.trace(graph, inputs)):
-        if tries and has_floats and saturation.count_saturated(values, watches[node.output]).any():
-            return expected_self_test(program, image, list(map(_halved, ranges)), tries - 1)
-        if node is watched:
+    watched, watch = _watched_node(program), [-1, 0]
+    inference = infer(graph, inputs)
+    if tries and not inference.is_usual.all():
+        return expected_self_test(program, image, list(map(_halved, ranges)), tries - 1)
+    for layer, values, _ in run_pass(graph, given_values(graph, inputs), inference.offsets):
+        if graph.nodes[layer] is watched:
             rows = values.reshape(values.shape[1], -1)[:, :_WATCHED_IN_A_ROW]
-            watch = layer, _checksum(rows.astype(np.uint16))
-        elif node.output in graph.port_tensors:
-            ports[node.output] = values
-    outputs = np.concatenate([y.ravel() for y in interpreter.collect_outputs(graph, ports)])
+            watch = [layer, _checksum(rows.astype(np.uint16))]
+    outputs = np.concatenate([y.ravel() for y in inference.outputs[: len(graph.outputs)]])
     if not graph.float_nodes:
         checksum = _checksum(outputs.astype(np.float32).view(np.uint32))
-        return SelfTest(exact, 4 * total_words, checksum, None, 0, 0.0, *watch, patterns, inputs)
+        return SelfTest(
+            exact,
+            4 * total_words,
+            checksum,
+            None,
+            0,
+            0.0,
+            watch[0],
+            watch[1],
+            patterns,
+            inputs,
+            mask,
+        )
     step = ceil_div(len(outputs), _MOST_SAMPLES)
     # A random input can leave a Log or a Sqrt without an answer. The C skips those outputs.
     outputs[~np.isfinite(outputs)] = np.nan
     tolerance = _FLOAT_TOLERANCE * float(np.nanmax(np.abs(outputs), initial=0))
     return SelfTest(
-        exact, 4 * total_words, 0, outputs[::step], step, tolerance, *watch, patterns, inputs
+        exact,
+        4 * total_words,
+        0,
+        outputs[::step],
+        step,
+        tolerance,
+        watch[0],
+        watch[1],
+        patterns,
+        inputs,
+        mask,
     )

@@ -11,6 +11,7 @@ import numpy as np
 from dlq.core.bundle import Bundle
 from dlq.core.fixed import Array
 from dlq.core.image import PIXEL_FORMATS, Frame
+from dlq.core.offsets import MOST_PASSES
 from dlq.core.status import Status
 from dlq.engines.building import Toolchain
 from dlq.engines.engine import Attempt, require_success
@@ -21,12 +22,13 @@ HARNESS = Path(__file__).parent / "harness"
 
 @dataclass(frozen=True)
 class Setup:
-    """Ways to run the same model, all of which give the same bits."""
+    """Ways to run the same model. But for `most_passes`, all give the same bits."""
 
     two_cores: bool = False
     in_blocks: bool = False
     portable: bool = False  # the C kernels, where the core has assembly
     chip: str = ""  # to emulate, in place of the one that the model was quantized for
+    most_passes: int = MOST_PASSES
 
 
 class CompiledEngine:

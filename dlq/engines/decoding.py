@@ -15,8 +15,8 @@ from dlq.engines.host import load_with_component
 _SOURCES = [COMPONENT / "src" / "detect" / name for name in ("dlq_decode.c", "dlq_heat_map.c")]
 _DECLARATIONS = """
 extern const char host_head[];
-int dlq_decode(const void *head, const void *const *parts, const int32_t *placed, float min_score,
-               void *boxes, int capacity);
+int dlq_decode(const void *head, const void *const *parts, const void *offsets,
+               const int32_t *placed, float min_score, void *boxes, int capacity);
 """
 
 
@@ -34,6 +34,7 @@ class Decoder:
         count = self._library.dlq_decode(
             self._library.host_head,
             ffi.new("void *[]", parts),
+            ffi.NULL,
             list(vars(placed).values()),
             min_score,
             ffi.from_buffer(rows),

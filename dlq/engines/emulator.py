@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -61,7 +62,8 @@ class EmulatorEngine(CompiledEngine):
     ) -> tuple[bytes, list[qemu.Reading]]:
         pixels = frame.pixels if frame else b""
         sizes = [self.output_floats, self.trace_bytes * (mode == _Mode.TRACE), self.self_test_bytes]
-        header = [mode, *inputs.shape, *sizes, two_cores, self.setup.in_blocks, len(pixels)]
+        header = [mode, *inputs.shape, *sizes, two_cores, self.setup.most_passes]
+        header += [self.setup.in_blocks, len(pixels)]
         parts = [
             np.array([*header, len(self.state), *frame_fields(frame)], "<i4"),
             self.trace_offsets,
@@ -104,12 +106,12 @@ class EmulatorEngine(CompiledEngine):
         plan, sample = self.bundle.program.plan, concatenated(inputs)[:1]
         one, two, misses = ([0] * len(plan.tiles) for _ in range(3))
         _, readings = self._request(_Mode.TIME_STEPS, sample, frame)
-        for step, reading in zip(plan.steps, readings, strict=True):
+        for step, reading in zip(cycle(plan.steps), readings):  # of each pass
             one[step.layer] += reading.cycles
             misses[step.layer] += reading.flash_misses
         hand_over = self.bundle.program.chip.overheads.hand_over
         parts = iter(self._request(_Mode.TIME_STEPS, sample, frame, two_cores=True)[1])
-        for step in plan.steps:
+        for step, _ in zip(cycle(plan.steps), readings):
             two[step.layer] += next(parts).cycles
             if step.split:
                 two[step.layer] += max(next(parts).cycles, next(parts).cycles) + hand_over

@@ -6,12 +6,13 @@ from typing import Protocol
 
 import numpy as np
 
-from dlq.core import interpreter
 from dlq.core.bundle import Bundle
 from dlq.core.errors import DlqError
 from dlq.core.feedback import Feedback
 from dlq.core.fixed import INT16_MAX, Array, Interval
-from dlq.core.graph import Graph, Port
+from dlq.core.graph import Graph, Node, Port
+from dlq.core.inference import Inference, infer
+from dlq.core.offsets import MOST_PASSES, leeways
 from dlq.core.status import Status
 from dlq.ops.boundary import Read
 
@@ -65,9 +66,13 @@ def _refused(graph: Graph, port: Port, values: Array) -> Array:
     refused = np.zeros((len(values), port.size), bool)
     for node in graph.readers[port.tensor]:
         assert isinstance(node.op, Read)
-        exponent = graph.tensors[node.output].exponent
-        refused[:, node.op.map.flat()] |= node.op.refused(values, exponent)
+        offsets = np.full(len(values), _most_offset(graph, node))
+        refused[:, node.op.map.flat()] |= node.op.refused(graph.site(node), values, offsets)
     return refused
+
+
+def _most_offset(graph: Graph, node: Node) -> int:
+    return leeways(graph)[graph.nodes.index(node)].most
 
 
 def count_unfit(graph: Graph, inputs: Sequence[Array]) -> Array:
@@ -80,7 +85,11 @@ def _accepted(graph: Graph, port: Port, element: int) -> Interval:
     node = graph.readers[port.tensor][0]
     assert isinstance(node.op, Read)
     exponent = graph.tensors[node.output].exponent
-    limit = node.op.float_limit if exponent is None else INT16_MAX * 2.0**exponent
+    limit = (
+        node.op.float_limit
+        if exponent is None
+        else INT16_MAX * 2.0 ** (exponent + _most_offset(graph, node))
+    )
     low, high = node.op.raw(np.outer([-limit, limit], np.ones(port.size)))[:, element]
     return float(low), float(high)
 
@@ -114,12 +123,12 @@ def explain_unfit(bundle: Bundle, inputs: Sequence[Array]) -> str:
 
 def explain_saturation(graph: Graph, inputs: Sequence[Array] | None) -> str:
     """Names the layer, if `inputs` are given and the reference saturates on them too."""
-    layers = np.zeros(0, int) if inputs is None else interpreter.run_watched(graph, inputs)[1]
-    where = next((f"layer {graph.nodes[i].name!r}" for i in layers if i >= 0), "a layer")
+    layers = [] if inputs is None else np.argwhere(infer(graph, inputs).saturated)[:, 1].tolist()
+    where = next((f"layer {graph.nodes[i].name!r}" for i in layers), "a layer")
     return (
-        f"a value in {where} was too large for int16 (DLQ_ERROR_SATURATED), so the outputs "
-        "cannot be trusted. The input is unlike the calibration data: check its scale, or "
-        "quantize again with --calibrate on data like it"
+        f"a value in {where} was too large for any of its formats (DLQ_ERROR_SATURATED), so the "
+        "outputs cannot be trusted. The input is far from the calibration data: check its scale, "
+        "or quantize again with --calibrate on data like it"
     )
 
 
@@ -140,34 +149,21 @@ class PythonEngine:
 
     name = "python"
 
-    def __init__(self, bundle: Bundle) -> None:
-        self.bundle, self._feedback = bundle, Feedback(bundle.graph)
+    def __init__(self, bundle: Bundle, most_passes: int = MOST_PASSES) -> None:
+        self.bundle, self._feedback = bundle, Feedback(bundle.graph, most_passes=most_passes)
 
     def reset(self) -> None:
         self._feedback.reset()
 
-    def _with_rings(self, inputs: Sequence[Array]) -> list[Array]:
-        """A step that is refused leaves the state as it was."""
-        graph = self.bundle.graph
-        rings = [np.zeros((len(inputs[0]), ring.past.size), np.float32) for ring in graph.rings]
-        if rings and (fits := count_unfit(graph, inputs) == 0).any():
-            filled = self._feedback.filled([values[fits] for values in inputs])
-            for ring, values in zip(rings, filled[len(inputs) :], strict=True):
-                ring[fits] = values
-        return [*inputs, *rings]
-
-    def _attempt(self, inputs: Sequence[Array]) -> Attempt:
-        graph = self.bundle.graph
-        outputs, saturated = interpreter.run_watched(graph, inputs)
-        statuses = np.where(saturated >= 0, Status.ERROR_SATURATED, Status.OK)
-        statuses[count_unfit(graph, inputs[: len(graph.inputs)]) > 0] = Status.ERROR_INPUT_RANGE
-        return Attempt(outputs, statuses)
+    def infer(self, inputs: Sequence[Array]) -> Inference:
+        """With each sample's passes and offsets."""
+        return self._feedback.infer(inputs)[1]
 
     def attempt(self, inputs: Sequence[Array]) -> Attempt:
-        return self._attempt(self._with_rings(inputs))
+        inference = self.infer(inputs)
+        return Attempt(inference.outputs[: len(self.bundle.graph.outputs)], inference.statuses)
 
     def run(self, inputs: Sequence[Array]) -> list[Array]:
-        inputs = self._with_rings(inputs)
-        attempt = self._attempt(inputs)
-        require_success(self.bundle, self.name, attempt.statuses, inputs)
-        return attempt.outputs
+        inputs, inference = self._feedback.infer(inputs)
+        require_success(self.bundle, self.name, inference.statuses, inputs)
+        return inference.outputs[: len(self.bundle.graph.outputs)]

@@ -17,8 +17,8 @@ from dlq.engines.compiled import CompiledEngine, Setup, concatenated, frame_fiel
 
 _DECLARATIONS = """
 int dlq_host_run(const void *inputs, void *outputs, const void *pixels, size_t pixel_bytes,
-             const int32_t *frame, int two_cores, int in_blocks, const void *offsets,
-             void *traced, void *seconds, void *state);
+             const int32_t *frame, int two_cores, int most_passes, int in_blocks,
+             const void *offsets, void *traced, void *seconds, void *state);
 int dlq_host_self_test(void *memory, size_t bytes);
 """
 
@@ -69,6 +69,7 @@ class HostEngine(CompiledEngine):
             len(pixels or b""),
             frame_fields(frame),
             self.setup.two_cores,
+            self.setup.most_passes,
             self.setup.in_blocks,
             *map(self._pointer, (self.trace_offsets, traced, seconds, self.state)),
         )

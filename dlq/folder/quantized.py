@@ -10,8 +10,9 @@ from dlq.core.errors import DlqError
 from dlq.emit.c_model import model_sources
 from dlq.emit.library import adapter_sources, library_files, starter_files
 from dlq.folder import records
+from dlq.folder.upgrades import FORMAT_VERSION
 from dlq.folder.writing import read_manifest, write_folder
-from dlq.schedule.checking import checked
+from dlq.schedule.checking import with_sound_plan
 
 KIND = "int16"
 
@@ -26,7 +27,7 @@ def save(
 
     Returns what was written, whose plan is new if the bundle's no longer held.
     """
-    bundle = replace(bundle, program=checked(bundle.program))
+    bundle = replace(bundle, program=with_sound_plan(bundle.program))
     record = records.pack(bundle)
     adapters, folders = adapter_sources(bundle)
     sources = {**model_sources(bundle, zlib.crc32(record)), **adapters, **(extra_sources or {})}
@@ -52,3 +53,8 @@ def compiled_sources(folder: Path) -> list[Path]:
     return [
         folder / name for name in names if name.startswith("src/") and name.endswith((".c", ".S"))
     ]
+
+
+def is_current(folder: Path) -> bool:
+    """Whether its C suits this version's engines."""
+    return read_manifest(folder)["format_version"] == FORMAT_VERSION

@@ -18,6 +18,9 @@ def _from_1(name: str, fields: Fields) -> None:
 def _from_2(name: str, fields: Fields) -> None:
     if name == "Port" and fields.pop("likely_scaling", ""):  # a guess from the weights
         fields["usual_scalings"] = list_usual_scalings(3 if 3 in fields["shape"] else 1, None)
+    # These only steered the quantizer or the planner. The integers hold what came of them.
+    for field in ("is_fed_back", "is_quick", "is_frugal"):
+        fields.pop(field, None)
 
 
 # By the format that each step reads. A step changes the fields of one record in place.

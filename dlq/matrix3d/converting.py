@@ -72,10 +72,10 @@ def from_onnx(path: Path, options: QuantizeOptions, is_float: bool) -> Coefficie
     limits = choose_limits(graph, observe(graph, samples), options.calibrate is None)
     exponents = matrix3d_layers.choose_exponents(graph, limits)
     snr = _simulated_snr(graph, samples, exponents)
-    if snr < options.min_snr:
+    if snr < options.least_db:
         raise DlqError(
             f"with one exponent for each matrix, int16 gives {snr} dB, below --min-snr "
-            f"{options.min_snr:g}. Try --calibrate, --float, or `dlq quantize`"
+            f"{options.least_db:g}. Try --calibrate, --float, or `dlq quantize`"
         )
     layers = matrix3d_layers.with_exponents(
         graph, matrix3d_layers.describe_layers(graph), exponents

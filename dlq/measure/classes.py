@@ -6,7 +6,7 @@ import numpy as np
 
 from dlq.core.fixed import Array
 from dlq.core.graph import Graph
-from dlq.quantizer.judging import judged_tensors
+from dlq.quantizer.readings import judged_tensors
 
 TOP = 5
 

@@ -8,13 +8,12 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-import onnx
 
 from dlq.core.bundle import Bundle
 from dlq.core.fixed import Array, Interval
 from dlq.core.samples import Samples
 from dlq.frontend.onnx.hints import Hints
-from dlq.frontend.onnx.ranges import with_rounding, with_tensors_shown
+from dlq.frontend.onnx.ranges import after_recurrence, with_rounding, with_tensors_shown
 from dlq.frontend.tflite.reading import is_tflite
 from dlq.measure.litert import LiteRt
 from dlq.measure.oracle import Oracle
@@ -43,14 +42,6 @@ def _file_tensors(
     return {name: _in_real_units(values, spans[name]) for name, values in found.items()}
 
 
-def _after_recurrence(content: bytes) -> set[str]:
-    names = set[str]()
-    for node in onnx.load_from_string(content).graph.node:
-        if node.op_type in ("LSTM", "GRU", "RNN", "Loop") or names.intersection(node.input):
-            names.update(node.output)
-    return names
-
-
 def first_departure(bundle: Bundle, samples: Samples) -> str | None:
     """The name of the first tensor at which rounding does not explain the difference."""
     graph, hints = bundle.graph, Hints.of_content(bundle.onnx)
@@ -64,7 +55,7 @@ def first_departure(bundle: Bundle, samples: Samples) -> str | None:
         if is_tflite(bundle.original)
         else Oracle(with_tensors_shown(bundle.original, spans), graph)
     )
-    is_recurrent = _after_recurrence(bundle.onnx)
+    is_recurrent = after_recurrence(bundle.onnx)
     names = [name for name in spans if name in exact.output_names]  # in running order
     found, explained = defaultdict[str, float](float), defaultdict[str, float](float)
     few = at_most(graph, samples, _STEPS if graph.keeps_state else _SAMPLES)

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from dlq.core.bundle import Bundle
 from dlq.core.errors import DlqError
 from dlq.core.fixed import Array
@@ -114,9 +112,12 @@ def host_profile(bundle: Bundle, engine: HostEngine) -> Profile:
     )
 
 
-def _random_frame(image: ImageInput) -> Frame:
-    pixels = np.random.default_rng(0).bytes(image.height * image.width * image.channels)
-    return Frame(pixels, image.width, image.height, "gray" if image.channels == 1 else "rgb888")
+def _frame_of(image: ImageInput, sample: Array) -> Frame:
+    pixels = image.exact_pixels(sample)
+    assert pixels is not None
+    return Frame(
+        pixels.tobytes(), image.width, image.height, "gray" if image.channels == 1 else "rgb888"
+    )
 
 
 def board_profile(bundle: Bundle, engine: BoardEngine) -> Profile:
@@ -137,8 +138,8 @@ def board_profile(bundle: Bundle, engine: BoardEngine) -> Profile:
 
 def metered_profile(bundle: Bundle, engine: EmulatorEngine) -> Profile:
     """Totals are metered around NAME_self_test, and layers in a run of their own."""
-    frame = _random_frame(bundle.image) if bundle.image else None
-    timing = engine.time_layers(_test_inputs(bundle), frame)
+    inputs, image = _test_inputs(bundle), bundle.image
+    timing = engine.time_layers(inputs, _frame_of(image, inputs[image.port]) if image else None)
     run, sizes = engine.self_test_run, engine.footprint()
     if not run.passed:
         raise DlqError(f"{bundle.name}_self_test fails on the emulator; run `dlq verify`")

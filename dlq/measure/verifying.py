@@ -13,13 +13,15 @@ from dlq.core.errors import DlqError
 from dlq.core.feedback import Feedback, histories
 from dlq.core.fixed import Array
 from dlq.core.graph import Graph
+from dlq.core.inference import evaluate_layer
+from dlq.core.offsets import MOST_PASSES
 from dlq.core.samples import Samples
 from dlq.core.status import Status
 from dlq.engines.engine import Engine, PythonEngine, count_unfit, explain_unfit
 from dlq.measure.as_it_is import AsItIs, compare_with_file
 from dlq.measure.oracle import Oracle
 from dlq.measure.stepping import at_most, chunks_for
-from dlq.quantizer.error import Comparison, judges_for
+from dlq.quantizer.error import Comparison, taken
 from dlq.quantizer.judging import Judge
 from dlq.quantizer.states import with_states_fed_back
 
@@ -58,6 +60,8 @@ class Verification:
     as_it_is: AsItIs | None = None  # where onnxruntime ran an altered model
     inputs_out_of_range: int = 0
     saturated_samples: int = 0
+    slower_samples: int = 0  # that one pass of the fast kernels did not serve
+    most_passes: int = 1
     layers: list[LayerCheck] = field(default_factory=list)
     engines: list[EngineCheck] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
@@ -72,21 +76,33 @@ def _is_close(expected: Array, actual: Array, tolerance: float, floor: float = 0
     )
 
 
-def first_difference(graph: Graph, inputs: Sequence[Array], traced: dict[str, Array]) -> str | None:
+def _with_traced_rings(
+    graph: Graph, inputs: Sequence[Array], traced: dict[str, Array], most_passes: int
+) -> tuple[dict[str, Array], Array]:
+    """The given values and the offsets of steps from a reset. Rings hold what the engine wrote."""
+    filled, inference = Feedback(graph, most_passes=most_passes).infer(inputs)
+    values, offsets = interpreter.given_values(graph, filled), inference.offsets
+    for ring in graph.rings:
+        layer, past = graph.nodes.index(graph.producers[ring.newest.tensor]), ring.past.tensor
+        values[past] = histories(values[past][:1], evaluate_layer(graph, layer, traced, offsets)[0])
+    return values, offsets
+
+
+def first_difference(
+    graph: Graph, inputs: Sequence[Array], traced: dict[str, Array], most_passes: int = MOST_PASSES
+) -> str | None:
     """The first layer that an engine computed wrongly from that engine's own inputs to it."""
-    values = interpreter.given_values(graph, inputs)
-    for ring in graph.rings:  # the samples are steps from a reset
-        keep, past = graph.producers[ring.newest.tensor], ring.past.tensor
-        values[past] = histories(values[past][:1], interpreter.evaluate(graph, keep, traced))[0]
-    for node in graph.nodes:
-        values[node.output] = expected = interpreter.evaluate(graph, node, values)
+    values, offsets = _with_traced_rings(graph, inputs, traced, most_passes)
+    floats = set(graph.float_nodes)
+    for layer, node in enumerate(graph.nodes):
+        values[node.output] = expected = evaluate_layer(graph, layer, values, offsets)[0]
         if node is not graph.producers[node.output] or node.output in graph.ring_tensors:
             continue  # an output that is not yet whole, or a ring, which later steps show
         actual = traced[node.output].reshape(expected.shape)
-        if graph.site(node).is_fixed:
-            is_right = np.array_equal(expected, actual, equal_nan=True)
-        else:
+        if node in floats:
             is_right = _is_close(expected, actual, _FLOAT_TOLERANCE, 1e-6)
+        else:
+            is_right = np.array_equal(expected, actual, equal_nan=True)
         if not is_right:
             return node.name
         values[node.output] = actual
@@ -98,7 +114,7 @@ def _check_accuracy(
 ) -> None:
     graph, reference = bundle.graph, bundle.reference
     oracle, comparison = Oracle(bundle.onnx, graph), Comparison(reference, graph)
-    judges, stored = judges_for(reference, {}), judges_for(reference, {})
+    judge, stored = Judge(reference, bundle.head), Judge(reference, bundle.head)
     misread, cause = set(), ""
     floats_fed, fixed_fed = Feedback(reference), Feedback(graph)
     for at in chunks_for(graph, samples, oracle, floats_fed, fixed_fed):
@@ -106,22 +122,29 @@ def _check_accuracy(
         if (unfit := count_unfit(graph, batch)).any():
             result.inputs_out_of_range += int(unfit.sum())
             cause = cause or explain_unfit(bundle, batch)
-        compared = comparison.add(floats_fed.filled(batch), fixed_fed.filled(batch))
-        result.saturated_samples += int(np.count_nonzero(compared.saturated & (unfit == 0)))
-        good = ~compared.saturated & (unfit == 0)
+        own, stepped = fixed_fed.infer(batch) if graph.keeps_state else (batch, None)
+        floats, fixed, inference = comparison.add(floats_fed.filled(batch), own)
+        statuses = (stepped or inference).statuses
+        result.saturated_samples += int(np.count_nonzero(statuses == Status.ERROR_SATURATED))
+        good, truths, given = statuses == Status.OK, {}, {}
+        result.slower_samples += int(np.count_nonzero(good & ~inference.is_usual))
+        result.most_passes = max(result.most_passes, int(inference.passes.max()))
         for number, (port, truth) in enumerate(zip(graph.outputs, oracle.run(batch), strict=True)):
-            floats, fixed = compared.floats[number], compared.fixed[number]
-            if floats.size != truth.size or port.is_integer:  # the scores behind an index
-                judges[port.name].add(floats[good], fixed[good])
+            if port.is_integer:  # the scores behind it are judged
                 continue
-            judges[port.name].add(truth[good], fixed[good])
+            truths[port.tensor] = truth
             if number < len(expected):
-                own = expected[number].reshape(-1, port.size)[list(at)]
-                stored[port.name].add(own[good], fixed[good])
-            if not _is_close(truth, floats, oracle.tolerance, _MODEL_FLOOR):
+                given[port.tensor] = expected[number].reshape(-1, port.size)[list(at)]
+            if not _is_close(truth, floats[port.tensor], oracle.tolerance, _MODEL_FLOOR):
                 misread.add(port.name)
+        floats, fixed = ({name: each[name] for name in judge.tensors} for each in (floats, fixed))
+        judge.add(taken(floats | truths, good), taken(fixed, good))
+        if given:
+            stored.add(taken(floats | given, good), taken(fixed, good))
 
-    result.outputs, against_stored = _figures(judges), _figures(stored)
+    names = [port.name for port in graph.outputs[: len(expected)] if not port.is_integer]
+    result.outputs = judge.figures()
+    against_stored = {name: each for name, each in stored.figures().items() if name in names}
     result.snr_db, result.expected_snr_db = pooled_snr(result.outputs), pooled_snr(against_stored)
     result.layers = [
         LayerCheck(
@@ -145,17 +168,13 @@ def _check_accuracy(
         result.failures += _too_inexact(bundle, against_stored, "the stored output")
 
 
-def _figures(judges: dict[str, Judge]) -> dict[str, Figures]:
-    return {name: judge.figures() for name, judge in judges.items() if judge.samples}
-
-
 def _saturation(result: Verification) -> list[str]:
     if result.saturated_samples <= _MOST_SATURATED * result.samples:
         return []
     first = next((f"{layer.name!r}" for layer in result.layers if layer.saturated), "a conversion")
     return [
         f"{result.saturated_samples:,} of {result.samples:,} samples end in DLQ_ERROR_SATURATED; "
-        f"layer {first} saturates first: the data exceeds what was calibrated"
+        f"layer {first} saturates first: the data is far beyond what was calibrated"
     ]
 
 

@@ -24,6 +24,8 @@ from dlq.core.fixed import (
     within,
 )
 from dlq.core.graph import Op, Site, Tensor
+from dlq.core.precision import Precision
+from dlq.core.shifts import Shifts
 from dlq.core.stored import stored
 from dlq.core.weights import ANY_ARITHMETIC, NARROW_BITS, Arithmetic, FixedWeights, quantize_weights
 from dlq.ops.builder import Builder, View
@@ -150,6 +152,15 @@ class Affine(Op):
             return Slopes(self.scale, self.negative_scale, self.bias)
         return replace(self, arithmetic=chip.arithmetic)
 
+    @property
+    def precisions(self) -> Sequence[Precision]:
+        shares_shifts = self.arithmetic.lanes > 1 and len(self.scale) > 1
+        return (Precision.FULL_SUMS, Precision.OWN_SHIFTS)[: 1 + shares_shifts]
+
+    def at_precision(self, precision: Precision) -> Op:
+        is_alone = precision == Precision.OWN_SHIFTS
+        return replace(self, arithmetic=ANY_ARITHMETIC) if is_alone else self
+
     def real(self, *inputs: Array) -> Array:
         x = inputs[0].reshape(-1, len(self.scale))
         scale, negative, bias = (
@@ -165,11 +176,18 @@ class Affine(Op):
         )
         return replace(self, integers=integers), exponent
 
-    def fixed(self, site: Site, *inputs: Array) -> Array:
+    def _outputs(self, values: Array, shifts: Shifts | None = None) -> Array:
         assert self.integers
-        x, slopes = inputs[0].reshape(-1, len(self.scale)), self.integers.values.astype(np.int32)
-        result = self.integers.finish(x * np.where(x < 0, slopes[:, 1], slopes[:, 0]))
-        return saturate(result, *fixed_limits(self.limits, site.output.fixed_exponent))
+        x, slopes = values.reshape(-1, len(self.scale)), self.integers.values.astype(np.int32)
+        slope = slopes[:, 0] if self.is_linear else np.where(x < 0, slopes[:, 1], slopes[:, 0])
+        return self.integers.finish(x * slope, shifts)
+
+    def fixed(self, site: Site, *inputs: Array) -> Array:
+        limits = fixed_limits(self.limits, site.output.fixed_exponent)
+        return saturate(self._outputs(inputs[0]), *limits)
+
+    def shifted(self, site: Site, shifts: Shifts, *inputs: Array) -> Array:
+        return shifts.limit(self._outputs(inputs[0], shifts))
 
     def lower(self, site: Site, chip: Chip) -> Call:
         rows, row_size, channels = site.output.shape[0], site.output.row_size, len(self.scale)

@@ -23,6 +23,7 @@ from dlq.core.fixed import (
 )
 from dlq.core.graph import Format, Op, Site, Tensor
 from dlq.core.index_map import PADDING
+from dlq.core.shifts import FINE_BITS, Growth, Shifts, rescale, shift_by
 from dlq.core.sizes import check_tensor_size
 from dlq.core.stored import stored
 from dlq.ops.affine import Affine, is_identity
@@ -67,6 +68,12 @@ class Binary(Op):
     @property
     def reach(self) -> Interval:
         return self.limits
+
+    @property
+    def growth(self) -> Growth:
+        if self.operation in ("div", "pow"):
+            return Growth.NOT
+        return Growth.AS_PRODUCT if self.operation == "mul" else Growth.ALIKE
 
     def then(self, scale: Array, bias: Array, limits: Interval) -> Op | None:
         clamped = replace(self, limits=within(self.limits, limits))
@@ -126,6 +133,16 @@ class Binary(Op):
         exact = a * b if self.operation == "mul" else a * a_scale + b * b_scale
         limits = fixed_limits(self.limits, site.output.fixed_exponent)
         return saturate(round_shift(exact, shift), *limits)
+
+    def shifted(self, site: Site, shifts: Shifts, *inputs: Array) -> Array:
+        a, b = (x.astype(np.int64) for x in self._operands(inputs))
+        (a_scale, b_scale, shift), (first, second) = self._scales(site), shifts.inputs
+        if self.operation == "mul":
+            return shifts.limit(rescale(a * b, shift + shifts.output - first - second))
+        has_room = max(a_scale, abs(b_scale)) < 1 << 24
+        unit = max(first, second) - (FINE_BITS if has_room else 0)
+        total = shift_by(a * a_scale, first - unit) + shift_by(b * b_scale, second - unit)
+        return shifts.limit(rescale(total, shift + shifts.output - unit))
 
     def lower(self, site: Site, chip: Chip) -> Call:
         full, shapes = site.output.shape, self.shapes

@@ -7,14 +7,15 @@ import numpy as np
 
 from dlq.core.call import Call, Params, Reads, Symbol, Table
 from dlq.core.chip import Chip
-from dlq.core.fixed import Array, Interval, fits, to_fixed, to_real
+from dlq.core.fixed import INT16_MAX, Array, Interval, fits, to_fixed, to_real
 from dlq.core.graph import Format, Op, Site
 from dlq.core.image import ImageInput
 from dlq.core.index_map import IndexMap
+from dlq.core.shifts import Growth
 from dlq.core.stored import stored
 from dlq.ops.gather import gather_call, gathered
 
-_COLUMN = np.dtype([("offset", "<f4"), ("scale", "<f4")])
+COLUMN = np.dtype([("offset", "<f4"), ("scale", "<f4")])
 LARGEST_FLOAT = float(np.finfo(np.float32).max)
 
 
@@ -42,7 +43,7 @@ class Centring:
 
     def params(self, index_map: IndexMap, scales: Array) -> Params:
         """As dlq_centring."""
-        lines = np.zeros(len(scales), _COLUMN)
+        lines = np.zeros(len(scales), COLUMN)
         lines["offset"], lines["scale"] = self.offsets, scales
         row_size = index_map.shape[1] * index_map.shape[2]
         return {
@@ -71,9 +72,8 @@ class Read(Op):
     image: ImageInput | None = None
     must_hold: float = 0.0  # a magnitude that the input may reach, whatever calibration sees
     centring: Centring | None = None
-    # A refused state would never change again, so a finite one saturates instead.
-    is_fed_back: bool = False
     float_limit: float = math.inf  # the largest magnitude that is accepted where it stays float
+    quiet_below: float = 0.0  # an input whose every value is within this gets a finer exponent
 
     @property
     def kind(self) -> str:
@@ -81,7 +81,15 @@ class Read(Op):
 
     @property
     def can_saturate(self) -> bool:
-        return self.is_fed_back or not self.is_input
+        return not self.is_input
+
+    @property
+    def growth(self) -> Growth:
+        return Growth.NOT if self.image else Growth.ALIKE
+
+    @property
+    def is_measured(self) -> bool:
+        return self.is_input
 
     def senses(self, after: Interval) -> Interval:
         return after
@@ -91,13 +99,32 @@ class Read(Op):
         index_map = IndexMap.of(self.map.flat().reshape(shape), shape, 1)
         return Read(index_map, image=image, must_hold=float(np.abs(image.levels()).max()))
 
-    def refused(self, values: Array, exponent: int | None) -> Array:
-        """Which of a batch's values make the C return DLQ_ERROR_INPUT_RANGE, in the map's order."""
-        held = self.real(values.astype(np.float32))
-        if exponent is None:
-            is_checked = self.float_limit < math.inf
-            return ~(np.abs(held) <= np.float32(self.float_limit)) & is_checked
-        return ~np.isfinite(held) if self.is_fed_back else ~fits(held, exponent)
+    def _is_quiet(self, values: Array) -> Array:
+        peaks = np.abs(values.astype(np.float32).reshape(len(values), -1)).max(1)
+        return (peaks <= np.float32(self.quiet_below)) & (self.quiet_below > 0)
+
+    def needs_offset(self, site: Site, values: Array) -> Array:
+        unfit = self.refused(site, values, np.zeros(len(values), int)).any(1)
+        return unfit | self._is_quiet(values)
+
+    def measure(self, site: Site, values: Array) -> Array:
+        """It brings the peak to between a quarter and a half of the range, as calibration does."""
+        with np.errstate(all="ignore"):
+            held = values.astype(np.float32).reshape(len(values), -1)
+            held = self.real(held) if self.centring else held
+            peaks = np.abs(held * np.float32(2.0**-site.output.fixed_exponent)).max(1)
+        offsets = np.where(np.isfinite(peaks), np.frexp(peaks)[1] - 14, 127)
+        return offsets * (
+            ~(peaks < INT16_MAX) | (self._is_quiet(values) & (offsets < 0) & (peaks > 0))
+        )
+
+    def refused(self, site: Site, values: Array, offsets: Array) -> Array:
+        """In the map's order."""
+        with np.errstate(all="ignore"):
+            held = self.real(values.astype(np.float32))
+            if site.output.exponent is not None:
+                return ~fits(np.ldexp(held, -offsets[:, None]), site.output.exponent)
+        return ~(np.abs(held) <= np.float32(self.float_limit)) & (self.float_limit < math.inf)
 
     def raw(self, held: Array) -> Array:
         """The caller's values for a batch of the tensor's."""
@@ -125,12 +152,10 @@ class Read(Op):
             return self._by_column("dlq_read_real", 1.0, limit=self.float_limit)
         exponent = site.output.fixed_exponent
         if self.centring:
-            return self._by_column("dlq_quantize_columns", 2.0**-exponent)
-        refuses = "NON_FINITE" if self.is_fed_back else "UNFIT" if self.is_input else "NOTHING"
-        call = gather_call("dlq_quantize", self.map, scale=2.0**-exponent)
-        call = replace(call, params=call.params | {"refuses": Symbol(f"DLQ_REFUSE_{refuses}")})
+            return self._by_column("dlq_quantize_columns", 2.0**-exponent, rows=self.map.shape[0])
+        call = gather_call("dlq_quantize", self.map, scale=2.0**-exponent, refuses=self.is_input)
         if self.image is None:
-            return _flat(call, self.map) if refuses == "UNFIT" else call
+            return _flat(call, self.map) if self.is_input else call
         levels = to_fixed(self.image.levels(), exponent)
         is_shared = bool((levels == levels[0]).all())
         params = {
@@ -170,6 +195,10 @@ class Write(Op):
     @property
     def kind(self) -> str:
         return "Output" if self.is_output else "Dequantize"
+
+    @property
+    def growth(self) -> Growth:
+        return Growth.AS_COPY
 
     def senses(self, after: Interval) -> Interval:
         return after

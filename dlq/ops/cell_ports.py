@@ -10,6 +10,7 @@ from dlq.core.call import Call, Reads
 from dlq.core.chip import Chip
 from dlq.core.fixed import NO_LIMITS, Array, Interval, to_real
 from dlq.core.graph import Format, Op, Site, Tensor
+from dlq.core.shifts import NO_OFFSET, Growth, Offsets
 from dlq.core.stored import stored
 from dlq.ops.boundary import Read, Write
 from dlq.ops.gather import gather_call, gathered
@@ -29,7 +30,11 @@ class ReadCells(Read):
     def senses(self, after: Interval) -> Interval:
         return NO_LIMITS
 
-    def refused(self, values: Array, exponent: int | None) -> Array:
+    @property
+    def growth(self) -> Growth:
+        return Growth.NOT
+
+    def refused(self, site: Site, values: Array, offsets: Array) -> Array:
         return ~np.isfinite(gathered(values, self.map))
 
     def real(self, *inputs: Array) -> Array:
@@ -56,6 +61,9 @@ class WriteCells(Write):
 
     def senses(self, after: Interval) -> Interval:
         return NO_LIMITS
+
+    def input_offsets(self, site: Site, position: int) -> Offsets:
+        return NO_OFFSET
 
     def input_exponents(self, position: int, wanted: int) -> tuple[int, int]:
         return cells.CODE_EXPONENT, cells.CODE_EXPONENT

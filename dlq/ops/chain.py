@@ -9,11 +9,11 @@ import numpy as np
 
 from dlq.core.call import Call
 from dlq.core.chip import Chip
-from dlq.core.fixed import NO_LIMITS, Array, Interval, within
+from dlq.core.fixed import NO_LIMITS, Array, Interval
 from dlq.core.graph import Node, Op, Site, Tensor
 from dlq.core.stored import stored
 from dlq.ops.binary import Binary
-from dlq.ops.curve import Lookup, value_call
+from dlq.ops.curve import Lookup, Tabulated, value_call
 
 # From -64 to 64, and finest near 0.
 PROBES = np.sinh(np.linspace(-1, 1, 4097) * math.asinh(64))
@@ -38,7 +38,7 @@ def through(stages: Sequence[Node], x: Array) -> Array:
 
 @stored("Chain")
 @dataclass(frozen=True, eq=False)
-class Chain(Op):
+class Chain(Tabulated):
     """The first stage reads the chain's input, and the last one gives its output."""
 
     stages: tuple[Node, ...]
@@ -75,10 +75,6 @@ class Chain(Op):
         is_bounded = np.isfinite(self._varies_within).all()
         return float(np.abs(self.real(PROBES)).max()) if is_bounded else math.inf
 
-    @property
-    def reach(self) -> Interval:
-        return within(self.table.reach if self.table else NO_LIMITS, (-self.bound, self.bound))
-
     def senses(self, after: Interval) -> Interval:
         return self._varies_within
 
@@ -89,10 +85,6 @@ class Chain(Op):
         wanted = -15 if self.is_score else wanted  # as for a Sigmoid alone
         table, exponent = Lookup.of(self.real, inputs[0], wanted)
         return replace(self, table=table), exponent
-
-    def fixed(self, site: Site, *inputs: Array) -> Array:
-        assert self.table
-        return self.table(inputs[0])
 
     def lower(self, site: Site, chip: Chip) -> Call:
         return self.table.call(site) if self.table else value_call("dlq_lookup_q16", {}, site)

@@ -11,6 +11,7 @@ from dlq.core.chip import Chip
 from dlq.core.errors import UnsupportedError
 from dlq.core.fixed import Array, Interval, round_shift
 from dlq.core.graph import Op, Site, Tensor
+from dlq.core.shifts import Growth, Shifts
 from dlq.core.stored import stored
 from dlq.ops.builder import Builder, Value, View, natural_shape, positions
 from dlq.ops.registry import OnnxNode, imports
@@ -38,6 +39,10 @@ class Concat(Op):
     def can_saturate(self) -> bool:
         return False
 
+    @property
+    def growth(self) -> Growth:
+        return Growth.AS_COPY
+
     def senses(self, after: Interval) -> Interval:
         return after
 
@@ -54,6 +59,10 @@ class Concat(Op):
 
     def fixed(self, site: Site, *inputs: Array) -> Array:
         return self.real(*map(round_shift, inputs, self._shifts(site))).astype(np.int16)
+
+    def shifted(self, site: Site, shifts: Shifts, *inputs: Array) -> Array:
+        own = np.minimum(np.subtract(self._shifts(site), shifts.inputs) + shifts.output, 30)
+        return self.real(*map(round_shift, inputs, own.tolist())).astype(np.int16)
 
     def lower(self, site: Site, chip: Chip) -> Call:
         channels, count = sum(self.widths), len(self.widths)

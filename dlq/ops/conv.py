@@ -22,6 +22,8 @@ from dlq.core.fixed import (
     within,
 )
 from dlq.core.graph import Op, Site, Tensor
+from dlq.core.precision import Precision
+from dlq.core.shifts import Growth, Shifts
 from dlq.core.stored import stored
 from dlq.core.weights import (
     ANY_ARITHMETIC,
@@ -39,8 +41,7 @@ from dlq.ops.registry import OnnxNode, imports
 from dlq.ops.window import for_each_image, read_axes, without_border
 
 # A 32-bit sum saves two cycles for each output, and costs the weights precision as it grows.
-# Spatial filters cancel more than pointwise ones, and so lose more.
-_LONGEST_NARROW_POINTWISE, _LONGEST_NARROW_SPATIAL, _LONGEST_QUICK = 32, 16, 64
+_LONGEST_SHORT_SUM = 64
 _MOST_COPIED_TAPS = 25  # with a stride, numpy needs a copy of the input for each
 
 
@@ -66,8 +67,6 @@ class Conv(Op):
     integers: FixedWeights | None = None
     arithmetic: Arithmetic = ANY_ARITHMETIC
     codes: Codes | None = None  # what is stored in place of the weights
-    is_quick: bool = False  # sum in 32 bits wherever a loop can
-    is_frugal: bool = False
 
     @property
     def groups(self) -> int:
@@ -138,22 +137,33 @@ class Conv(Op):
     def sees_padding(self) -> bool:
         return self.window.has_padding
 
-    def made_precise(self) -> Op:
+    @property
+    def growth(self) -> Growth:
+        return Growth.AS_MEAN
+
+    @property
+    def precisions(self) -> Sequence[Precision]:
+        rounded = self.codes is not None and not self.codes.is_exact
+        steps = {
+            Precision.BYTES: rounded,
+            Precision.SHORT_SUMS: self.sum_bits == NARROW_BITS,
+            Precision.FULL_SUMS: True,
+            Precision.OWN_SHIFTS: self.arithmetic.lanes > 1,
+            Precision.TWO_WORDS: True,
+        }
+        return [step for step, differs in steps.items() if differs]
+
+    def at_precision(self, precision: Precision) -> Op:
+        if precision <= Precision.SHORT_SUMS:
+            return self
         exact = self.codes if self.codes and self.codes.is_exact else None
-        return replace(self, is_precise=True, codes=exact)
-
-    def made_frugal(self) -> Op:
-        return replace(self, is_frugal=True)
-
-    def made_quick(self) -> Op:
-        quick = replace(self, is_quick=True, is_precise=False)
-        return self if quick.sum_bits == self.sum_bits else quick
+        arithmetic = ANY_ARITHMETIC if precision == Precision.OWN_SHIFTS else self.arithmetic
+        return replace(self, is_precise=True, codes=exact, arithmetic=arithmetic)
 
     @property
     def sum_bits(self) -> int:
-        longest = _LONGEST_NARROW_POINTWISE if self.window.taps == 1 else _LONGEST_NARROW_SPATIAL
-        is_short = self.weights[0].size <= (_LONGEST_QUICK if self.is_quick else longest)
         may_be_narrow = self.arithmetic.has_narrow_sums and not (self.is_precise or self.codes)
+        is_short = self.weights[0].size <= _LONGEST_SHORT_SUM
         return NARROW_BITS if may_be_narrow and is_short else WIDE_BITS
 
     def for_chip(self, chip: Chip) -> Op:
@@ -230,24 +240,25 @@ class Conv(Op):
         )
         return replace(self, integers=integers), exponent
 
-    def unclamped_outputs(self, values: Array) -> Array:
+    def unclamped_outputs(self, values: Array, shifts: Shifts | None = None) -> Array:
         assert self.integers
         # float64 is exact for sums of 40 bits, and has fast matrix products.
         is_narrow_filter = self.kind == "Depthwise" and self.integers.bits == NARROW_BITS
         kind = np.int32 if is_narrow_filter else np.float64
         sums = self.convolved(values.astype(kind), self.integers.values.astype(kind))
-        return self.integers.finish(sums)
+        return self.integers.finish(sums, shifts)
 
     def fixed(self, site: Site, *inputs: Array) -> Array:
         limits = fixed_limits(self.limits, site.output.fixed_exponent)
         return saturate(self.unclamped_outputs(inputs[0]), *limits)
 
+    def shifted(self, site: Site, shifts: Shifts, *inputs: Array) -> Array:
+        return shifts.limit(self.unclamped_outputs(inputs[0], shifts))
+
     def as_variants_see_it(self, site: Site) -> Convolution:
         assert self.integers
         low, high = fixed_limits(self.limits, site.output.fixed_exponent)
-        return Convolution(
-            self.window, self.integers, low, high, site.watch, self.codes, self.is_frugal
-        )
+        return Convolution(self.window, self.integers, low, high, site.watch, self.codes)
 
     def lower(self, site: Site, chip: Chip) -> Call:
         window, box = self.window, self.output_shape

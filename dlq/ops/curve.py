@@ -13,6 +13,7 @@ from dlq.core.chip import Chip
 from dlq.core.errors import UnsupportedError
 from dlq.core.fixed import INT16_MAX, INT16_MIN, NO_LIMITS, Array, Interval, Watch, saturate, within
 from dlq.core.graph import Format, Op, Site, Tensor
+from dlq.core.shifts import INT32_MAX, NO_OFFSET, ONLY_COARSER, Growth, Offsets, Shifts, rescale
 from dlq.core.stored import stored
 from dlq.ops.builder import Builder, View
 from dlq.ops.registry import OnnxNode, imports
@@ -22,6 +23,8 @@ _BLOCK = 1 << _BLOCK_BITS
 _FLAT_SWISH = -14.0
 _SMALL_EVEN, _LARGEST_EVEN = 2048, 4096
 _STRETCH = np.dtype([("step", "<u4"), ("origin", "<u4")])
+_KNOT = np.dtype([("x", "<i4"), ("y", "<i4")])
+_FAR_PROBES, _FAR_TOLERANCE = 4096, 2.0**-12
 _erf = np.vectorize(math.erf, otypes=[float])
 
 
@@ -89,6 +92,22 @@ class Function:
         return {"curve": Symbol(f"dlq_curve_{self.name}"), "alpha": self.alpha, "beta": self.beta}
 
 
+def _far_knots(function: Callable[[Array], Array], span: tuple[int, int]) -> Array:
+    """Few knots beyond `span`, between which lines follow the function closely."""
+    away = np.unique(np.rint(np.geomspace(1, 2.0**32, _FAR_PROBES)))
+    x = np.unique(np.r_[span[0] - away, span, span[1] + away].clip(-INT32_MAX - 1, INT32_MAX))
+    y = function(x)
+    kept = np.isin(x, [x[0], *span, x[-1]])
+    for _ in range(_FAR_PROBES):
+        errors = np.abs(np.interp(x, x[kept], y[kept]) - y) / (1 + np.abs(y) * _FAR_TOLERANCE)
+        if errors.max() <= 1:
+            break
+        stretches = np.cumsum(kept) - 1
+        worst = np.maximum.reduceat(errors, np.flatnonzero(kept))[stretches]
+        kept |= (errors == worst) & (errors > 1)
+    return np.stack([x[kept], y[kept]], 1).astype(np.int32)
+
+
 @stored("Lookup")
 @dataclass(frozen=True, eq=False)
 class Lookup:
@@ -97,6 +116,10 @@ class Lookup:
 
     blocks: Array
     values: Array
+    # For an input with an offset: the values are right from the first of `span` to the second, and
+    # lines between knots of [x, y] cover the rest.
+    span: tuple[int, int] = (0, 0)
+    knots: Array | None = None
 
     @staticmethod
     def of(function: Callable[[Array], Array], source: Tensor, wanted: int) -> tuple["Lookup", int]:
@@ -106,8 +129,18 @@ class Lookup:
         with np.errstate(all="ignore"):
             exact = np.nan_to_num(function(x) * 2.0**-wanted, nan=INT16_MAX)
         is_widened = 2**15 < np.abs(exact).max() <= 2**16
-        exact = np.clip(exact / (1 + is_widened), INT16_MIN, INT16_MAX)
-        return Lookup.fitted(exact, source.size), wanted + int(is_widened)
+        exact, exponent = exact / (1 + is_widened), wanted + int(is_widened)
+        cut = np.flatnonzero(np.r_[True, np.abs(exact[:-1]) > 2**15, True]) + INT16_MIN - 1
+        longest = np.diff(cut).argmax()
+        span = int(cut[longest] + 1), int(cut[longest + 1] - 1)
+
+        def in_steps(steps: Array) -> Array:
+            with np.errstate(all="ignore"):
+                real = function(steps * 2.0**source.fixed_exponent) * 2.0**-exponent
+            return np.rint(np.nan_to_num(real, nan=INT32_MAX).clip(-INT32_MAX, INT32_MAX))
+
+        table = Lookup.fitted(np.clip(exact, INT16_MIN, INT16_MAX), source.size)
+        return replace(table, span=span, knots=_far_knots(in_steps, span)), exponent
 
     @staticmethod
     def fitted(exact: Array, uses: int = 0) -> "Lookup":
@@ -156,6 +189,9 @@ class Lookup:
 
     def call(self, site: Site) -> Call:
         params = self.params()
+        if self.knots is not None:
+            knots = Table(self.knots.view(_KNOT).ravel(), "dlq_knot", is_shared=True)
+            params |= {"first": self.span[0], "last": self.span[1], "knots": knots}
         kernel = "dlq_lookup_q16" if "stretches" in params else "dlq_even_lookup_q16"
         return replace(value_call(kernel, params, site), params_type="dlq_lookup_q16_params")
 
@@ -171,6 +207,49 @@ class Lookup:
     def __call__(self, x: Array) -> Array:
         return self._results[x.astype(np.int32) - INT16_MIN]
 
+    @property
+    def input_offsets(self) -> Offsets:
+        return NO_OFFSET if self.knots is None else ONLY_COARSER
+
+    def shifted(self, shifts: Shifts, values: Array) -> Array:
+        assert self.knots is not None
+        x, (xs, ys) = values.astype(np.int64) << shifts.inputs[0], self.knots.T.astype(np.int64)
+        left = np.maximum(np.searchsorted(xs, x) - 1, 0)
+        rise = np.diff(ys)[left] * (x - xs[left])
+        far = ys[left] + np.sign(rise) * (np.abs(rise) // np.diff(xs)[left])
+        is_near = (self.span[0] <= x) & (x <= self.span[1])
+        return shifts.limit(rescale(np.where(is_near, self(saturate(x)), far), shifts.output))
+
+
+class Tabulated(Op):
+    """An operator that is a table in int16."""
+
+    table: Lookup | None
+
+    @property
+    def reach(self) -> Interval:
+        return within(self.table.reach if self.table else NO_LIMITS, self.full_reach)
+
+    @property
+    def full_reach(self) -> Interval:
+        return -self.bound, self.bound
+
+    @property
+    def growth(self) -> Growth:
+        return Growth.NOT if self.table and self.table.knots is None else Growth.ALIKE
+
+    def input_offsets(self, site: Site, position: int) -> Offsets:
+        assert self.table
+        return self.table.input_offsets
+
+    def fixed(self, site: Site, *inputs: Array) -> Array:
+        assert self.table
+        return self.table(inputs[0])
+
+    def shifted(self, site: Site, shifts: Shifts, *inputs: Array) -> Array:
+        assert self.table
+        return self.table.shifted(shifts, inputs[0])
+
 
 def _interpolate(left: Array, right: Array, offset: Array, shift: Array | int) -> Array:
     return left + (((right - left) * offset + ((1 << shift) >> 1)) >> shift)
@@ -178,7 +257,7 @@ def _interpolate(left: Array, right: Array, offset: Array, shift: Array | int) -
 
 @stored("Curve")
 @dataclass(frozen=True, eq=False)
-class Curve(Op):
+class Curve(Tabulated):
     function: Function
     table: Lookup | None = None
 
@@ -199,8 +278,12 @@ class Curve(Op):
         return self.function.name.title().replace("_", "")
 
     @property
-    def reach(self) -> Interval:
-        return within(self.table.reach if self.table else NO_LIMITS, (-self.bound, self.bound))
+    def growth(self) -> Growth:
+        if self.format is Format.FIXED:
+            return super().growth
+        return {"square": Growth.AS_PRODUCT, "sqrt": Growth.AS_ROOT}.get(
+            self.function.name, Growth.NOT
+        )
 
     def senses(self, after: Interval) -> Interval:
         name, alpha, beta = self.function.name, self.function.alpha, self.function.beta
@@ -227,10 +310,6 @@ class Curve(Op):
         wanted = -15 if "sigmoid" in self.function.name else wanted
         table, exponent = Lookup.of(self.function, inputs[0], wanted)
         return replace(self, table=table), exponent
-
-    def fixed(self, site: Site, *inputs: Array) -> Array:
-        assert self.table
-        return self.table(inputs[0])
 
     def lower(self, site: Site, chip: Chip) -> Call:
         if self.table:

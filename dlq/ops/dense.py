@@ -12,6 +12,7 @@ from dlq.core.chip import Chip
 from dlq.core.errors import UnsupportedError
 from dlq.core.fixed import Array, Watch, round_shift, saturate
 from dlq.core.graph import Format, Op, Site, Tensor
+from dlq.core.shifts import Growth, Shifts, rescale
 from dlq.core.stored import stored
 from dlq.core.window import Window
 from dlq.ops.binary import combine
@@ -52,6 +53,14 @@ class MatMul(Op):
     def fixed(self, site: Site, *inputs: Array) -> Array:
         sums = self.real(*(values.astype(np.float64) for values in inputs))
         return saturate(round_shift(sums, self._shift(site)))
+
+    @property
+    def growth(self) -> Growth:
+        return Growth.AS_PRODUCT
+
+    def shifted(self, site: Site, shifts: Shifts, *inputs: Array) -> Array:
+        sums = self.real(*(values.astype(np.float64) for values in inputs)).astype(np.int64)
+        return shifts.limit(rescale(sums, self._shift(site) + shifts.output - sum(shifts.inputs)))
 
     def lower(self, site: Site, chip: Chip) -> Call:
         box = (self.batch, self.rows, self.columns)

@@ -10,6 +10,7 @@ from dlq.core.chip import Chip
 from dlq.core.errors import UnsupportedError
 from dlq.core.fixed import Array, ceil_div, exponent_for, to_fixed
 from dlq.core.graph import Node, Op, Site, Tensor
+from dlq.core.shifts import Growth
 from dlq.core.stored import stored
 from dlq.ops.affine import Affine
 from dlq.ops.binary import Binary
@@ -37,6 +38,10 @@ class Embedding(Op):
     @property
     def can_saturate(self) -> bool:
         return False
+
+    @property
+    def growth(self) -> Growth:
+        return Growth.NOT
 
     def _rows(self, tokens: Array) -> Array:
         last = len(self.table) - 1

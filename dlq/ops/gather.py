@@ -8,9 +8,10 @@ import numpy as np
 
 from dlq.core.call import Call
 from dlq.core.chip import Chip
-from dlq.core.fixed import Array, to_fixed
+from dlq.core.fixed import INT16_MIN, Array, to_fixed
 from dlq.core.graph import Format, Op, Site, Tensor
 from dlq.core.index_map import IndexMap
+from dlq.core.shifts import ANY_OFFSET, ONLY_COARSER, Offsets, Shifts, rescale
 from dlq.core.stored import stored
 
 # In int16 a mask is the lowest value, which must lie so far down that a Softmax gives it nothing.
@@ -75,6 +76,14 @@ class Gather(Op):
 
     def fixed(self, site: Site, *inputs: Array) -> Array:
         return gathered(inputs[0], self.map, self._fixed_fill(site))
+
+    def input_offsets(self, site: Site, position: int) -> Offsets:
+        return ONLY_COARSER if self.fill else ANY_OFFSET
+
+    def shifted(self, site: Site, shifts: Shifts, *inputs: Array) -> Array:
+        fill = self._fixed_fill(site)
+        own = fill if fill == INT16_MIN else int(rescale(np.array(fill), shifts.output))
+        return gathered(inputs[0], self.map, own)
 
     def lower(self, site: Site, chip: Chip) -> Call:
         if not site.is_fixed:

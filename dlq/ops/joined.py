@@ -11,6 +11,7 @@ from dlq.core.chip import Chip, Convolution
 from dlq.core.fixed import NO_LIMITS, Array, Interval, fixed_limits, round_shift, saturate
 from dlq.core.graph import Node, Op, Site, Tensor
 from dlq.core.index_map import PADDING, IndexMap
+from dlq.core.shifts import Shifts, rescale
 from dlq.core.stored import stored
 from dlq.ops.affine import Affine, Slopes
 from dlq.ops.binary import Binary
@@ -99,6 +100,13 @@ class ShortcutConv(Conv):
         limits = fixed_limits(self.limits, site.output.fixed_exponent)
         return saturate(integers.finish(self._sums(wide[:2], *wide[2:])), *limits)
 
+    def shifted(self, site: Site, shifts: Shifts, *inputs: Array) -> Array:
+        integers = self.integers
+        assert integers and integers.extra is not None
+        sums = self.convolved(inputs[0].astype(np.float64), integers.values.astype(np.float64))
+        extra = self._widened(inputs[1]).astype(np.int64) * integers.extra
+        return shifts.limit(shifts.finish(sums, integers.bias, integers.shift, extra))
+
     def as_variants_see_it(self, site: Site) -> Convolution:
         conv = super().as_variants_see_it(site)
         return replace(
@@ -129,6 +137,11 @@ class SlopedConv(Conv):
         linear = self.unclamped_outputs(inputs[0])
         sloped = round_shift(linear * self.slopes.in_units_of_q15(len(self.weights)), 15)
         return saturate(np.where(linear < 0, sloped, linear))
+
+    def shifted(self, site: Site, shifts: Shifts, *inputs: Array) -> Array:
+        linear = self.unclamped_outputs(inputs[0], shifts)
+        sloped = rescale(linear * self.slopes.in_units_of_q15(len(self.weights)), 15)
+        return shifts.limit(np.where(linear < 0, sloped, linear))
 
     def as_variants_see_it(self, site: Site) -> Convolution:
         slopes = self.slopes.in_units_of_q15(len(self.weights))

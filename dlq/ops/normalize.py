@@ -9,8 +9,9 @@ import numpy as np
 from dlq.core.call import Call, Params, Reads, Table
 from dlq.core.chip import Chip
 from dlq.core.errors import UnsupportedError
-from dlq.core.fixed import INT16_MAX, Array, Shape, exponent_for
+from dlq.core.fixed import INT16_MAX, Array, Shape, ceil_div, exponent_for
 from dlq.core.graph import Format, Op, Site, Tensor
+from dlq.core.shifts import NO_OFFSET, ONLY_COARSER, Growth, Offsets, Shifts
 from dlq.core.stored import stored
 from dlq.ops.affine import Affine
 from dlq.ops.binary import combine
@@ -65,6 +66,13 @@ class Softmax(Op):
 
     def quantized(self, inputs: Sequence[Tensor], wanted: int) -> tuple[Op, int]:
         return self, -15
+
+    @property
+    def growth(self) -> Growth:
+        return Growth.ALIKE if self.is_log else Growth.NOT
+
+    def input_offsets(self, site: Site, position: int) -> Offsets:
+        return ONLY_COARSER if site.inputs[0].fixed_exponent >= -32 else NO_OFFSET
 
     @staticmethod
     def _scaling(site: Site) -> dict[str, int]:
@@ -123,8 +131,20 @@ class Standardize(Op):
             "epsilon": round(min(max(epsilon, 1), 2**60)),
         }
 
+    @property
+    def growth(self) -> Growth:
+        return Growth.NOT
+
     def fixed(self, site: Site, *inputs: Array) -> Array:
-        x, p = inputs[0].reshape(-1, self.channels).astype(np.int64), self._scaling(site)
+        return self._standardized(inputs[0], self._scaling(site))
+
+    def shifted(self, site: Site, shifts: Shifts, *inputs: Array) -> Array:
+        p, fours = self._scaling(site), 4 ** abs(offset := shifts.inputs[0])
+        epsilon = ceil_div(p["epsilon"], fours) if offset > 0 else min(p["epsilon"] * fours, 2**60)
+        return self._standardized(inputs[0], p | {"epsilon": epsilon})
+
+    def _standardized(self, values: Array, p: dict[str, int]) -> Array:
+        x = values.reshape(-1, self.channels).astype(np.int64)
         distances = x - (x.sum(1, keepdims=True) + self.channels // 2) // self.channels
         squares = np.square(distances).sum(1, keepdims=True) + p["epsilon"]
         # Fours are taken out, or put in, until 31 or 32 bits remain.

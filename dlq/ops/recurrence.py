@@ -25,6 +25,8 @@ from dlq.core.fixed import (
     saturate,
 )
 from dlq.core.graph import Op, Site, Tensor
+from dlq.core.precision import Precision
+from dlq.core.shifts import NO_OFFSET, Growth, Offsets
 from dlq.core.stored import stored
 from dlq.core.window import Window
 from dlq.ops.conv import Conv
@@ -135,8 +137,21 @@ class Recurrence(Op):
     def for_chip(self, chip: Chip) -> Op:
         return self.with_matrices([each.for_chip(chip) for each in self.matrices])
 
-    def made_precise(self) -> Op:
-        return self.with_matrices([each.made_precise() for each in self.matrices])
+    @property
+    def precisions(self) -> Sequence[Precision]:
+        own = {step for matrix in self.matrices for step in matrix.precisions}
+        return sorted(step for step in own if step <= Precision.FULL_SUMS)
+
+    def at_precision(self, precision: Precision) -> Op:
+        return self.with_matrices([each.at_precision(precision) for each in self.matrices])
+
+    @property
+    def growth(self) -> Growth:
+        return Growth.NOT
+
+    def input_offsets(self, site: Site, position: int) -> Offsets:
+        coarsest = site.output.fixed_exponent - _SUM_BITS + _WIDEST_GAP
+        return NO_OFFSET if position else (0, coarsest - site.inputs[0].fixed_exponent)
 
     def with_matrices(self, matrices: Sequence[Op]) -> "Recurrence":
         return replace(self, matrices=tuple(each for each in matrices if isinstance(each, Conv)))

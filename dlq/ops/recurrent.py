@@ -10,6 +10,7 @@ from dlq.core.chip import Chip
 from dlq.core.errors import UnsupportedError
 from dlq.core.fixed import Array
 from dlq.core.graph import Format, Op, Site
+from dlq.core.shifts import Growth
 from dlq.core.stored import stored
 from dlq.ops.builder import Builder, Value, View
 from dlq.ops.concat import concatenate
@@ -55,6 +56,10 @@ class Recurrent(Op):
     @property
     def kind(self) -> str:
         return _KINDS[len(self.functions) - 1]
+
+    @property
+    def growth(self) -> Growth:
+        return Growth.NOT
 
     def is_state(self, position: int) -> bool:
         return position > 0

@@ -10,6 +10,8 @@ from dlq.core.call import Call, Params, Reads, Symbol
 from dlq.core.chip import Chip
 from dlq.core.fixed import INT16_MAX, NO_LIMITS, Array, Interval, round_shift, saturate
 from dlq.core.graph import Format, Op, Site, Tensor
+from dlq.core.precision import Precision
+from dlq.core.shifts import Growth, Shifts, rescale
 from dlq.core.stored import stored
 from dlq.ops.builder import Builder, View, natural_shape
 from dlq.ops.curve import Curve, Function
@@ -85,8 +87,17 @@ class Reduce(Op):
         suits = lanes > 1 and self.channels % lanes == 0 and self.count <= _MOST_IN_LANES
         return replace(self, multiplier_bits=_BITS_IN_LANES) if suits else self
 
-    def made_precise(self) -> Op:
-        return replace(self, multiplier_bits=_MULTIPLIER_BITS)
+    @property
+    def precisions(self) -> Sequence[Precision]:
+        return (Precision.SHORT_SUMS, Precision.FULL_SUMS)[self.multiplier_bits != _BITS_IN_LANES :]
+
+    def at_precision(self, precision: Precision) -> Op:
+        is_full = precision >= Precision.FULL_SUMS
+        return replace(self, multiplier_bits=_MULTIPLIER_BITS) if is_full else self
+
+    @property
+    def growth(self) -> Growth:
+        return Growth.AS_MEAN if self.is_sum else Growth.NOT if self.is_index else Growth.AS_COPY
 
     def real(self, *inputs: Array) -> Array:
         x = inputs[0].reshape(-1, self.count, self.channels)
@@ -114,6 +125,13 @@ class Reduce(Op):
         multiplier, shift = self._rescaling(site)
         return saturate(round_shift(sums * multiplier, shift))
 
+    def shifted(self, site: Site, shifts: Shifts, *inputs: Array) -> Array:
+        if not self.is_sum:
+            return self.real(*inputs)
+        sums = inputs[0].reshape(-1, self.count, self.channels).sum(1, dtype=np.int64)
+        multiplier, shift = self._rescaling(site)
+        return shifts.limit(rescale(sums * multiplier, shift + shifts.output - shifts.inputs[0]))
+
     def lower(self, site: Site, chip: Chip) -> Call:
         kind = Symbol("DLQ_SUM" if self.is_sum else f"DLQ_{self.operation.upper()}")
         params: Params = {"kind": kind, "count": self.count, "channels": self.channels}
@@ -124,12 +142,14 @@ class Reduce(Op):
             is_short = self.multiplier_bits == _BITS_IN_LANES
             params["fits_lanes"] = is_short and params["shift"] <= _LONGEST_LANE_SHIFT
         row_size = self.columns * self.channels
+        kernel = "dlq_sum_q16" if self.is_sum else "dlq_maximum_q16"
         return Call(
-            "dlq_reduce_q16" if site.is_fixed else "dlq_reduce_real",
+            kernel if site.is_fixed else "dlq_reduce_real",
             params,
             (self.rows, self.columns, self.channels),
             row_size,
             (Reads.row_by_row(self.rows, row_size * self.count),),
+            "dlq_reduce_q16_params" if site.is_fixed else "",
             channel_step=8 if site.is_fixed else 1,  # it sums eight channels at a time
         )
 

@@ -6,7 +6,6 @@ from pathlib import Path
 from dlq.core.graph import Graph
 from dlq.emit.text import model_name
 from dlq.frontend.loading import load_model
-from dlq.frontend.onnx.hints import Hints
 from dlq.frontend.onnx.importing import import_graph
 from dlq.frontend.tflite.translating import PostProcessing
 from dlq.frontend.ultralytics import Export
@@ -26,7 +25,6 @@ class Imported:
     original: bytes = b""  # the user's model, where `onnx` does not compute quite the same
     post_processing: PostProcessing | None = None  # what a TFLite detector ends in
     export: Export = field(default_factory=Export)
-    activation_bits: int = 0  # to which a quantized file rounds
 
 
 def fuse(graph: Graph) -> Graph:
@@ -39,7 +37,6 @@ def import_model(path: Path, options: ModelOptions) -> Imported:
     graph = import_graph(loaded.model)
     graph = order_boundaries(split_outputs(fuse(graph) if options.fuse else graph))
     onnx = loaded.model.SerializeToString(deterministic=True)
-    bits = Hints.stored_in(loaded.model).bits
     return Imported(
         name,
         onnx,
@@ -48,5 +45,4 @@ def import_model(path: Path, options: ModelOptions) -> Imported:
         loaded.original,
         loaded.post_processing,
         loaded.export,
-        bits,
     )

@@ -14,13 +14,13 @@ from dlq.data.datasets import bind
 from dlq.data.sources import Source, open_source
 from dlq.ops.affine import Affine
 from dlq.ops.boundary import Read
+from dlq.pipeline.guessing import is_likely_picture, likely_range, picture_shape
 from dlq.pipeline.importing import fuse
 from dlq.pipeline.options import Numbers, QuantizeOptions
-from dlq.quantizer import input_scaling, states
+from dlq.quantizer import states
 from dlq.quantizer.formats import token_count
-from dlq.quantizer.guard import has_stated_ranges
-from dlq.quantizer.input_scaling import guess_scaling, picture_shape
-from dlq.quantizer.synthetic import STATE_RANGE, synthetic_samples
+from dlq.quantizer.quantizing import has_stated_ranges
+from dlq.quantizer.synthetic import STATE_RANGE, Span, synthetic_samples
 
 _SYNTHETIC_COUNT, _SAMPLES_FOR_RANGE = 32, 64
 
@@ -81,7 +81,7 @@ def _find_image(
     candidates = [
         (number, port, shape)
         for number, port in enumerate(graph.inputs)
-        if (shape := picture_shape(port)) and (is_asked or input_scaling.is_likely_picture(port))
+        if (shape := picture_shape(port)) and (is_asked or is_likely_picture(port))
     ]
     if not candidates and is_asked:
         shapes = ", ".join(f"{port.name!r} is {port.shape}" for port in graph.inputs)
@@ -139,8 +139,14 @@ def _known_range(
     return options.input_range or _stated_range(graph, port)
 
 
-def _guessed_range(graph: Graph, port: Port) -> Interval:
-    return guess_scaling(fuse(graph), port, is_picture=bool(port.usual_scalings)).limits
+def _synthetic_range(graph: Graph, port: Port, known: Interval | None, is_loose: bool) -> Span:
+    """A range that the user gave must fit. But ordinary values may lie in a small part of it."""
+    if known and not is_loose:
+        return known
+    guess = likely_range(fuse(graph), port)
+    if known and (np.ndim(guess[0]) == 0 or np.min(np.subtract(*guess[::-1])) > np.ptp(known) / 16):
+        return known
+    return (np.clip(guess[0], *known), np.clip(guess[1], *known)) if known else guess
 
 
 def _with_image(graph: Graph, image: ImageInput) -> Graph:
@@ -165,10 +171,9 @@ def _with_image(graph: Graph, image: ImageInput) -> Graph:
 
 def _with_input_facts(graph: Graph, options: QuantizeOptions) -> Graph:
     def informed(node: Node) -> Node:
-        if not isinstance(op := node.op, Read):
+        is_state = any(port.fed_by and port.tensor == node.inputs[0] for port in graph.inputs)
+        if not isinstance(op := node.op, Read) or is_state:
             return node
-        if any(port.fed_by and port.tensor == node.inputs[0] for port in graph.inputs):
-            return replace(node, op=replace(op, is_fed_back=op.image is None))
         stated = max(map(abs, options.input_range or (0.0,)))
         return replace(node, op=replace(op, must_hold=max(op.must_hold, stated)))
 
@@ -226,8 +231,12 @@ def settle_inputs(
         samples = bind(source, graph.inputs, image)
     else:
         known = [_known_range(graph, port, image, options) for port in graph.inputs]
-        ranges = [k or _guessed_range(graph, p) for k, p in zip(known, graph.inputs, strict=True)]
-        samples = synthetic_samples(graph, ranges, _SYNTHETIC_COUNT)
+        spans = [
+            _synthetic_range(graph, port, own, is_loose=own is options.input_range and not sound)
+            for own, port in zip(known, graph.inputs, strict=True)
+        ]
+        samples = synthetic_samples(graph, spans, _SYNTHETIC_COUNT)
+        ranges = [(float(np.min(low)), float(np.max(high))) for low, high in spans]
         samples = bind(sound, graph.inputs, None) if sound else samples
         if not has_stated_ranges(graph):
             notes.append(_uncalibrated_note(graph, ranges, all(known)))

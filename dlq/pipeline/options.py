@@ -12,6 +12,7 @@ from dlq.core.errors import DlqError
 from dlq.core.image import COLORS, FITS
 from dlq.core.table import TableOptions
 from dlq.data.sources import Data
+from dlq.quantizer.quantizing import USUAL_MIN_SNR
 
 Numbers = float | Sequence[float]
 WEIGHT_BITS = (16, 8)
@@ -49,7 +50,7 @@ class ModelOptions:
 class QuantizeOptions(ModelOptions, TableOptions):
     calibrate: Data | None = None
     input_range: tuple[float, float] | None = None
-    min_snr: float = 40.0
+    min_snr: float | None = None
     ram_limit: int | str | None = None
     stream: bool = True
     prune: bool = True
@@ -90,8 +91,12 @@ class QuantizeOptions(ModelOptions, TableOptions):
             raise DlqError("--detect is for pictures; for sound, --audio has its own threshold")
         if self.weights not in (None, *WEIGHT_BITS):
             raise DlqError("weights must be 16 or 8")
-        if not math.isfinite(self.min_snr):
+        if not math.isfinite(self.least_db):
             raise DlqError("the minimum SNR must be a finite number")
+
+    @property
+    def least_db(self) -> float:
+        return USUAL_MIN_SNR if self.min_snr is None else self.min_snr
 
     @property
     def ram_limit_bytes(self) -> int | None:

@@ -12,9 +12,7 @@ from dlq.core.chip import Chip
 from dlq.core.errors import DlqError
 from dlq.core.graph import Graph, Node
 from dlq.core.program import Program
-from dlq.core.samples import Samples
 from dlq.core.sound import SoundInput
-from dlq.data.datasets import bind
 from dlq.data.labels import read_class_names
 from dlq.data.made_up_sounds import extreme_sound, ordinary_sound
 from dlq.data.manifests import find_manifest
@@ -38,8 +36,8 @@ from dlq.pipeline.scaling_check import check_scaling
 from dlq.pipeline.sound_input import settle_sound
 from dlq.pipeline.streams import as_stream, folded_to_fit, kept_pairs
 from dlq.pipeline.tuning import choose_weights, tune, weight_notes
-from dlq.quantizer import states
-from dlq.quantizer.guard import Guard
+from dlq.quantizer.quantizing import Goal, quantize_graph
+from dlq.quantizer.sampling import split
 from dlq.schedule.cost import estimate
 from dlq.schedule.fitting import fit
 from dlq.schedule.planner import Planner
@@ -73,10 +71,9 @@ def _unstreamed_cost(graph: Graph, chip: Chip) -> tuple[int, int]:
 
 def _settle(
     graph: Graph, options: QuantizeOptions, sound: SoundInput | None, usual: Usual | None
-) -> tuple[Inputs, list[Samples]]:
-    """Also returns rare samples that must fit: every sound is a legal input."""
+) -> Inputs:
     if not sound:
-        return settle_inputs(graph, options, usual=usual), []
+        return settle_inputs(graph, options, usual=usual)
     if options.mean is not None or options.std is not None or options.color or options.fit:
         raise DlqError(
             "--mean, --std, --color and --fit are for pictures. For sound, add mean= and std= to "
@@ -87,9 +84,7 @@ def _settle(
         for make in (ordinary_sound, extreme_sound)
     )
     options = replace(options, input_range=options.input_range or feature_range(sound, extreme))
-    inputs = settle_inputs(graph, options, ordinary)
-    rare = bind(extreme, inputs.graph.inputs, None)
-    return inputs, [states.with_states_fed_back(inputs.graph, rare, is_synthetic=True)]
+    return settle_inputs(graph, options, ordinary)
 
 
 def quantize_model(path: Path, options: QuantizeOptions, progress: Callable[[str], None]) -> Bundle:
@@ -109,7 +104,7 @@ def quantize_model(path: Path, options: QuantizeOptions, progress: Callable[[str
     )
     if detection and pairs:
         raise DlqError("--detect takes one frame at a time, so the model cannot keep state")
-    inputs, rare = _settle(
+    inputs = _settle(
         imported.graph.opened, replace(options, calibrate=source), sound, usual_picture(detection)
     )
     head = settle_head(detection, imported, inputs, labels) if detection else None
@@ -120,21 +115,21 @@ def quantize_model(path: Path, options: QuantizeOptions, progress: Callable[[str
     if options.stream:
         graph = folded_to_fit(graph, board.chip, ram_limit or board.largest_block)
     graph, tuning_notes = tune(graph, board.chip, options)
-    guard = Guard(
-        inputs.samples, options.calibrate is None, options.min_snr, board.chip, progress, rare
+    samples = split(graph, inputs.samples, is_synthetic=options.calibrate is None)
+    goal = Goal(
+        board.chip,
+        head,
+        options.min_snr if options.weights == 8 else options.least_db,
+        lambda source: choose_weights(source, board, options.weights, samples.steering),
+        progress,
     )
-    file_bits = imported.activation_bits * (options.min_snr <= QuantizeOptions.min_snr)
-    quantized = guard.run(
-        graph, lambda source: choose_weights(source, board, options.weights, guard), file_bits
-    )
-    accuracy, notes = (
-        quantized.accuracy,
-        sound_notes + inputs.notes + label_notes + tuning_notes + weight_notes(quantized),
-    )
+    quantized = quantize_graph(graph, samples, goal)
+    accuracy, notes = quantized.accuracy, sound_notes + inputs.notes + label_notes + tuning_notes
+    notes += weight_notes(quantized, is_minimum_given=options.min_snr is not None)
     if accuracy.kept_in_float:
         after, before = (
             _unstreamed_cost(graph, board.chip)
-            for graph in (quantized.graph, quantized.without_floats)
+            for graph in (quantized.best.graph, quantized.first.graph)
         )
         cycles, ram = np.subtract(after, before)
         accuracy = replace(accuracy, extra_cycles=int(cycles), extra_ram_bytes=int(ram))
@@ -145,7 +140,7 @@ def quantize_model(path: Path, options: QuantizeOptions, progress: Callable[[str
             "accuracy on real data is unchecked. Calibrate with more samples: 32 or more.",
         )
 
-    graph, reference = quantized.graph, quantized.reference
+    graph, reference = quantized.best.graph, quantized.best.reference
     if options.fuse:
         graph, reference = join_slopes(graph, reference, board.chip)
     if head:

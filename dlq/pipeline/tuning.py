@@ -5,6 +5,7 @@ from dataclasses import replace
 from dlq.core.board import Board
 from dlq.core.chip import Chip
 from dlq.core.graph import Graph
+from dlq.core.samples import Samples
 from dlq.ops.conv import Conv
 from dlq.passes.absorb_shuffles import absorb_shuffles
 from dlq.passes.fold_affine import fold_affine
@@ -16,7 +17,7 @@ from dlq.passes.split_means import split_means
 from dlq.passes.suit_chip import suit_chip
 from dlq.pipeline.options import QuantizeOptions
 from dlq.quantizer.eight_bit import matrices_of, store_in_bytes
-from dlq.quantizer.guard import Guard, Quantized
+from dlq.quantizer.quantizing import USUAL_MIN_SNR, Quantized
 
 _TABLES_BESIDE_WEIGHTS = 1.1
 
@@ -41,7 +42,7 @@ def tune(graph: Graph, chip: Chip, options: QuantizeOptions) -> tuple[Graph, tup
     return replace(graph, nodes=nodes), notes
 
 
-def choose_weights(graph: Graph, board: Board, bits: int | None, guard: Guard) -> Graph:
+def choose_weights(graph: Graph, board: Board, bits: int | None, samples: Samples) -> Graph:
     """By default weights get 8 bits where that loses nothing, or makes the model fit."""
     if bits == 16:
         return graph
@@ -51,16 +52,15 @@ def choose_weights(graph: Graph, board: Board, bits: int | None, guard: Guard) -
     least = sum(op.weights.size for op in layers)
     if bits is None and not least <= room < size:
         return exact
-    # The guard's figure would flatter weights that were fitted to the samples that it checks.
-    return store_in_bytes(graph, board.chip, guard.samples.without(guard.held_out) or guard.samples)
+    return store_in_bytes(graph, board.chip, samples)
 
 
 def _convolutions(graph: Graph) -> list[Conv]:
     return [matrix for node in graph.nodes for matrix in matrices_of(node.op)]
 
 
-def weight_notes(quantized: Quantized) -> tuple[str, ...]:
-    layers, notes = _convolutions(quantized.graph), []
+def weight_notes(quantized: Quantized, is_minimum_given: bool) -> tuple[str, ...]:
+    layers, notes = _convolutions(quantized.best.graph), []
     if coded := [op.codes for op in layers if op.integers and op.codes]:
         share = sum(codes.codes.size for codes in coded) / sum(op.weights.size for op in layers)
         how = "as the model had them" if all(codes.is_exact for codes in coded) else "rounded"
@@ -68,9 +68,16 @@ def weight_notes(quantized: Quantized) -> tuple[str, ...]:
             f"{len(coded)} of {len(layers)} layers, with {share:.0%} of the weights, "
             f"store them in 8 bits, {how}."
         )
-    if kept := sum(op.codes is not None for op in _convolutions(quantized.first)) - len(coded):
+    if kept := sum(op.codes is not None for op in _convolutions(quantized.first.graph)) - len(
+        coded
+    ):
         notes.append(
-            f"The guard kept {kept} layers out of 8 bits. With them the worst output column had "
-            f"{quantized.first_db:.1f} dB, so a --min-snr below that would allow them all."
+            f"{kept} layers were kept out of 8 bits. With them the worst output had "
+            f"{quantized.first.result.db:.1f} dB, so a --min-snr below that would allow them all."
+        )
+    if (minimum := quantized.accuracy.min_snr_db) < USUAL_MIN_SNR and not is_minimum_given:
+        notes.append(
+            f"8-bit weights cost accuracy: the minimum was lowered from {USUAL_MIN_SNR:g} dB to "
+            f"{minimum:g}, which an ordinary int8 conversion reaches here. --min-snr sets it."
         )
     return tuple(notes)

@@ -1,96 +1,113 @@
-"""Watches the float graph on samples, and decides what magnitude each tensor must hold."""
+"""Watches the float graph on samples, and decides what magnitude each tensor must hold.
+
+A value that does not fit only costs another pass. So a range need only make that rare.
+"""
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from dlq.core import interpreter
 from dlq.core.fixed import NO_LIMITS, Array, Interval, is_scale_free, within
 from dlq.core.graph import Graph, Node
-from dlq.core.moments import Moments
 from dlq.core.samples import Samples
 from dlq.core.saturation import sensed_ranges
-from dlq.ops.boundary import Read, Write
+from dlq.ops.boundary import Read
 
-FEWEST_TO_HOLD_OUT = 8
-_LEAST_HEADROOM, _INPUT_HEADROOM, _SYNTHETIC_HEADROOM = 1.5, 2.0, 8.0
-_STRESS_HEADROOM = 1.1  # those samples are extremes already
+_LEAST_HEADROOM, _SYNTHETIC_HEADROOM = 1.5, 4.0
 _CHANNEL_HEADROOM = 1.5  # beyond the tensor's own: one channel's peak is less certain
-CENTRED_HEADROOM = 32.0  # a centred output has bits to spare, and its offset is only as measured
-_SPAN_HEADROOM = 2.0  # over a range from the file that is not also a clamp
-_SAMPLES_AT_A_LIMIT, _SIDE_BY_SIDE = 3, 64
 _WIDEST_SPREAD = 2.2  # more than this shows two kinds of sample, not a longer tail
+_WILD = 8.0  # times what nine samples in ten stay within
+_SILENT = 0.04  # of how far below 0 it went: a channel that a Relu kept silent may yet fire
+_SIDE_BY_SIDE = 64
+
+
+def is_ordinary(sizes: Array) -> Array:
+    """Along the first axis: which are no glitch, nor too rare to deserve room."""
+    usual = np.quantile(sizes, 0.9, axis=0, method="lower")
+    return (sizes <= _WILD * usual) | (usual == 0)
 
 
 @dataclass(frozen=True, eq=False)
 class Seen:
-    """One tensor, over all samples. Values count only as far as later layers can tell."""
+    """One tensor, as [sample][channel]. Its ends are taken before its clamp."""
 
-    peaks: Array  # the largest magnitude in each sample
-    # For each channel. The reach is taken before a Relu: a silent channel may yet fire as far.
-    mean: Array
-    reach: Array
-    channel_peaks: Array
-    moments: Moments | None = None  # of each element of an input or a judged output
+    lows: Array
+    highs: Array
+    means: Array
+    limits: Interval  # its clamp, within what later layers can tell apart
 
-    def merged(self, other: "Seen") -> "Seen":
-        counts = len(self.peaks), len(other.peaks)
-        return Seen(
-            np.concatenate([self.peaks, other.peaks]),
-            np.average([self.mean, other.mean], axis=0, weights=counts),
-            np.maximum(self.reach, other.reach),
-            np.maximum(self.channel_peaks, other.channel_peaks),
-            self.moments and other.moments and self.moments.merged(other.moments),
-        )
+    @cached_property
+    def _peaks(self) -> Array:
+        return np.abs(np.clip([self.lows.min(1), self.highs.max(1)], *self.limits)).max(0)
+
+    @cached_property
+    def _kept(self) -> Array:
+        return is_ordinary(self._peaks)
+
+    @property
+    def peaks(self) -> Array:
+        """The largest magnitude in each ordinary sample."""
+        return self._peaks[self._kept]
+
+    @property
+    def mean(self) -> Array:
+        return self.means[self._kept].mean(0, dtype=np.float64)
+
+    @property
+    def reach(self) -> Array:
+        """Of each channel, before the clamp."""
+        return np.maximum(-self.lows, self.highs)[self._kept].max(0).astype(np.float64)
+
+    def likely_reach(self, room: float) -> Array:
+        """Of each channel, in unseen samples: its ends may move as they did between these."""
+        lows, highs = self.lows[self._kept], self.highs[self._kept]
+        low, high = lows.min(0) - room * np.ptp(lows, 0), highs.max(0) + room * np.ptp(highs, 0)
+        likely = np.abs(np.clip([low, high], *self.limits)).max(0) * 1.2
+        return np.maximum(likely, _SILENT * self.reach)
 
 
 def _finite(values: Array) -> Array:
     return values if np.isfinite(values.sum()) else np.nan_to_num(values, posinf=0, neginf=0)
 
 
-def _see(values: Array, unclamped: Array, limits: Interval, is_port: bool) -> Seen:
-    """`limits` has the clamp that made `values`, within the range that later layers sense."""
+def _by_channel(values: Array, unclamped: Array) -> Array:
     # numpy is slow along a short last axis, so many pixels go side by side first.
     count, channels = len(values), values.shape[-1]
     wide = (count, -1, math.gcd(values[0].size // channels, _SIDE_BY_SIDE), channels)
-    pixels = _finite(unclamped).reshape(wide)
-    ends = np.stack([pixels.min(1).min(1), pixels.max(1).max(1)])
-    clamped = np.abs(np.clip(ends, *limits)).max(0)
-    mean = _finite(values.reshape(wide).mean(1, dtype=np.float64).mean((0, 1)))
-    moments = Moments.of(values) if is_port else None
-    return Seen(clamped.max(1), mean, np.abs(ends).max((0, 1)), clamped.max(0), moments)
+    pixels, means = _finite(unclamped).reshape(wide), values.reshape(wide).mean(1).mean(1)
+    return np.stack([pixels.min(1).min(1), pixels.max(1).max(1), _finite(means)])
 
 
 def _sensed(graph: Graph) -> dict[str, Interval]:
-    """An input is refused, and not cut off, so all of its range matters."""
+    """An input is never cut off, so all of its range matters."""
     reads = [node.output for port in graph.inputs for node in graph.readers[port.tensor]]
     return sensed_ranges(graph) | dict.fromkeys(reads, NO_LIMITS)
 
 
 def observe(graph: Graph, samples: Samples) -> dict[str, Seen]:
-    seen: dict[str, Seen] = {}
-    sensed = _sensed(graph)
-    ports = graph.port_tensors | {node.inputs[0] for node in graph.nodes if node.op.is_index}
+    """Each layer's tensor, but for the outputs."""
+    rows, sensed, clamps = defaultdict[str, list[Array]](list), _sensed(graph), {}
 
-    def add(name: str, values: Array, unclamped: Array, limits: Interval) -> None:
-        new = _see(values, unclamped, within(limits, sensed[name]), name in ports)
-        seen[name] = seen[name].merged(new) if name in seen else new
+    def step(node: Node, values: dict[str, Array]) -> Array:
+        op, limits = node.op.unclamped() or (node.op, NO_LIMITS)
+        unclamped = interpreter.evaluate(graph, replace(node, op=op), values)
+        result = unclamped if limits == NO_LIMITS else np.clip(unclamped, *limits)
+        if node.output not in graph.port_tensors:
+            rows[node.output].append(_by_channel(result, unclamped))
+            clamps[node.output] = within(limits, sensed[node.output])
+        return result
 
-    for batch in samples.batches(interpreter.batch_size(graph)):
-        values = interpreter.given_values(graph, batch)
-        for name, given in values.items():
-            add(name, given, given, NO_LIMITS)
-        for node in graph.nodes:
-            op, limits = node.op.unclamped() or (node.op, NO_LIMITS)
-            unclamped = interpreter.evaluate(graph, replace(node, op=op), values)
-            values[node.output] = unclamped if limits == NO_LIMITS else np.clip(unclamped, *limits)
-            if node is graph.producers[node.output]:  # else an output that is not yet whole
-                add(node.output, values[node.output], unclamped, limits)
-            interpreter.release_inputs(graph, node, values)
-    return seen
+    with np.errstate(all="ignore"):
+        for batch in samples.batches(interpreter.batch_size(graph)):
+            for _ in interpreter.trace(graph, batch, step):
+                pass
+    seen = {name: np.concatenate(own, axis=1) for name, own in rows.items()}
+    return {name: Seen(own[0], own[1], own[2], clamps[name]) for name, own in seen.items()}
 
 
 def takes_frames(graph: Graph) -> bool:
@@ -99,14 +116,13 @@ def takes_frames(graph: Graph) -> bool:
 
 def _is_bounded(peaks: Array) -> bool:
     """Samples that reach the very same peak have met a limit of the sensor or its front end."""
-    return bool(np.count_nonzero(peaks == peaks.max()) >= _SAMPLES_AT_A_LIMIT)
+    return bool(np.count_nonzero(peaks == peaks.max()) >= 3)
 
 
 def headroom(peaks: Array) -> float:
     """How far above the largest peak unseen inputs may reach.
 
-    One clipped value costs more than several bits of rounding. So headroom grows where samples
-    are few, and where their peaks differ widely, which shows a long tail.
+    It grows where samples are few, and where their peaks differ widely, which shows a long tail.
     """
     spread = float(np.clip(peaks.max() / max(float(np.median(peaks)), 1e-30), 1, _WIDEST_SPREAD))
     for_count = max(1.2 + 3 / math.sqrt(len(peaks)), _LEAST_HEADROOM)
@@ -121,61 +137,45 @@ class Ranges:
     channel_limits: dict[str, Array]
 
 
-def _room(node: Node, peaks: Array, is_synthetic: bool, spare: float) -> float:
-    """Synthetic samples say little about real ones, so they get the most headroom throughout."""
-    if is_synthetic:
-        return _SYNTHETIC_HEADROOM * spare
-    op = node.op
-    if not isinstance(op, Read) or op.is_fed_back or len(peaks) < FEWEST_TO_HOLD_OUT:
-        return headroom(peaks) * spare
-    # An input that does not fit is refused, not clipped, so it can do with less.
-    is_bounded = _is_bounded(peaks) and not op.centring
-    return 1.0 if is_bounded else _INPUT_HEADROOM * spare
-
-
-def _limit(graph: Graph, node: Node, seen: Mapping[str, Seen], usual: float, stated: bool) -> float:
-    """With `stated`, the file's range counts for more than the samples, which are synthetic."""
-    op, peak = node.op, float(seen[node.output].peaks.max())
+def _limit(graph: Graph, node: Node, seen: Mapping[str, Seen], room: float, is_real: bool) -> float:
+    op, peaks = node.op, seen[node.output].peaks
+    peak, span = float(peaks.max()), graph.tensors[node.output].span
     if isinstance(op, Read) and op.image and peak <= op.must_hold:
         return op.must_hold
-    if span := graph.tensors[node.output].span:
-        room = 1.0 if isinstance(op, Read) else _SPAN_HEADROOM
-        return max(max(map(abs, span)) * room, peak * _LEAST_HEADROOM if stated else usual)
+    if span:  # it counts for more than synthetic samples do
+        stated = max(map(abs, span))
+        return stated if peak <= stated and not is_real else max(stated, peak * room)
     # A tensor that never moved may still do so: it keeps the scale of what feeds it.
-    return usual or max((float(seen[n].peaks.max()) for n in node.inputs if n in seen), default=1.0)
+    fed = (float(seen[name].peaks.max()) for name in node.inputs if name in seen)
+    return peak * room or max(fed, default=1.0)
 
 
 def choose_ranges(
     graph: Graph,
     seen: Mapping[str, Seen],
     is_synthetic: bool,
-    stress: Mapping[str, Seen] | None = None,
+    tight: Set[str] = frozenset(),
     spare: float = 1.0,
-    centred_room: float = CENTRED_HEADROOM,
 ) -> Ranges:
-    """`stress` has rare but legal inputs. `spare` is headroom beyond the least that is sensible."""
+    """The tensors in `tight` give up half of their spare bits for accuracy."""
     floors: dict[str, float] = defaultdict(float)  # padding must fit the exponent that it inherits
-    sensed, limits, channel_limits = _sensed(graph), dict[str, float](), {}
+    sensed, limits, channel_limits = _sensed(graph), dict.fromkeys(graph.port_tensors, 1.0), {}
+    is_known = not is_synthetic or takes_frames(graph)
     outputs = {port.name: port.tensor for port in graph.outputs}
     fed_by = {port.tensor: outputs[port.fed_by] for port in graph.inputs if port.fed_by}
-    for node in reversed(graph.nodes):
+    for node in reversed([node for node in graph.nodes if node.output in seen]):
         name, op, own = node.output, node.op, seen[node.output]
-        room = _room(node, own.peaks, is_synthetic, spare)
-        if any(isinstance(r.op, Write) and r.op.centring for r in graph.readers[name]):
-            room = max(room, centred_room)
-        limit = _limit(graph, node, seen, float(own.peaks.max()) * room, is_synthetic)
-        channels = own.reach * room * _CHANNEL_HEADROOM
-        if stress and not (isinstance(op, Read) and op.image):
-            limit = max(limit, float(stress[name].peaks.max()) * _STRESS_HEADROOM)
-            rare = stress[name].channel_peaks * _STRESS_HEADROOM * _CHANNEL_HEADROOM
-            channels = np.maximum(channels, rare)
+        room = spare * _SYNTHETIC_HEADROOM if is_synthetic else headroom(own.peaks)
+        room = math.sqrt(room) if name in tight and not is_synthetic else room
         if not (isinstance(op, Read) and op.centring):
             floors[name] = max(floors[name], op.must_hold)
         if node.inputs[0] in fed_by:  # a state takes whatever its output can give
             given = [n.inputs[0] for n in graph.nodes if n.output == fed_by[node.inputs[0]]]
             floors[name] = max(floors[name], *(limits.get(source, 0.0) for source in given))
+        limit = _limit(graph, node, seen, room, not is_synthetic)
         limit = min(limit, op.bound, max(map(abs, sensed[name])) or math.inf)
         limits[name] = max(limit, floors[name])
+        channels = own.likely_reach(room) if is_known else own.reach * room * _CHANNEL_HEADROOM
         # A lifted channel would move the point from which on a cut changes nothing.
         is_free = is_scale_free(sensed[name]) and not graph.tensors[name].span
         channel_limits[name] = channels if is_free else np.full_like(channels, limits[name])
@@ -185,5 +185,5 @@ def choose_ranges(
 
 
 def choose_limits(graph: Graph, seen: Mapping[str, Seen], is_synthetic: bool) -> dict[str, float]:
-    """For code that has one exponent for each tensor."""
-    return choose_ranges(graph, seen, is_synthetic).limits
+    """For code that has one exponent for each tensor, and no second pass."""
+    return choose_ranges(graph, seen, is_synthetic, spare=1.0 + is_synthetic).limits

@@ -7,20 +7,23 @@ ends then map each column onto about -1..1, and the layers next to them make up 
 import math
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from dlq.core.fixed import NO_LIMITS, Array, is_scale_free
 from dlq.core.graph import Graph, Node, Op, Tensor, unused_name
-from dlq.core.moments import Moments
 from dlq.ops.affine import Affine
 from dlq.ops.boundary import Centring, Read, Write
 from dlq.ops.conv import Conv
-from dlq.quantizer.calibration import FEWEST_TO_HOLD_OUT, Seen
+from dlq.quantizer.calibration import Seen, is_ordinary
+from dlq.quantizer.readings import has_columns
+from dlq.quantizer.sampling import Split
 
 # How many times coarser than it need be a column may get, before it is worth the slower conversion.
-_MOST_INPUT_WASTE, _MOST_OUTPUT_WASTE = 16.0, 32.0
+_MOST_INPUT_WASTE, _MOST_OUTPUT_WASTE = 16.0, 12.0
 _SMALLEST_WIDTH = 2.0**-60
+_FEWEST_SAMPLES, _MOST_ELEMENTS = 6, 4_000_000
 
 
 def _gains(widths: Array) -> Array:
@@ -28,12 +31,19 @@ def _gains(widths: Array) -> Array:
     return 2.0 ** -np.ceil(np.log2(np.clip(widths, _SMALLEST_WIDTH, 1 / _SMALLEST_WIDTH)))
 
 
-def _middles(column: Moments) -> Array:
-    return ((column.low + column.high) / 2).astype(np.float32).astype(np.float64)
+class _Columns(NamedTuple):
+    middle: Array
+    width: Array  # from there to the farthest ordinary value
+    magnitude: Array
 
-
-def _by_column(moments: Moments, places: Array, period: int) -> Moments:
-    return moments.taken(places).pooled(np.arange(len(places)) % period)
+    @staticmethod
+    def of(lows: Array, highs: Array) -> "_Columns":
+        """From each column's ends in each sample."""
+        median = np.median((lows + highs) / 2, axis=0)
+        kept = is_ordinary(np.maximum(median - lows, highs - median))
+        low, high = np.where(kept, lows, median).min(0), np.where(kept, highs, median).max(0)
+        middle = ((low + high) / 2).astype(np.float32).astype(np.float64)
+        return _Columns(middle, (high - low) / 2.0, np.maximum(-low, high).astype(np.float64))
 
 
 def _has_no_padding(conv: Conv) -> bool:
@@ -71,20 +81,21 @@ def _influence(op: Op, period: int) -> Array:
     return np.zeros(period)
 
 
-def _centre_input(graph: Graph, node: Node, read: Read, moments: Moments) -> Graph:
+def _centre_input(graph: Graph, node: Node, read: Read, values: Array) -> Graph:
     readers, tensor = graph.readers[node.output], graph.tensors[node.output]
     if not all(type(r.op) is Conv or _is_line(r.op) for r in readers):
         return graph
     period = math.gcd(*(_channels_read(reader.op) for reader in readers)) or tensor.shape[2]
-    column = _by_column(moments, read.map.flat(), period)
+    held = np.nan_to_num(read.real(values), posinf=0, neginf=0).reshape(len(values), -1, period)
+    column = _Columns.of(held.min(1), held.max(1))
     weight = np.max([_influence(_with_next(graph, reader), period) for reader in readers], axis=0)
-    loudest = float((weight * (column.high - column.low) / 2).max())
+    loudest = float((weight * column.width).max())
     if not loudest or column.magnitude.max() * weight.max() < _MOST_INPUT_WASTE * loudest:
         return graph
 
     # Each feature gets the range over which it would move the first layer as the loudest one does.
     widths = np.where(weight > 0, loudest / np.maximum(weight, 1e-30), 4 * column.magnitude + 1)
-    offsets, gains = _middles(column), _gains(widths)
+    offsets, gains = column.middle, _gains(widths)
     tensors, changed = dict(graph.tensors), dict[str, list[Node]]()
     changed[node.name] = [replace(node, op=replace(read, centring=Centring(offsets, gains)))]
     tensors[node.output] = replace(tensor, span=None)
@@ -140,21 +151,21 @@ def _padded_with_offsets(
 
 
 def _centre_output(graph: Graph, node: Node, write: Write, seen: Mapping[str, Seen]) -> Graph:
-    source, moments = node.inputs[0], seen[node.output].moments
+    source = node.inputs[0]
     producer, channels = graph.producers[source], graph.tensors[source].shape[2]
     op = producer.op
-    if not moments or len(graph.readers[source]) > 1 or not op.takes_factors:
+    if len(graph.readers[source]) > 1 or not op.takes_factors:
         return graph
     if not op.writes_channels(channels) or not is_scale_free(op.reach):
         return graph
-    column = _by_column(moments, write.map.flat(), channels)
-    moves = column.low < column.high
-    if not moves.any() or column.magnitude.max() < _MOST_OUTPUT_WASTE * column.spread[moves].min():
+    ends = (np.clip(each, *op.reach) for each in (seen[source].lows, seen[source].highs))
+    column = _Columns.of(*ends)
+    moves = column.width > 0
+    if not moves.any() or column.magnitude.max() < _MOST_OUTPUT_WASTE * column.width[moves].min():
         return graph
 
     if op.reach == NO_LIMITS:
-        offsets, widths = _middles(column), (column.high - column.low) / 2
-        gains = _gains(np.where(moves, widths, widths.max()))
+        offsets, gains = column.middle, _gains(np.where(moves, column.width, column.width.max()))
         centred = op.then(gains, -offsets * gains, NO_LIMITS)
     else:  # a Relu must stay at 0
         offsets, reach = np.zeros(channels), seen[source].reach
@@ -170,19 +181,28 @@ def _centre_output(graph: Graph, node: Node, write: Write, seen: Mapping[str, Se
     return replace(graph, nodes=tuple(changed.get(n.name, n) for n in graph.nodes), tensors=tensors)
 
 
-def centre_ports(graph: Graph, seen: Mapping[str, Seen], knows_inputs: bool) -> Graph:
-    """The graph itself if no port needs it. Synthetic samples say nothing about an input."""
-    if len(seen[graph.nodes[0].output].peaks) < FEWEST_TO_HOLD_OUT:
+def centre_inputs(graph: Graph, split: Split) -> Graph:
+    """Synthetic samples say nothing about an input, unless a model's own normalisation set them."""
+    if len(split.steering) < _FEWEST_SAMPLES:
         return graph
-    for port in graph.inputs:
+    for number, port in enumerate(graph.inputs):
         for node in graph.readers[port.tensor]:
-            read, moments = node.op, seen[port.tensor].moments
             is_plain = not (port.is_integer or port.is_state or port.fed_by)
-            if knows_inputs and is_plain and moments and isinstance(read, Read) and not read.image:
-                graph = _centre_input(graph, node, read, moments)
+            is_known = not split.is_synthetic or all(
+                _is_line(r.op) for r in graph.readers[node.output]
+            )
+            if is_plain and is_known and isinstance(node.op, Read) and not node.op.image:
+                some = split.steering.spread(max(_MOST_ELEMENTS // port.size, _FEWEST_SAMPLES))
+                graph = _centre_input(graph, node, node.op, some.read(some.indices)[number])
+    return graph
+
+
+def centre_outputs(graph: Graph, seen: Mapping[str, Seen]) -> Graph:
+    """The graph itself if no output needs it."""
     states = {port.fed_by for port in graph.inputs}
-    for port in graph.outputs:
+    for port in [port for port in graph.outputs if port.name not in states]:
         for node in [node for node in graph.nodes if node.output == port.tensor]:
-            if isinstance(node.op, Write) and port.name not in states:
+            is_known = len(seen[node.inputs[0]].lows) >= _FEWEST_SAMPLES
+            if isinstance(node.op, Write) and is_known and has_columns(graph, port, node.inputs[0]):
                 graph = _centre_output(graph, node, node.op, seen)
     return graph

@@ -16,7 +16,7 @@ from dlq.ops.joined import fields_of
 from dlq.ops.recurrence import Recurrence
 from dlq.schedule.cost import choose_tile, step_cycles, trial_call
 
-_LEVELS = 255
+_LEVELS, _FREE_SCRATCH = 255, 8192
 _AS_FAST = 1.1  # the stalls are not known more closely than this
 _OFF_GRID = 2e-3  # of a step: what float32 and the folding of scales can do to a weight
 _DAMPING = 0.002
@@ -113,25 +113,22 @@ def matrices_of(op: Op) -> tuple[Conv, ...]:
     return op.matrices if isinstance(op, Recurrence) else (op,) if isinstance(op, Conv) else ()
 
 
-def rounded_weights(op: Op) -> int:
-    """How many of its weights lost something to 8 bits."""
-    return sum(m.weights.size for m in matrices_of(op) if m.codes and not m.codes.is_exact)
-
-
 def _gains(op: Conv, chip: Chip, runs: int = 1, uses: int = 1) -> bool:
-    """Whether 8 bits make the layer both smaller and, with flash stalls, no slower."""
+    """Whether 8 bits make the layer smaller, also with its scratch, and with stalls no slower."""
     if op.kind == "Depthwise":
         return False
     if op.window.y.outputs > _FEW_ROWS and op.weights.size < _FEW_WEIGHTS:
         return False
-    sizes, times, plain = [], [], Conv(**fields_of(op))
+    sizes, times, scratch, plain = [], [], [], Conv(**fields_of(op))
     for form in (plain, with_codes(plain, rounded_codes(op.weights), chip, uses)):
         call = trial_call(form, [op.window.input_shape], op.output_shape, chip)
         stalls = chip.stall_cycles(call.constant_bytes / chip.cache.line_bytes)
         stalls *= runs if call.constant_bytes > chip.cache.resident_bytes else 1
         sizes.append(call.constant_bytes)
+        scratch.append(call.scratch_bytes)
         times.append(runs * step_cycles(call, chip, choose_tile(call, chip), call.rows) + stalls)
-    return sizes[1] < 0.9 * sizes[0] and times[1] < _AS_FAST * times[0]
+    is_lean = scratch[1] - scratch[0] <= max(sizes[0] - sizes[1], _FREE_SCRATCH)
+    return is_lean and sizes[1] < 0.9 * sizes[0] and times[1] < _AS_FAST * times[0]
 
 
 def _windows(graph: Graph, names: set[str], samples: Samples) -> Iterator[tuple[Node, Array]]:

@@ -1,108 +1,79 @@
 """Measures a quantized graph against its float graph, and finds the layers at fault."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from dlq.core import interpreter
-from dlq.core.accuracy import Figures
-from dlq.core.fixed import NO_LIMITS, Array, Watch, to_fixed, to_real
+from dlq.core.fixed import NO_LIMITS, Array, to_fixed, to_real
 from dlq.core.graph import Graph, Node
-from dlq.core.moments import Moments
-from dlq.core.samples import Samples
-from dlq.core.saturation import count_saturated, sensed_ranges, watches
-from dlq.core.snr import EXACT_DB, Snr
-from dlq.ops.boundary import Read
-from dlq.quantizer.judging import Columns, Judge, judged_tensors
-from dlq.quantizer.states import on_its_own
+from dlq.core.inference import Inference, infer
+from dlq.core.saturation import sensed_ranges
+from dlq.core.snr import Snr
+from dlq.core.status import Status
+from dlq.ops.conv import Conv
+from dlq.quantizer.calibration import Seen
+from dlq.quantizer.judging import Judge, Values
 
-_FEWEST_TRIALS, _MOST_TRIALS, _TRIED_ELEMENTS = 32, 160, 500_000_000
-
-# By judged tensor: its values on all the samples that are at hand.
-Known = Mapping[str, Moments | None]
+_FEWEST_TRIALS, _MOST_TRIALS, _TRIED_ELEMENTS = 24, 160, 500_000_000
 
 
-@dataclass(frozen=True)
-class Compared:
-    """One batch. The lists hold each output's judged tensor."""
+def float_values(graph: Graph, batch: Sequence[Array], names: Collection[str]) -> dict[str, Array]:
+    return {n.output: v for n, v in interpreter.trace(graph, batch) if n.output in names}
 
-    floats: list[Array]
-    fixed: list[Array]
-    saturated: Array  # whether each sample has DLQ_ERROR_SATURATED
+
+def fixed_values(
+    graph: Graph, batch: Sequence[Array], names: Collection[str]
+) -> tuple[dict[str, Array], Inference]:
+    """In real units, from each sample's last pass."""
+    found: dict[str, Array] = {}
+
+    def keep(at: Array, node: Node, values: Array) -> None:
+        if node.output in found:
+            found[node.output][at] = values
+        else:
+            found[node.output] = values.copy()
+
+    return found, infer(graph, batch, keep, names)
+
+
+def taken(values: Values, at: Array) -> dict[str, Array]:
+    return {name: each[at] for name, each in values.items()}
 
 
 class Comparison:
-    """Each layer's SNR and saturated values, by tensor name."""
+    """Each layer's SNR, and in how many samples it stayed saturated. Both go by tensor name."""
 
     def __init__(self, reference: Graph, graph: Graph) -> None:
         self.reference, self.graph = reference, graph
-        self.snr: dict[str, Snr] = defaultdict(Snr)
-        self.saturated: Counter[str] = Counter()
-        self._sensed, self._judged = sensed_ranges(reference), judged_tensors(reference)
+        self.snr, self.saturated = defaultdict[str, Snr](Snr), Counter[str]()
+        self._sensed = sensed_ranges(reference)
 
-    def add(self, batch: Sequence[Array], own: Sequence[Array] | None = None) -> Compared:
-        """The two graphs run in step, so that neither's tensors pile up.
-
-        `own` is the batch with the quantized graph's own states.
-        """
-        reference, graph = self.reference, self.graph
-        expected, watched = interpreter.trace(reference, batch), watches(graph)
-        floats, fixed, saturated = {}, {}, np.zeros(len(batch[0]), bool)
-        for node, values in interpreter.trace(graph, own or batch):
-            name, exponent = node.output, graph.tensors[node.output].exponent
-            counts = count_saturated(values, watched[name])
-            saturated |= counts > 0
-            if name not in reference.tensors:  # a conversion
-                self.saturated[node.inputs[0]] += int(counts.sum())
-                continue
-            exact, actual = next(expected)[1], to_real(values, exponent)
-            if node is not graph.producers[name]:
-                continue  # an output that is not yet whole
-            if name in graph.port_tensors or name in self._judged.values():
-                floats[name], fixed[name] = exact, actual
-            if (sensed := self._sensed[name]) != NO_LIMITS:
-                exact, actual = np.clip(exact, *sensed), np.clip(actual, *sensed)
-            if node.op.writes_infinity:
-                exact, actual = (np.where(np.isinf(exact), 0, v) for v in (exact, actual))
-            self.snr[name].add(exact, actual)
-            if exponent is not None and type(node.op) is Read and node.op.is_input:
-                counts = count_saturated(values, Watch.LOW | Watch.HIGH)
-            self.saturated[name] += int(counts.sum())
-        return Compared(
-            [floats[name] for name in self._judged.values()],
-            [fixed[name] for name in self._judged.values()],
-            saturated,
-        )
+    def add(
+        self, batch: Sequence[Array], own: Sequence[Array] | None = None
+    ) -> tuple[Values, Values, Inference]:
+        """`own` is the batch with the quantized graph's own states."""
+        exact = float_values(self.reference, batch, self.reference.producers)
+        actual, inference = fixed_values(self.graph, own or batch, exact)
+        good = inference.statuses == Status.OK
+        for name, values in actual.items():
+            pair = [exact[name], values] if good.all() else [exact[name][good], values[good]]
+            if self._sensed[name] != NO_LIMITS:
+                pair = [np.clip(each, *self._sensed[name]) for each in pair]
+            if self.reference.producers[name].op.writes_infinity:
+                pair = [np.where(np.isinf(pair[0]), 0, each) for each in pair]
+            self.snr[name].add(*pair)
+        self.saturated += stuck_tensors(self.graph, inference, exact)
+        return exact, actual, inference
 
 
-def judges_for(graph: Graph, known: Known) -> dict[str, Judge]:
-    """By output."""
-    pairs = judged_tensors(graph).items()
-    return {name: Judge(Columns.of(graph, tensor), known.get(tensor)) for name, tensor in pairs}
-
-
-def compare(
-    reference: Graph, graph: Graph, samples: Samples, known: Known
-) -> tuple[Comparison, dict[str, Figures]]:
-    comparison, judges = Comparison(reference, graph), judges_for(reference, known)
-    for batch in samples.batches(interpreter.batch_size(graph)):
-        compared = comparison.add(batch)
-        for judge, *pair in zip(judges.values(), compared.floats, compared.fixed, strict=True):
-            judge.add(*pair)
-    return comparison, {name: judge.figures() for name, judge in judges.items()}
-
-
-def compare_sequence(
-    reference: Graph, graph: Graph, steps: Sequence[Array], known: Known
-) -> dict[str, Figures]:
-    """Each graph goes on from its own states, so that errors build up as they will in use."""
-    compared = Comparison(reference, graph).add(steps, on_its_own(graph, steps))
-    judges = judges_for(reference, known)
-    for judge, *pair in zip(judges.values(), compared.floats, compared.fixed, strict=True):
-        judge.add(*pair)
-    return {name: judge.figures() for name, judge in judges.items()}
+def stuck_tensors(graph: Graph, inference: Inference, known: Collection[str]) -> Counter[str]:
+    """A conversion counts as the tensor that it converts."""
+    layers = np.argwhere(inference.saturated[inference.statuses == Status.ERROR_SATURATED])[:, 1]
+    nodes = (graph.nodes[layer] for layer in layers)
+    return Counter(node.output if node.output in known else node.inputs[0] for node in nodes)
 
 
 def _run_as_quantized(graph: Graph, fixed: Node, node: Node, values: dict[str, Array]) -> Array:
@@ -112,28 +83,26 @@ def _run_as_quantized(graph: Graph, fixed: Node, node: Node, values: dict[str, A
         name: values[source]
         if tensor.exponent is None
         else to_fixed(values[source], tensor.exponent)
-        for name, source, tensor in zip(fixed.inputs, node.inputs, site.inputs, strict=True)
+        for name, source, tensor in zip(fixed.inputs, node.inputs, site.inputs, strict=False)
         if tensor.data is None
     }
     return to_real(interpreter.evaluate(graph, fixed, rounded), site.output.exponent)
 
 
-def blame(reference: Graph, graph: Graph, batch: Sequence[Array], known: Known) -> dict[str, float]:
-    """For each int16 layer: the worst output's noise over signal, were it the only one.
+def blame(reference: Graph, graph: Graph, batch: Sequence[Array], judge: Judge) -> dict[str, float]:
+    """For each layer that rounds: the outputs' noise, were it the only one.
 
     Each trial runs the rest of the graph, so in a deep or large one neighbours are tried together.
     """
     exact = interpreter.given_values(reference, batch)
-    for node in reference.nodes:
-        exact[node.output] = interpreter.evaluate(reference, node, exact)
-    judged = {name: Columns.of(reference, name) for name in judged_tensors(reference).values()}
-    outputs = {port.tensor for port in reference.outputs}
+    exact |= float_values(reference, batch, reference.producers)
+    outputs, floats = {port.tensor for port in reference.outputs}, set(graph.float_nodes)
     suspects = [
         node
         for node in graph.nodes
-        if graph.site(node).is_fixed and node.output in exact and node.output not in outputs
+        if node not in floats and node.output in exact and node.output not in outputs
+        if len(node.inputs) == len(reference.producers[node.output].inputs)
     ]
-
     shares: dict[str, float] = {}
     elements = sum(values.size for values in exact.values())
     trials = min(max(_TRIED_ELEMENTS // elements, _FEWEST_TRIALS), _MOST_TRIALS)
@@ -150,28 +119,25 @@ def blame(reference: Graph, graph: Graph, batch: Sequence[Array], known: Known) 
             else:
                 continue
             changed.add(node.output)
-        worst = EXACT_DB
-        for name, columns in judged.items():
-            judge = Judge(columns, known.get(name))
-            judge.add(exact[name], values[name])
-            worst = min(worst, judge.figures().judged_db)
-        shares |= dict.fromkeys(tried, 10 ** (-worst / 10) / len(tried))
+        (own := judge.anew()).add(exact, values)
+        shares |= dict.fromkeys(tried, own.noise / len(tried))
     return shares
 
 
-def db_as_the_file_rounds(graph: Graph, bits: int, samples: Samples, known: Known) -> float:
-    """The worst output of the float graph, with each tensor rounded within its stated range."""
-    judges, judged = judges_for(graph, known), judged_tensors(graph)
-    for batch in samples.batches(interpreter.batch_size(graph)):
-        exact = {
-            n.output: v for n, v in interpreter.trace(graph, batch) if n.output in judged.values()
-        }
-        values = interpreter.given_values(graph, batch)
-        for node in graph.nodes:
-            values[node.output] = own = interpreter.evaluate(graph, node, values)
-            if (span := graph.tensors[node.output].span) and span[1] > span[0]:
-                step = (span[1] - span[0]) / (2**bits - 1)
-                values[node.output] = np.rint(own / step) * step
-        for name, judge in judges.items():
-            judge.add(exact[judged[name]], values[judged[name]])
-    return min(judges[port.name].figures().judged_db for port in graph.closed().outputs)
+def as_ordinary_int8(
+    graph: Graph, seen: Mapping[str, Seen], batch: Sequence[Array], names: Collection[str]
+) -> dict[str, Array]:
+    """As TFLite converts: each output's weights, and each tensor over its range, in 8 bits."""
+
+    def step(node: Node, values: dict[str, Array]) -> Array:
+        if isinstance(op := node.op, Conv):
+            unit = np.maximum(np.abs(op.weights).max((1, 2, 3), keepdims=True), 1e-30) / 127
+            node = replace(node, op=replace(op, weights=np.rint(op.weights / unit) * unit))
+        result = interpreter.evaluate(graph, node, values)
+        if not (own := seen.get(node.output)) or node.op.only_moves:
+            return result
+        width = np.ptp(np.clip([0, own.lows.min(), own.highs.max()], *own.limits))
+        unit = np.float32(max(min(width, 2 * own.peaks.max()), 1e-30) / 255)
+        return np.rint(result / unit) * unit
+
+    return {n.output: v for n, v in interpreter.trace(graph, batch, step) if n.output in names}

@@ -10,8 +10,9 @@ from dlq.core.graph import Format, Graph, Node, Op, Ring, Tensor, unused_name
 from dlq.core.index_map import IndexMap
 from dlq.ops.affine import Affine
 from dlq.ops.boundary import LARGEST_FLOAT, Read, Write
-
-_FLOAT_INPUT_ROOM = 2.0  # about what rounding a range up to a power of two gives an int16 input
+from dlq.ops.conv import Conv
+from dlq.ops.joined import fields_of
+from dlq.ops.two_words import TwoWordConv
 
 
 def token_count(graph: Graph, tensor: str) -> int:
@@ -93,8 +94,15 @@ def float_layers(graph: Graph, forced: Set[str]) -> set[str]:
     return floats
 
 
-def apply_formats(graph: Graph, limits: Mapping[str, float], forced: Set[str]) -> Graph:
-    """`limits` has the magnitude that each tensor must hold. Nodes in `forced` stay float."""
+def _summed(op: Op, in_words: bool) -> Op:
+    return TwoWordConv(**fields_of(op, codes=None)) if in_words and type(op) is Conv else op
+
+
+def apply_formats(
+    graph: Graph, limits: Mapping[str, float], forced: Set[str], in_words: Set[str] = frozenset()
+) -> Graph:
+    """`limits` has the magnitude that each tensor must hold. Nodes in `forced` keep float tensors,
+    and those of them that are `in_words` sum two int16 words for each value."""
     floats = float_layers(graph, forced)
     tensors, nodes = dict(graph.tensors), []
     converted: dict[tuple[str, int | None], str] = {}
@@ -149,10 +157,8 @@ def apply_formats(graph: Graph, limits: Mapping[str, float], forced: Set[str]) -
         )
         op = node.op
         if isinstance(op, Read) and node.name in floats:
-            limit = _FLOAT_INPUT_ROOM * limits[node.output]
-            if tokens := token_count(graph, node.output):
-                limit = tokens - 1.0
-            op = replace(op, float_limit=LARGEST_FLOAT if op.is_fed_back else limit)
+            tokens = token_count(graph, node.output)
+            op = replace(op, float_limit=tokens - 1.0 if tokens else LARGEST_FLOAT)
         if node.name not in floats and node.output not in graph.port_tensors:
             op, exponent = op.quantized([tensors[name] for name in inputs], wanted)
             tensors[node.output] = replace(tensors[node.output], exponent=exponent)
@@ -163,8 +169,15 @@ def apply_formats(graph: Graph, limits: Mapping[str, float], forced: Set[str]) -
         for part in parts[:-1]:
             name = names[part.output] = unused_name(f"{node.name} {part.name}", tensors)
             tensors[name] = tensors[node.output]
-            nodes.append(Node(name, part.op, tuple(names[n] for n in part.inputs), name))
+            nodes.append(
+                Node(
+                    name,
+                    _summed(part.op, node.name in in_words),
+                    tuple(names[n] for n in part.inputs),
+                    name,
+                )
+            )
         if parts:
             op, inputs = parts[-1].op, tuple(names[name] for name in parts[-1].inputs)
-        nodes.append(replace(node, op=op, inputs=inputs))
+        nodes.append(replace(node, op=_summed(op, node.name in in_words), inputs=inputs))
     return replace(graph, nodes=tuple(nodes), tensors=tensors)

@@ -1,84 +1,40 @@
-"""Judges an output as its user reads it.
+"""Measures each output's error in the unit in which its user reads it.
 
-One SNR over a whole output counts an offset as signal, and lets a large column hide a small one.
-So each column or channel is measured against its own spread, and a score by its largest error.
+An error becomes a share of something, and 40 dB is a share of a hundredth. That is 0.02 of a score,
+two pixels of a box, or a hundredth of a value's spread.
 """
 
 import math
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
 from dlq.core.accuracy import Figures
 from dlq.core.fixed import Array
-from dlq.core.graph import Graph, Node
-from dlq.core.moments import Moments
+from dlq.core.graph import Graph
+from dlq.core.head import Head
 from dlq.core.snr import EXACT_DB, Snr
-from dlq.ops.boundary import Write
+from dlq.quantizer.calibration import is_ordinary
+from dlq.quantizer.readings import Part, Unit, cells_that_count, in_pixels, parts_of, sigmoid
 
-_LONGEST_ROW = 64  # in a vector up to this long, each value may have its own unit
-_FEWEST_FOR_SPREAD = 4
-_FLOAT_NOISE = 2.0**-19  # a column that moves less than this is constant but for rounding
-_FINEST_SPREAD = 2.0**-16  # of a column's values: below this, float32 itself rounds too coarsely
-# What an error in a score is compared with. 40 dB then allows 0.02, or less if all are small.
-_SCORE_SCALES = (0.25, 2.0)
-# A detector's logits: many, and mostly far below the few near 0 that decide.
+_WHOLE = {Unit.SCORE: 2.0, Unit.LOGIT: 2.0, Unit.PIXEL: 200.0}
+_MANY_SAMPLES = 400
+_DECIDING = 4.0  # a logit this far below the best, or below 0, decides nothing
 _FEWEST_LOGITS, _HIGHEST_LOGIT = 16, 50.0
-_DECIDING_LOGIT = 1.0  # within this of 0, an error counts with the Sigmoid's steepest slope
+_FINEST_SPREAD = 2.0**-16  # of a column's values: below this, float32 itself rounds too coarsely
+_SYNTHETIC_SPREAD = 0.25  # of their magnitude: real inputs may move what these hardly move
+Values = Mapping[str, Array]
 
 
-def judged_tensors(graph: Graph) -> dict[str, str]:
-    """For each output, the tensor that measures it. An index is judged by the scores behind it."""
-    judged = {}
-    for port in graph.outputs:
-        node = graph.producers[port.tensor]
-        while port.is_integer and not node.op.is_index and node.inputs[0] in graph.producers:
-            node = graph.producers[node.inputs[0]]
-        judged[port.name] = node.inputs[0] if node.op.is_index else port.tensor
-    return judged
-
-
-def scoring_node(graph: Graph, tensor: str) -> Node | None:
-    """The Softmax or Sigmoid whose values the tensor holds."""
-    node = graph.producers.get(tensor)
-    while node and node.op.only_copies:
-        node = graph.producers.get(node.inputs[0])
-    return node if node and node.op.is_score else None
-
-
-@dataclass(frozen=True, eq=False)
-class Columns:
-    """The sets of a tensor's elements that share a unit."""
-
-    of_element: Array
-    is_score: Array
-    is_vector: bool
-    is_state: bool = False  # only the model reads it, so it is judged as a whole
-
-    @staticmethod
-    def of(graph: Graph, tensor: str) -> "Columns":
-        size = graph.tensors[tensor].size
-        port = next((port for port in graph.outputs if port.tensor == tensor), None)
-        parts = [
-            (node.inputs[0], node.op.map.flat())
-            for node in graph.nodes
-            if node.output == tensor and isinstance(node.op, Write)
-        ] or [(tensor, np.arange(size))]
-        is_vector = port is not None and size == max(port.shape, default=1)
-        of_element, is_score = np.zeros(size, int), list[bool]()
-        for source, places in parts:
-            is_row = is_vector and size <= _LONGEST_ROW
-            count = len(places) if is_row else graph.tensors[source].shape[2]
-            own = np.arange(len(places)) % count
-            if port and not is_vector and len(parts) == 1 and count not in port.shape:
-                # The layer's channels are no axis of the output, so its shortest axis serves.
-                count, axis = min((n, i) for i, n in enumerate(port.shape) if n > 1)
-                own = np.unravel_index(places, port.shape)[axis]
-            of_element[places] = len(is_score) + own
-            is_score += [scoring_node(graph, source) is not None] * count
-        states = {each.fed_by for each in graph.inputs if each.is_state}
-        is_state = port is not None and port.name in states and len(graph.outputs) > len(states)
-        return Columns(of_element, np.array(is_score), is_vector, is_state)
+class _Verdict(NamedTuple):
+    share: float
+    noise: float  # as the share's square, but smooth enough to steer by
+    column: int = 0
+    largest: float = 0.0
+    spread: float = 0.0
+    unit: Unit = Unit.SCORE
 
 
 def _decibels(share: float) -> float:
@@ -87,81 +43,181 @@ def _decibels(share: float) -> float:
     return min(-20 * math.log10(share), EXACT_DB) if share else EXACT_DB
 
 
+def _as_logits(exact: Array, actual: Array, is_softmax: bool = False) -> list[Array]:
+    """The largest error in a score. Then the squared errors of the logits that could decide, their
+    count, and how many are close calls."""
+    best = exact.max(-1, keepdims=True)
+    away = np.abs(exact - best * is_softmax)
+    decides = (exact >= (best if is_softmax else np.minimum(best, 0)) - _DECIDING) & (away < 8)
+    squares = np.square(np.where(decides, actual - exact, 0)).sum(-1)
+    largest = np.abs(sigmoid(actual) - sigmoid(exact)).max(-1)
+    return [largest, squares, decides.sum(-1), (away < 1.5).sum(-1) - is_softmax]
+
+
+def _likely_worst(squares: Array, counts: Array, chances: Array) -> float:
+    """In some hundred samples. Real errors have a longer tail than the normal distribution."""
+    deviations = 1.2 * math.sqrt(2 * math.log(max(_MANY_SAMPLES * chances.mean(), 20)))
+    return deviations * math.sqrt(squares.sum() / max(counts.sum(), 1))
+
+
 class Judge:
-    """Gathers one output's errors. `known` describes its values on more samples than are added."""
+    """Gathers the errors of all outputs.
 
-    def __init__(self, columns: Columns, known: Moments | None = None) -> None:
-        self.columns, self.known, self.own = columns, known, known
-        self.pooled, self.samples, self.other_top = Snr(), 0, 0
-        self.squares, self.largest, self.deciding = np.zeros((3, len(columns.of_element)))
+    With `foresees`, a few samples stand for many: the worst error is also estimated from the usual
+    one, and from logits, whose noise a confident score hides. `like` lends its spreads.
+    """
 
-    def add(self, reference: Array, actual: Array) -> None:
-        if not len(reference):
+    def __init__(
+        self,
+        graph: Graph,
+        head: Head | None = None,
+        foresees: bool = False,
+        is_synthetic: bool = False,
+        like: "Judge | None" = None,
+        of_indices: bool = False,
+    ) -> None:
+        self.graph, self.head, self.parts = graph, head, parts_of(graph, head, of_indices)
+        self.foresees, self.is_synthetic, self.like = foresees, is_synthetic, like
+        self.outputs = {part.output: part.tensor for part in self.parts}
+        scorers = (part.scorer for part in self.parts if foresees)
+        self._scorers = {node for node in scorers if node and not node.op.parts_in_float}
+        self.tensors = {*self.outputs.values(), *(node.inputs[0] for node in self._scorers)}
+        self.pooled, self.samples = defaultdict[str, Snr](Snr), 0
+        self._rows = defaultdict[object, list[Array]](list)  # each is [figure][sample][column]
+        self._first, self._moved, self._other_top = dict[str, Array](), set[str](), Counter[str]()
+
+    def anew(self) -> "Judge":
+        return Judge(self.graph, self.head, self.foresees, self.is_synthetic, self.like or self)
+
+    @np.errstate(all="ignore")
+    def add(self, exact: Values, actual: Values) -> None:
+        if not (count := len(next(iter(exact.values())))):
             return
-        reference = reference.reshape(len(reference), -1).astype(np.float64)
-        actual = actual.reshape(reference.shape)
-        self.samples += len(reference)
-        with np.errstate(all="ignore"):
-            self.pooled.add(reference, actual)
-            errors = np.abs(actual - reference)
-            self.squares += np.square(errors).sum(0)
-        self.largest = np.maximum(self.largest, errors.max(0))
-        away = np.clip(np.abs(reference) - _DECIDING_LOGIT, 0, 80)
-        deciding = errors / (2 + 2 * np.cosh(away))
-        self.deciding = np.maximum(self.deciding, deciding.max(0))
-        self.other_top += int(np.count_nonzero(reference.argmax(1) != actual.argmax(1)))
-        if self.known is None:
-            new = Moments.of(reference)
-            self.own = self.own.merged(new) if self.own else new
+        self.samples += count
+        exact, actual = (
+            {n: v[n].reshape(count, -1) for n in self.tensors} for v in (exact, actual)
+        )
+        for name, tensor in self.outputs.items():
+            own = exact[tensor]
+            self.pooled[name].add(own, actual[tensor])
+            self._other_top[name] += int((own.argmax(1) != actual[tensor].argmax(1)).sum())
+            self._moved |= {name} if (own != self._first.setdefault(name, own[0])).any() else set()
+        for node in self._scorers:
+            row = getattr(node.op, "channels", 0)
+            pair = (v[node.inputs[0]] for v in (exact, actual))
+            x, y = (v.reshape(count, -1, row or v.shape[1]) for v in pair)
+            self._rows[node].append(np.sum(_as_logits(x, y, row > 0), 2, keepdims=True))
+        head = self.head
+        counts = cells_that_count(self.graph, head, exact) if head else []
+        for number, part in enumerate(self.parts):
+            x, y = (v[part.tensor][:, part.places].astype(np.float64) for v in (exact, actual))
+            counted = np.ones((count, 1, 1), bool)
+            if head and part.field:
+                grid, name = head.grids[part.field[0]], part.field[1]
+                cells = (
+                    in_pixels(head, grid, name, v.reshape(count, grid.cells, -1)) for v in (x, y)
+                )
+                x, y = (v.reshape(count, 1, -1) for v in cells)
+                counted = counts[part.field[0]].repeat(x.shape[2] // grid.cells, 1)[:, None]
+            errors = np.where(counted, np.abs(y - x), 0)
+            rows = [
+                errors.max(2),
+                np.square(errors).sum(2),
+                np.broadcast_to(counted, x.shape).sum(2),
+            ]
+            if part.unit in (Unit.VALUE, Unit.LOGIT):
+                rows += [*_as_logits(x, y), x.mean(2), x.var(2), x.min(2), x.max(2)]
+            self._rows[number].append(np.array(rows))
 
-    def _worst_in_column(self, errors: Array) -> Array:
-        worst = np.zeros(len(self.columns.is_score))
-        with np.errstate(invalid="ignore"):
-            np.maximum.at(worst, self.columns.of_element, errors)
-        return worst
+    def _table(self, key: object) -> Array:
+        self._rows[key] = [np.concatenate(self._rows[key], axis=1)]
+        return self._rows[key][0]
 
-    def _shares(self, moments: Moments) -> Array:
-        """Each column's error, as a share of what it is compared with."""
-        groups, is_score = self.columns.of_element, self.columns.is_score
-        column, sizes = moments.pooled(groups), np.bincount(groups)
-        spread = np.maximum(column.spread, _FINEST_SPREAD * column.magnitude)
+    def _spreads(self, number: int) -> tuple[Array, Array, bool]:
+        """Each column's centre and spread, which one outlier cannot inflate. Are they logits?"""
+        if self.like:
+            return self.like._spreads(number)
+        means, variances, lows, highs = self._table(number)[7:]
+        centre, size = np.median(means, axis=0), self.parts[number].places.shape[1]
+        distances = np.sqrt(variances + np.square(means - centre))
+        kept = is_ordinary(distances)
+        spread = np.sqrt(np.square(distances * kept).sum(0) / kept.sum(0))
+        magnitude = (np.maximum(-lows, highs) * kept).max(0)
         # A column that never moved has no spread, so the others and its own value must serve.
-        is_known = (column.count >= _FEWEST_FOR_SPREAD) & (
-            column.high - column.low > _FLOAT_NOISE * column.magnitude
-        )
-        others = spread[is_known].max() if is_known.any() else column.magnitude.max()
-        spread = np.where(is_known, spread, np.maximum(column.magnitude, others or np.inf))
-        shares = np.sqrt(np.bincount(groups, self.squares) / (sizes * self.samples)) / spread
+        has_moved = (spread > _FINEST_SPREAD / 8 * magnitude) & (len(means) * size >= 4)
+        others = spread[has_moved].max(initial=0) or magnitude.max() or np.inf
+        spread = np.where(has_moved, spread, np.maximum(magnitude, others))
+        least = (_SYNTHETIC_SPREAD if self.is_synthetic else _FINEST_SPREAD) * magnitude
+        # A detector's logits are many, and mostly far below the few near 0 that decide.
+        are_logits = (centre < -2) & (highs.max(0) < np.minimum(_HIGHEST_LOGIT, -lows.min(0) / 2))
+        return centre, np.maximum(spread, least), size >= _FEWEST_LOGITS and are_logits.all()
 
-        is_logit = (sizes >= _FEWEST_LOGITS) & (column.mean < -2)
-        is_logit &= column.high < np.minimum(_HIGHEST_LOGIT, -column.low / 2)
-        is_logit &= is_logit.mean() >= 0.5  # a few such columns are only negative offsets
-        as_scores = self._worst_in_column(self.deciding) / _SCORE_SCALES[1]
-        shares = np.maximum(shares, np.where(is_logit, as_scores, 0))
-        scale = np.clip(4 * column.high[is_score].max(initial=0), *_SCORE_SCALES)
-        return np.where(is_score, self._worst_in_column(self.largest) / scale, shares)
+    def _verdicts(self, number: int, part: Part) -> list[_Verdict]:
+        largest, squares, counts, *more = self._table(number)
+        found, are_logits = [], part.unit is Unit.LOGIT
 
-    def figures(self) -> Figures:
-        moments, columns = self.own, self.columns
-        assert moments and self.samples
-        shares = self._shares(moments)
-        worst = int(shares.argmax())  # a NaN counts as the largest
-        is_constant = bool(moments.count[0] > 1 and (moments.low == moments.high).all())
-        is_constant &= math.isfinite(self.pooled.signal)
-        db = self.pooled.db if columns.is_state and not is_constant else _decibels(shares[worst])
-        is_ranked = columns.is_vector and len(shares) > 1 and bool(columns.is_score.all())
-        largest = float(self._worst_in_column(self.largest)[worst])
-        return Figures(
-            judged_db=round(db, 1),
-            pooled_db=round(self.pooled.db, 1),
-            columns=len(shares),
-            worst_column=worst,
-            largest_error=largest if math.isfinite(largest) else None,
-            spread=float(moments.pooled(columns.of_element).spread[worst]),
-            is_score=bool(columns.is_score[worst]),
-            is_state=columns.is_state,
-            is_constant=is_constant,
-            is_zero=is_constant and not moments.magnitude.any(),
-            samples=self.samples,
-            other_top_class=self.other_top if is_ranked else None,
-        )
+        def in_units(unit: Unit, worst: float, likely: float) -> _Verdict:
+            share, likely = worst / _WHOLE[unit], likely / _WHOLE[unit]
+            return _Verdict(max(share, likely * self.foresees), likely**2, 0, worst, 0, unit)
+
+        if part.unit is Unit.VALUE:
+            centre, spread, are_logits = self._spreads(number)
+            # A sample far from the others is measured against its own distance.
+            scales = np.maximum(spread**2, (more[5] + np.square(more[4] - centre)) / 9)
+            noise = (squares / counts / scales).mean(0)
+            at = int(noise.argmax())  # a NaN counts as the largest
+            own = at, float(largest[:, at].max()), float(np.nan_to_num(spread[at], posinf=0))
+            found.append(_Verdict(math.sqrt(noise[at]), noise[at], *own, Unit.VALUE))
+        elif part.unit is not Unit.LOGIT:
+            likely = _likely_worst(squares, counts, counts)
+            if part.scorer in self._scorers:
+                likely = _likely_worst(*self._table(part.scorer)[1:]) / 4  # the steepest slope
+            found.append(in_units(part.unit, float(largest.max()), likely))
+        if are_logits:
+            found.append(in_units(Unit.LOGIT, float(more[0].max()), _likely_worst(*more[1:4]) / 4))
+        return found
+
+    @np.errstate(all="ignore")
+    def _by_output(self) -> dict[str, list[_Verdict]]:
+        verdicts, columns = defaultdict[str, list[_Verdict]](list), Counter[str]()
+        for number, part in enumerate(self.parts if self.samples else ()):
+            first = columns[part.output]
+            own = self._verdicts(number, part)
+            verdicts[part.output] += [v._replace(column=first + v.column) for v in own]
+            columns[part.output] += len(part.places)
+        return verdicts
+
+    @property
+    def noise(self) -> float:
+        total = sum(each.noise for own in self._by_output().values() for each in own)
+        return total if total < 1e6 else 1e6
+
+    def figures(self) -> dict[str, Figures]:
+        """By output. It is empty if no sample was added."""
+        found = {}
+        for name, verdicts in self._by_output().items():
+            worst = min(verdicts, key=lambda each: _decibels(each.share))
+            parts = [part for part in self.parts if part.output == name]
+            port = next(port for port in self.graph.outputs if port.name == name)
+            is_constant = self.samples > 1 and name not in self._moved
+            is_constant &= math.isfinite(self.pooled[name].signal)
+            scorer = parts[0].scorer if len(parts) == 1 else None
+            is_ranked = scorer and getattr(scorer.op, "channels", 0) == parts[0].places.size > 1
+            found[name] = Figures(
+                judged_db=round(_decibels(worst.share), 1),
+                pooled_db=round(self.pooled[name].db, 1),
+                columns=sum(len(part.places) for part in parts) if worst.unit is Unit.VALUE else 1,
+                worst_column=worst.column * (worst.unit is Unit.VALUE),
+                largest_error=worst.largest if math.isfinite(worst.largest) else None,
+                spread=worst.spread,
+                is_score=worst.unit in (Unit.SCORE, Unit.LOGIT),
+                is_state=any(
+                    each.is_state and each.fed_by == port.name for each in self.graph.inputs
+                ),
+                is_constant=is_constant,
+                is_zero=is_constant and not self._first[name].any(),
+                samples=self.samples,
+                other_top_class=self._other_top[name] if is_ranked else None,
+                is_in_pixels=worst.unit is Unit.PIXEL,
+            )
+        return found

@@ -13,12 +13,13 @@ import numpy as np
 
 from dlq.core.fixed import INT16_MAX, Array
 from dlq.core.graph import Graph, Node
-from dlq.quantizer.calibration import Ranges, Seen
+from dlq.core.shifts import Growth
+from dlq.quantizer.calibration import Ranges
 from dlq.quantizer.levelling import level
 
 # Factors come in steps of 2^(1/8), so that the last bit of a calibration cannot change a weight.
 _STEPS = 8
-_TRUSTED_BOOST = 4.0
+_MOST_LIFT = 1024.0
 _ONE = np.ones(1)
 
 
@@ -53,25 +54,45 @@ def _groups(graph: Graph) -> list[list[str]]:
     return [group for group in groups.values() if pinned.isdisjoint(group)]
 
 
-def _channel_factors(graph: Graph, group: list[str], ranges: Ranges, most: float) -> Array:
-    """A tensor with fewer channels than others takes the first factors."""
-    channels = {name: graph.tensors[name].shape[2] for name in group}
-    if most < 2 or not all(
+def _needs(graph: Graph, name: str, ranges: Ranges) -> Array:
+    """Each channel's share of the tensor's range."""
+    node, needs = graph.producers[name], ranges.channel_limits[name]
+    if node.op.growth is Growth.AS_PRODUCT:  # a gate that stayed shut may open as far as others did
+        ungated = ranges.channel_limits[_passed_on(graph, node)[0]] + 1e-30
+        needs = np.maximum(needs, np.quantile(needs / ungated, 0.9) * ungated)
+    return np.clip(needs / max(ranges.limits[name], 1e-30), 1 / _MOST_LIFT, 1)
+
+
+def _channel_factors(
+    graph: Graph, group: list[str], ranges: Ranges, trust: float
+) -> tuple[Array, Array]:
+    """Also gives how much each tensor's range grows. One with fewer channels takes the first."""
+    channels, same = {name: graph.tensors[name].shape[2] for name in group}, np.ones(len(group))
+    if not trust or not all(
         graph.producers[name].op.writes_channels(count)
         and all(node.op.reads_channels(count) for node in graph.readers[name])
         for name, count in channels.items()
     ):
-        return _ONE
-    room = np.full((len(group), max(channels.values())), np.inf)
-    for row, name in zip(room, group, strict=True):
-        row[: channels[name]] = ranges.limits[name] / np.maximum(ranges.channel_limits[name], 1e-30)
-    # The quieter a channel was, the less its peak says, so a large lift goes only part of the way.
-    full = np.min(room, axis=0)
-    boost = np.clip(np.minimum(full, _TRUSTED_BOOST * (full / _TRUSTED_BOOST) ** 0.7), 1, most)
-    return 2.0 ** np.floor(np.log2(boost)) if boost.max() >= 2 else _ONE
+        return _ONE, same
+    needs = np.full((len(group), max(channels.values())), 1 / _MOST_LIFT)
+    for row, name in zip(needs, group, strict=True):
+        row[: channels[name]] = _needs(graph, name, ranges)
+
+    def growth(lifts: Array) -> Array:
+        return np.maximum((needs * lifts).max(1), 1)
+
+    def waste(lifts: Array) -> float:
+        return np.square(growth(lifts)[:, None] / (needs * lifts))[needs > 1 / _MOST_LIFT].sum()
+
+    # A gate can leave a channel loud in one tensor and quiet in the next. They may share the loss.
+    safe = 1 / needs.max(0)
+    shared = [np.sqrt(safe / row) for row in needs] * bool(safe.max() > 1 and trust == 1)
+    lifts = min([safe, *shared, *(each**2 / safe for each in shared)], key=waste) ** trust
+    lifts = 2.0 ** (np.floor(4 * np.log2(lifts) + 1e-9) / 4)
+    return (lifts, growth(lifts)) if lifts.max() >= 2 else (_ONE, same)
 
 
-def _common_factor(limits: list[float]) -> float:
+def _common_factor(limits: Array) -> float:
     """The factor that wastes the least of the ranges that powers of two give."""
     factors = 2.0 ** (np.arange(_STEPS) / _STEPS)
     needed = np.log2(np.outer(factors, np.maximum(limits, 1e-30)) / INT16_MAX)
@@ -80,23 +101,27 @@ def _common_factor(limits: list[float]) -> float:
 
 def rescale(
     graph: Graph,
-    seen: Mapping[str, Seen],
+    means: Mapping[str, Array],
     ranges: Ranges,
-    boosts: Mapping[str, float],
+    trust: Mapping[str, float],
 ) -> tuple[Graph, dict[str, float]]:
-    """The scaled graph and its limits. `boosts` is how far each tensor may lift a quiet channel."""
+    """The scaled graph and its limits.
+
+    `trust` says for each tensor what share of its unused bits a quiet channel is lifted by.
+    """
     factors: dict[str, Array] = defaultdict(lambda: _ONE)
-    limits, new_limits = ranges.limits, dict(ranges.limits)
+    new_limits = dict(ranges.limits)
     for group in _groups(graph):
-        common = _common_factor([limits[name] for name in group])
-        own = _channel_factors(graph, group, ranges, max(boosts[name] for name in group))
-        for name in group:
+        own, growth = _channel_factors(graph, group, ranges, max(trust[name] for name in group))
+        limits = growth * [ranges.limits[name] for name in group]
+        common = _common_factor(limits)
+        for name, limit in zip(group, limits.tolist(), strict=True):
             factors[name] = common * own[: graph.tensors[name].shape[2]]
-            new_limits[name] = common * limits[name]
+            new_limits[name] = common * limit
 
     def scaled(node: Node) -> Node:
         source = node.inputs[0]
-        mean = seen[source].mean if source in graph.producers else np.zeros(0)
+        mean = means.get(source, np.zeros(0))
         op = node.op.scaled(factors[source], factors[node.output], mean)
         return replace(node, op=op.with_last_input_scaled(factors[node.inputs[-1]]))
 

@@ -17,7 +17,9 @@ _STATE_NAME = re.compile(
 )
 _SIDE_WORDS = {"in", "input", "out", "output", "new", "next", "old", "prev", "init", "initial"}
 _STRETCH, _MOST_STRETCHES = 128, 8  # calibration runs this many steps from each reset
-_LONG_RUN, _KEPT_STEPS, _HELD_SAMPLES = 192, 8, 3
+_LONG_RUN, _HELD_SAMPLES = 192, 3
+_SLOW = 0.01  # of a state: what it forgets in a step
+_STRETCH_NODES = 20_000  # or more steps, in a model with few layers
 _SEQUENCE_NODES, _SHORTEST_SEQUENCE = 8000, 32  # layers times steps, in one check
 _MOST_GROWTH = 1.5  # of a state that settles, from the first half of a run to the second
 
@@ -123,8 +125,9 @@ def with_states_fed_back(graph: Graph, samples: Samples, is_synthetic: bool) -> 
     }
     if not fed:
         return samples
-    count = min(ceil_div(len(samples), _STRETCH), _MOST_STRETCHES)
-    length = min(len(samples) // count, _STRETCH)
+    stretch = max(_STRETCH, _STRETCH_NODES // len(graph.nodes))
+    count = min(ceil_div(len(samples), stretch), _MOST_STRETCHES)
+    length = min(len(samples) // count, stretch)
     starts = np.linspace(0, len(samples) - length, count).astype(int)
     steps = (samples.read([samples.indices[i + step] for i in starts]) for step in range(length))
     return _joined(list(run_fed_back(graph, steps, fed)))
@@ -169,14 +172,25 @@ def mark_settling_pairs(graph: Graph, samples: Samples) -> Graph:
     return trial if _settled_streams(trial, _long_run(trial, samples)).all() else graph
 
 
-def long_run_samples(graph: Graph, samples: Samples) -> Samples | None:
-    """States from the start of a stream and from long after it."""
-    if not any(port.fed_by for port in graph.inputs):
-        return None
-    steps = _long_run(graph, samples)
-    kept = np.unique(np.geomspace(1, len(steps), _KEPT_STEPS).astype(int)) - 1
-    finite = [i for i in kept if all(np.isfinite(values).all() for values in steps[i])]
-    return _joined([steps[i] for i in finite])
+def slow_layers(graph: Graph, samples: Samples) -> set[str]:
+    """The layers of each state that forgets slowly. In int16 it would stall short of its goal."""
+    slow, batch = set[str](), samples.read(samples.spread(_HELD_SAMPLES).indices)
+    for number, port in enumerate(graph.inputs):
+        source = next((output for output in graph.outputs if output.name == port.fed_by), None)
+        if source is None:
+            continue
+        feeding = replace(graph, outputs=(source,), rings=()).with_nodes(graph.nodes)
+        reached = _reached(feeding, port, only_copies=False)
+        loop = [node for node in feeding.nodes if node.output in reached]
+        computing = [n for n in loop[1:-1] if not n.op.only_moves]
+        if not computing or any(node.op.is_state(1) for node in loop) or source.size != port.size:
+            continue
+        nudge = np.float32(0.01 * (np.abs(batch[number]).max() or 1))
+        nudged = [x + nudge * (at == number) for at, x in enumerate(batch)]
+        change = interpreter.run(feeding, nudged)[0] - interpreter.run(feeding, batch)[0]
+        if np.mean(np.abs(change / nudge - 1) < _SLOW) > 0.5:
+            slow |= {node.name for node in loop}
+    return slow
 
 
 def _fed_ports(graph: Graph) -> list[Port]:

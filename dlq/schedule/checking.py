@@ -3,8 +3,7 @@
 from dataclasses import replace
 
 from dlq.core.call import Call
-from dlq.core.errors import DlqError
-from dlq.core.program import Buffer, Program, Split, Step
+from dlq.core.program import Buffer, Program, Split, Step, spare_bytes
 from dlq.schedule.dataflow import run_segment, trace_flows
 from dlq.schedule.lifetimes import find_buffers
 from dlq.schedule.planner import Planner
@@ -29,6 +28,7 @@ def _serves(stored: Buffer | None, needed: Buffer) -> bool:
 
 def holds(program: Program) -> bool:
     plan, calls, chip = program.plan, program.calls, program.chip
+    spare = spare_bytes(program.graph, chip)
     flows = trace_flows(program.graph, calls)
     segments = [run_segment(flows, *cut) for cut in plan.segments]
     steps = [step for segment in segments for step in segment.steps]
@@ -44,24 +44,18 @@ def holds(program: Program) -> bool:
             for (_, _, channels), call in zip(plan.tiles, calls, strict=True)
         )
         and all(
-            b.offset + b.bytes + chip.read_ahead <= plan.arena_bytes
-            and b.block_offset + b.bytes + chip.read_ahead <= plan.block_bytes[b.block]
+            b.offset + b.bytes + spare <= plan.arena_bytes
+            and b.block_offset + b.bytes + spare <= plan.block_bytes[b.block]
             for b in plan.buffers
         )
     )
 
 
-def checked(program: Program) -> Program:
-    """The program itself, or with a new plan in no more RAM, or else with more frugal kernels."""
-    graph, limit = program.graph, program.plan.arena_bytes
-    frugal = replace(graph, nodes=tuple(replace(n, op=n.op.made_frugal()) for n in graph.nodes))
-    for own in (program, replace(program, graph=frugal)):
-        if holds(own):
-            return own
-        planner = Planner(own.graph, own.chip)
-        if plan := planner.fastest(limit):
-            return planner.program(replace(plan, layers_in_ram=program.plan.layers_in_ram))
-    raise DlqError(
-        f"this model was planned for an arena of {limit:,} bytes, and this version of dlq "
-        f"needs {planner.smallest.arena_bytes:,}. Quantize it again. Nothing was changed"
-    )
+def with_sound_plan(program: Program) -> Program:
+    """The program itself, or with a new plan: in about as much RAM, or else in the least."""
+    if holds(program):
+        return program
+    planner = Planner(program.graph, program.chip)
+    limit = program.plan.arena_bytes + spare_bytes(program.graph, program.chip)
+    plan = planner.fastest(limit) or planner.smallest
+    return planner.program(replace(plan, layers_in_ram=program.plan.layers_in_ram))

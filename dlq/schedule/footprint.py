@@ -8,6 +8,7 @@ from dlq.chips.kernels import (
     LOOP_CODE,
     OPERAND_BYTES,
     RUNTIME_CODE,
+    SHIFTED_CODE,
     STEP_BYTES,
 )
 from dlq.core.call import Call, Symbol, Table, leaves
@@ -24,6 +25,8 @@ def code_bytes(program: Program) -> Code:
         next((LOOP_CODE[part] for part in LOOP_CODE if part in name), Code()) for name in symbols
     ]
     parts += [CURVE_CODE for name in symbols if name.startswith("dlq_curve_")]
+    shifted = {program.chip.kernels[call.kernel].shifted for call in calls} - {""}
+    parts += [SHIFTED_CODE] * len(shifted)
     return Code(*map(sum, zip(*map(astuple, parts), strict=True)))
 
 

@@ -7,7 +7,7 @@ from functools import cache, cached_property
 
 from dlq.core.chip import Chip
 from dlq.core.graph import Graph
-from dlq.core.program import Plan, Program, lower
+from dlq.core.program import Plan, Program, lower, spare_bytes
 from dlq.schedule import arena, cost
 from dlq.schedule.dataflow import (
     find_overwrites,
@@ -29,6 +29,7 @@ class Planner:
         """Blocks may grow to `largest_block` if small ones would pass `in_all` together."""
         self.largest_block, self.in_all = largest_block, in_all
         self.graph, self.chip, self.calls = graph, chip, lower(graph, chip)
+        self._spare = spare_bytes(graph, chip)
         self.flows = trace_flows(graph, self.calls)
         self.tiles = tuple(cost.choose_tile(call, chip) for call in self.calls)
         self._peaks: dict[tuple[int, int], int] = {}
@@ -75,8 +76,8 @@ class Planner:
 
     def _search(self, limit: int, in_blocks: bool = False) -> Plan | None:
         """Lowers the peak that it allows until the buffers also pack."""
-        target = limit - self.chip.read_ahead
-        largest = self.largest_block - self.chip.read_ahead if in_blocks else math.inf
+        target = limit - self._spare
+        largest = self.largest_block - self._spare if in_blocks else math.inf
         for attempt in range(_PLACEMENT_TRIES):
             if not (cuts := self._fastest_cuts(target, largest)):
                 break
@@ -98,7 +99,7 @@ class Planner:
             for step in segment.steps
         )
         placed, arena_bytes, blocks = arena.place(
-            buffers, self.chip.read_ahead, self.largest_block, self.in_all
+            buffers, self._spare, self.largest_block, self.in_all
         )
         peak, when = peak_of(buffers)
         live = [b for b in buffers if any(first <= when <= last for first, last in b.spans)]

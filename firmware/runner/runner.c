@@ -19,13 +19,6 @@ enum {
 }; /* a request's flags */
 enum { CYCLES_BETWEEN_RESTS = 1 << 28 }; /* about a second */
 
-#if DLQ_ABI < 2 /* a folder from dlq 0.1 */
-#define DLQ_ERROR_SATURATED DLQ_OK
-#define DLQ_IN_STATE DLQ_IN_OUTPUT
-#define dlq_kernels() ""
-#define dlq_reset(model, context) (void)0
-#endif
-
 extern const dlq_model RUNNER_MODEL;
 static const dlq_model *const model = &RUNNER_MODEL;
 

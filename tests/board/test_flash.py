@@ -215,7 +215,7 @@ def test_the_runner_reports_saturation_and_goes_on(offline, tmp_path):
     with Board(tmp_path) as board:
         model.flash(board.port)
         with pytest.raises(dlq.DlqError, match="DLQ_ERROR_SATURATED"):
-            model.run(np.array([[1.0, -1.0]]), "board", board.port)
+            model.run(np.array([[3e4, -3e4]]), "board", board.port)
         on_board = model.run(alike[:2], "board", board.port)
     assert np.array_equal(*on_board.values(), *model.run(alike[:2]).values())
 

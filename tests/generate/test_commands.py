@@ -59,7 +59,7 @@ def test_verify_compiles_what_is_in_the_folder(tmp_path, lang, file):
 
 def test_verify_does_not_pass_on_nan_alone(tmp_path):
     net = Net()
-    path = net.save(tmp_path, net.Log(net.Sub(net.input(1, 2), 1000.0)))
+    path = net.save(tmp_path, net.Log(net.Sub(net.Abs(net.input(1, 2)), 1000.0)))
     model = generate(path, lang="c")
     assert "never finite" in model.verify().failures[0]
     assert model.verify(np.array([[999.0, 1002.0]])).passed

@@ -42,6 +42,9 @@ class Net:
         return self.constants[-1].name
 
     def __getattr__(self, op_type):
+        if op_type.startswith("_"):
+            raise AttributeError(op_type)
+
         def add(*inputs, outputs=1, name=None, **attributes):
             name = name or f"{op_type}{len(self.nodes)}"
             results = [name] if outputs == 1 else [f"{name}_{i}" for i in range(outputs)]

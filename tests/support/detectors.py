@@ -62,10 +62,10 @@ int main(void)
         parts[i] = fread(part, bytes, 1, file) ? part : NULL;
     }
     METER_START();
-    int count = dlq_decode(&NAME_head, parts, &placed, THRESHOLD, boxes, 16);
+    int count = dlq_decode(&NAME_head, parts, NULL, &placed, THRESHOLD, boxes, 16);
     METER_STOP();
     METER_START();
-    dlq_decode(&NAME_head, parts, &placed, 0, boxes, 16);
+    dlq_decode(&NAME_head, parts, NULL, &placed, 0, boxes, 16);
     METER_STOP();
     return printf("%d", count) < 0;
 }

@@ -10,6 +10,7 @@ from dlq.chips.boards import BOARDS
 from dlq.core import interpreter
 from dlq.core.accuracy import Accuracy
 from dlq.core.bundle import Bundle
+from dlq.core.precision import Precision
 from dlq.frontend.onnx.importing import import_graph
 from dlq.frontend.onnx.preparing import prepare
 from dlq.ops.boundary import Centring, Read, Write
@@ -18,7 +19,7 @@ from dlq.passes.join_layers import join_shortcuts, join_slopes
 from dlq.pipeline.importing import fuse
 from dlq.quantizer.eight_bit import rounded_codes, with_codes
 from dlq.quantizer.formats import apply_formats
-from dlq.quantizer.mending import mend
+from dlq.quantizer.ladder import climbed
 from dlq.schedule.fitting import fit
 from tests.support import Net, layers
 
@@ -85,14 +86,10 @@ def build(net, outputs, board="esp32dev"):
     chip = BOARDS[board].chip
     graph = centred(join_shortcuts(graph, chip), np.random.default_rng(len(graph.nodes)))
     names = [node.name for node in graph.nodes]
-    graph = mend(
-        graph,
-        {name for name in names if net.random.random() < 0.3 and "int16" not in name}
-        | {n for n in names if "wide" in n},
-    )
-    ops = [node.op.made_quick() if "quick" in node.name else node.op for node in graph.nodes]
-    pairs = zip(graph.nodes, ops, strict=True)
-    graph = graph.with_nodes([replace(node, op=op.for_chip(chip)) for node, op in pairs])
+    raised = {name for name in names if net.random.random() < 0.3 and "int16" not in name}
+    raised |= {name for name in names if "wide" in name}
+    graph = climbed(graph, dict.fromkeys(raised, Precision.OWN_SCALES))[0]
+    graph = graph.with_nodes([replace(node, op=node.op.for_chip(chip)) for node in graph.nodes])
     graph = with_random_codes(graph, net.random, chip)
     kinds = ["any", "ends", "lowest"]
     inputs = [
@@ -109,7 +106,8 @@ def build(net, outputs, board="esp32dev"):
             limits[node.output] = 1.5 * float(np.nan_to_num(np.abs(values)).max().clip(1e-6, 1e9))
     limits |= {name: 2.0**18 for name in graph.tensors if "coarse" in name}
     limits |= {graph.readers[port.tensor][0].output: LARGEST for port in graph.inputs}
-    fixed = apply_formats(graph, limits, set(graph.producers) if net.is_float else set())
+    floats = set(graph.producers) if net.is_float else set()
+    fixed = apply_formats(graph, limits, floats, set(sorted(floats)[::2]))
     fixed, graph = join_slopes(fixed, graph, chip)
     program, verdict = fit(fixed, BOARDS[board], None, may_stream=False)
     # Small tiles make each kernel start in the middle of its rows, columns and channels.

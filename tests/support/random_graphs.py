@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
 import dlq
+from dlq.core.inference import infer
 from dlq.core.program import Split
 from dlq.measure.verifying import first_difference
 from dlq.schedule.planner import Planner
@@ -76,6 +77,7 @@ def planned(network, share, board="esp32dev", **options):
     return dlq.Model(replace(model.bundle, program=program)), limit, [data]
 
 
+SCALES = st.sampled_from([5, 40, 3000, 1e-3])
 TALL_NETWORKS = networks(STREAMING_LAYERS, st.integers(6, 24))
 
 
@@ -101,6 +103,7 @@ class Coverage:
     streamed: int = 0
     with_8_bits: int = 0
     cut_by_channels: int = 0
+    shifted: int = 0
 
 
 def check_on_both_cores(board, count):
@@ -115,10 +118,17 @@ def check_on_both_cores(board, count):
         deadline=None,
         suppress_health_check=list(HealthCheck),
     )
-    @given(TALL_NETWORKS | wide_networks(), st.sampled_from([0, 0.5, 1]), st.sampled_from([8, 16]))
-    def check(network, share, bits):
+    @given(
+        TALL_NETWORKS | wide_networks(),
+        st.sampled_from([0, 0.5, 1]),
+        st.sampled_from([8, 16]),
+        SCALES,
+    )
+    def check(network, share, bits, scale):
         model, _, inputs = planned(network, share, board, weights=bits)
         engine, plan = model.emulator(in_blocks=share < 1), model.bundle.program.plan
+        inputs = [np.concatenate([inputs[0], inputs[0][:1] * scale])]
+        coverage.shifted += bool(infer(model.graph, inputs).offsets.any())
         for cores in (1, 2):
             assert (
                 first_difference(model.graph, inputs, engine.on_cores(cores).trace(inputs)) is None

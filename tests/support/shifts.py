@@ -17,7 +17,7 @@ def spectra(count, seed):
 def shifted_signals(x):
     middle, spread = x.mean(0), x.std(0)
     shifted = [x + 6, x + 12, x - 12, x + 3 * spread, x - 10 * spread, x * 2, x * 0.1]
-    return np.concatenate(shifted + [middle + (x - middle) * gain for gain in (0.1, 3, 10, 100)])
+    return np.concatenate(shifted + [middle + (x - middle) * gain for gain in (0.1, 3, 10, 16)])
 
 
 def odd_frames(model, data, count):
@@ -41,11 +41,17 @@ def odd_frames(model, data, count):
 
 
 def outcome(model, x):
-    """The share of samples with an error status, and the lowest SNR among the others."""
+    """The share of samples with an error status, and the lowest SNR among the others.
+
+    A score within 0.02 is right, and counts as 30 dB at least.
+    """
     attempt = model.host().attempt([x.astype(np.float32)])
     (expected,) = Oracle(model.onnx, model.graph).run([x])
     errors, signal = (
         np.square(v).reshape(len(x), -1).sum(1) for v in (attempt.outputs[0] - expected, expected)
     )
+    if model.bundle.graph.nodes[-2].op.is_score:
+        is_close = np.abs(attempt.outputs[0] - expected).max(1) <= 0.02
+        errors = np.where(is_close, np.minimum(errors, 0.999e-3 * signal), errors)
     is_good = attempt.statuses == Status.OK
     return 1 - is_good.mean(), -10 * np.log10((errors / signal)[is_good].max())

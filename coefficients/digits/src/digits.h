@@ -9,7 +9,7 @@ extern "C" {
 #endif
 
 /* All the memory that one inference needs, on one core or two. Align it to 4 bytes. */
-#define DIGITS_ARENA_BYTES 15692
+#define DIGITS_ARENA_BYTES 15700
 
 /* Floats in each input and output. Their layout and units are the ONNX model's. */
 #define DIGITS_INPUT_IMAGE_SIZE 784 /* image: 1x1x28x28 */
@@ -32,7 +32,7 @@ dlq_status digits_run(dlq_context *context, const float *input_image, float *out
 dlq_status digits_run_image(dlq_context *context, const dlq_frame *frame, float *output_scores);
 
 /* Runs a seeded input as one core does and as two do, and checks both against the simulator. */
-#define DIGITS_SELF_TEST_BYTES 16516
+#define DIGITS_SELF_TEST_BYTES 16524
 dlq_status digits_self_test(void *memory, size_t bytes);
 
 #ifdef __cplusplus

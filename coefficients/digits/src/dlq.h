@@ -13,11 +13,11 @@ typedef enum {
     DLQ_OK = 0,
     DLQ_ERROR_ARGUMENT,    /* a NULL pointer */
     DLQ_ERROR_ARENA,       /* too small, or not aligned to 4 bytes */
-    DLQ_ERROR_INPUT_RANGE, /* an input value that the model's int16 format cannot hold */
+    DLQ_ERROR_INPUT_RANGE, /* an input is NaN, infinite, or far past what the model holds */
     DLQ_ERROR_FRAME,       /* not raw pixels of the stated size and format */
     DLQ_ERROR_NO_MEMORY,
     DLQ_ERROR_SELF_TEST, /* this build computes other results than the simulator */
-    DLQ_ERROR_SATURATED, /* a value inside the model did not fit: do not trust the outputs */
+    DLQ_ERROR_SATURATED, /* a value fitted in no pass, now or in the state: the outputs are wrong */
     DLQ_ERROR_STATE,     /* its memory is missing, too small, or was never reset for this model */
     DLQ_ERROR_PSRAM      /* the arena lies in PSRAM, and this chip can lose writes there */
 } dlq_status;
@@ -72,6 +72,7 @@ typedef struct {
 } dlq_progress;
 
 #define DLQ_MAX_BLOCKS 8
+#define DLQ_MOST_PASSES 8
 
 /* The memory and hooks of one inference at a time. Make it with dlq_arena or dlq_arena_alloc. */
 typedef struct {
@@ -85,6 +86,10 @@ typedef struct {
     /* Set by each inference: the first layer that saturated, or -1 and NULL. */
     int32_t saturated_layer;
     const char *saturated_layer_name; /* its last 40 characters */
+    /* When a value does not fit int16, the model runs again with more room for it. */
+    int32_t most_passes; /* optional: 0 means DLQ_MOST_PASSES */
+    int32_t passes;      /* set by each inference */
+    int32_t is_shifted;  /* set by each inference: whether it moved any range, which is slower */
     /* For a model that keeps state: one stream's memory, aligned to 4 bytes. All zero is a reset.
      */
     void *state;

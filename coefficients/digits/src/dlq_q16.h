@@ -155,7 +155,7 @@ typedef struct {
     int32_t multiplier, shift; /* for sums */
     int32_t fits_lanes;        /* they suit dlq_scaled_sums_pie */
 } dlq_reduce_q16_params;
-dlq_kernel dlq_reduce_q16;
+dlq_kernel dlq_sum_q16, dlq_maximum_q16; /* the second also finds its place */
 
 /* (x * scale + bias) >> shift, where a negative x has a scale of its own. */
 typedef struct {
@@ -191,11 +191,18 @@ typedef struct {
     uint32_t step, origin;
 } dlq_stretch;
 
+typedef struct {
+    int32_t x, y;
+} dlq_knot;
+
 /* Interpolates a table. It watches only the high end. */
 typedef struct {
     const dlq_stretch *stretches; /* points at that of x = 0 */
     const int16_t *values;
     int32_t shift; /* without stretches, values lie 2^shift apart, and `values` is that of x = 0 */
+    /* For shifted tensors: the values are right from `first` to `last`, and knots span the rest. */
+    int32_t first, last;
+    const dlq_knot *knots;
 } dlq_lookup_q16_params;
 dlq_kernel dlq_lookup_q16, dlq_even_lookup_q16; /* with stretches, and without */
 
@@ -267,14 +274,12 @@ typedef struct {
 } dlq_concat_q16_params;
 dlq_kernel dlq_concat_q16;
 
-typedef enum { DLQ_REFUSE_NOTHING, DLQ_REFUSE_UNFIT, DLQ_REFUSE_NON_FINITE } dlq_refusal;
-
 /* Gathers floats and multiplies them by `scale`. What int16 cannot hold saturates, unless it is
  * refused with DLQ_ERROR_INPUT_RANGE. */
 typedef struct {
     dlq_map map;
     float scale;
-    dlq_refusal refuses;
+    int32_t refuses;
 } dlq_quantize_params;
 dlq_kernel dlq_quantize;
 
@@ -283,6 +288,7 @@ dlq_kernel dlq_quantize;
 typedef struct {
     dlq_map map;
     dlq_centring columns;
+    int32_t rows; /* of the first */
 } dlq_quantize_columns_params, dlq_dequantize_columns_params;
 dlq_kernel dlq_quantize_columns, dlq_dequantize_columns;
 

@@ -38,6 +38,19 @@ typedef struct {
 } dlq_conv_real_params;
 dlq_kernel dlq_conv_real;
 
+/* The same on int16 loops, with two words for each input. A filter has `length` weights, in that
+ * order and then zeros. They lie as in dlq_dots, or with 8 `lanes` as the weights of a block do.
+ * Scratch holds two words for each. */
+typedef struct {
+    dlq_window window;
+    int32_t groups, length, lanes;
+    const int16_t *weights;
+    const dlq_offset_scale *lines; /* each channel's bias, and the step of its weights */
+    float low, high;
+    const float *gains; /* powers of two for the input channels, by which the weights are divided */
+} dlq_conv_two_words_params;
+dlq_kernel dlq_conv_two_words;
+
 /* An average divides by counts_y[y] * counts_x[x]. */
 typedef struct {
     dlq_window window;

@@ -311,6 +311,9 @@ int64_t dlq_dot_mac16(const int16_t *even, const int16_t *odd, int32_t length);
 #define DLQ_MAC16_OR(assembly, portable) portable
 #endif
 
+/* As dlq_dots_wide_c, one sum at a time, in a fifth of the code. */
+int dlq_dots_any_c(const dlq_dots *dots);
+
 #define DLQ_DOT DLQ_MAC16_OR(dlq_dot_mac16, dlq_dot_c)
 #define DLQ_INTERLEAVE DLQ_MAC16_OR(dlq_interleave_xtensa, dlq_interleave_c)
 

@@ -77,9 +77,10 @@ typedef struct {
 /* Each NAME_box is five floats, the landmarks and an int32_t, with no gaps. */
 #define DLQ_BOX_BYTES(point_count) (4 * (size_t)(6 + 2 * (point_count)))
 
-/* Writes the best boxes first, and returns their number. `parts` holds the address of each. */
-int dlq_decode(const dlq_head *head, const void *const *parts, const dlq_placement *placed,
-               float min_score, void *boxes, int capacity);
+/* Writes the best boxes first, and returns their number. `parts` holds the address of each, and
+ * `offsets` is from dlq_offsets. */
+int dlq_decode(const dlq_head *head, const void *const *parts, const int8_t *offsets,
+               const dlq_placement *placed, float min_score, void *boxes, int capacity);
 
 /* What NAME_detect calls. */
 dlq_status dlq_detect(const dlq_model *model, const dlq_head *head, dlq_context *context,

@@ -25,6 +25,13 @@ extern "C" {
 #define DLQ_UNLIKELY(condition) (condition)
 #endif
 
+/* For code that runs seldom, or only steers: the compiler makes it small. */
+#if defined(__GNUC__)
+#define DLQ_SMALL __attribute__((cold))
+#else
+#define DLQ_SMALL
+#endif
+
 /* Puts a function in IRAM, where it does not compete with weights for the flash cache. Each has
  * a section of its own, so that the linker drops those that a model does not use. */
 #if defined(__XTENSA__) || (defined(ESP_PLATFORM) && defined(__riscv))
@@ -66,6 +73,7 @@ typedef struct {
     const dlq_frame *frame; /* set when the model's image input comes as pixels */
     dlq_rows in[DLQ_MAX_INPUTS];
     int32_t watch; /* dlq_watch bits, for a kernel that returns DLQ_ERROR_SATURATED itself */
+    const struct dlq_shifts *shifts; /* only for the kernels of dlq_shifted.h */
 } dlq_job;
 
 /* Kernels trust their parameters, write only their box and scratch, and keep no state. */
@@ -105,6 +113,16 @@ static inline int dlq_is_within(float value, float limit)
     return (given.bits & 0x7fffffffu) <= largest.bits;
 }
 
+/* 2^exponent, for -126 to 127. */
+static inline float dlq_power_of_two(int32_t exponent)
+{
+    union {
+        uint32_t bits;
+        float value;
+    } power = {(uint32_t)(exponent + 127) << 23};
+    return power.value;
+}
+
 /* An offset and a scale for one input feature or output column. The scale is a power of two, so a
  * fused multiply-add gives the same bits. */
 typedef struct {
@@ -141,46 +159,91 @@ typedef enum { DLQ_SUM, DLQ_MAX, DLQ_ARGMAX_FIRST, DLQ_ARGMAX_LAST } dlq_reduce_
 typedef enum { DLQ_IN_ARENA, DLQ_IN_INPUT, DLQ_IN_OUTPUT, DLQ_IN_FLASH, DLQ_IN_STATE } dlq_home;
 
 typedef struct {
-    const void *constant;
-    uint32_t offset;       /* in an arena of one piece */
-    uint32_t block_offset; /* in block `index` of an arena in several */
+    uintptr_t offset; /* in an arena of one piece, or in the state; or the address of a constant */
+    uint32_t block_offset; /* in its block of an arena in several */
     uint32_t row_bytes, row_count;
-    uint16_t home, index; /* a dlq_home, and which block, input or output */
+    uint8_t home, block; /* a dlq_home, and which block of the arena */
+    uint16_t index;      /* which input or output; or else the layer that writes it, if any does */
 } dlq_operand;
 
+#define DLQ_NO_LAYER UINT16_MAX
+
 /* clang-format off */
-#define DLQ_ARENA(offset, block, block_offset, row_bytes, rows) \
-    {NULL, offset, block_offset, row_bytes, rows, DLQ_IN_ARENA, block}
-#define DLQ_INPUT(index, row_bytes, rows) {NULL, 0, 0, row_bytes, rows, DLQ_IN_INPUT, index}
-#define DLQ_OUTPUT(index, row_bytes, rows) {NULL, 0, 0, row_bytes, rows, DLQ_IN_OUTPUT, index}
-#define DLQ_CONSTANT(data, row_bytes, rows) {data, 0, 0, row_bytes, rows, DLQ_IN_FLASH, 0}
-#define DLQ_STATE(offset, row_bytes, rows) {NULL, offset, 0, row_bytes, rows, DLQ_IN_STATE, 0}
+#define DLQ_ARENA(layer, offset, block, block_offset, row_bytes, rows) \
+    {offset, block_offset, row_bytes, rows, DLQ_IN_ARENA, block, layer}
+#define DLQ_INPUT(index, row_bytes, rows) {0, 0, row_bytes, rows, DLQ_IN_INPUT, 0, index}
+#define DLQ_OUTPUT(index, row_bytes, rows) {0, 0, row_bytes, rows, DLQ_IN_OUTPUT, 0, index}
+#define DLQ_CONSTANT(data, row_bytes, rows) \
+    {(uintptr_t)(data), 0, row_bytes, rows, DLQ_IN_FLASH, 0, DLQ_NO_LAYER}
+#define DLQ_STATE(layer, offset, row_bytes, rows) \
+    {offset, 0, row_bytes, rows, DLQ_IN_STATE, 0, layer}
 /* clang-format on */
 
-/* A model's state is a word that marks its owner, and then rings. A ring is this and its slots.
- * Each call writes the newest slot, and only a call that ends with outputs moves on to the next. */
+/* A model's state is a dlq_state_header, and then rings. A ring is this and its slots. Each call
+ * writes the newest slot, and only a call that ends with outputs moves on to the next. */
 typedef struct {
     int32_t newest;
 } dlq_ring;
+
+/* Each slot's values are worth 2^offset times as much. Those bytes lie before the ring. */
+static inline int8_t *dlq_slot_offset(const dlq_ring *ring, int32_t slot)
+{
+    return (int8_t *)(uintptr_t)ring - 1 - slot;
+}
+
+#define DLQ_FOR_EVER UINT32_MAX
+
+typedef struct {
+    uint32_t owner;
+    uint32_t wrong_steps; /* until a value that was cut off has left the rings, or DLQ_FOR_EVER */
+    uint16_t saturated_layer, has_offsets;
+} dlq_state_header;
 
 typedef struct {
     uint32_t offset;
     int32_t slots;
 } dlq_ring_place;
 
+/* In one inference, each tensor's exponent has an offset, which is 0 for usual inputs.
+ * dlq/core/offsets.py has the rules. This is how a layer's offset follows those of its inputs. */
+typedef enum {
+    DLQ_GROWS_NOT,
+    DLQ_GROWS_AS_ROOT,
+    DLQ_GROWS_AS_MEAN,
+    DLQ_GROWS_ALIKE,
+    DLQ_GROWS_AS_PRODUCT,
+    DLQ_GROWS_AS_COPY
+} dlq_growth;
+
+/* The offset that a layer's first input needs, where that comes from outside the arena. */
+typedef int32_t dlq_measure(const void *params, const dlq_rows *input);
+
 typedef struct {
+    dlq_kernel *shifted;  /* runs where an offset is not 0; NULL if the usual kernel serves */
+    dlq_measure *measure; /* or NULL */
+    int32_t low, high;    /* the layer's clamp, in steps of its output */
+    int8_t least, most;
+    int8_t low_until, high_until; /* each end of int16 is watched at offsets below this */
+    uint8_t growth;
+} dlq_leeway;
+
+/* A plain layer is one tile, with one input and no scratch, in the arena or in port 0. */
+enum { DLQ_PLAIN = 1, DLQ_ONE_TILE = 2 };
+
+typedef struct dlq_layer {
     dlq_kernel *kernel;
     const void *params;
+    const dlq_leeway *leeway;
     const dlq_operand *operands; /* the inputs, the output, then scratch with a row per core */
     const char *name;            /* where it can saturate */
     uint8_t input_count, has_scratch;
     uint8_t kernel_watch, runtime_watch; /* dlq_watch bits, by who looks for them */
-    uint8_t is_one_tile;
-    uint8_t is_plain;      /* one tile, with one input and no scratch, in the arena or in port 0 */
-    uint16_t channel_step; /* channel ranges begin at multiples of this */
-    int32_t columns, channels;
+    uint8_t shape;                       /* DLQ_ONE_TILE and DLQ_PLAIN */
+    uint8_t channel_step;                /* channel ranges begin at multiples of this */
     /* Tiles bound the time between yields, and keep a block of weights in the flash cache. */
-    int32_t tile_rows, tile_columns, tile_channels;
+    uint16_t tile_rows;
+    int32_t tile_columns, tile_channels;
+    int32_t columns, channels;
 } dlq_layer;
 
 typedef enum { DLQ_ONE_CORE, DLQ_SPLIT_ROWS, DLQ_SPLIT_COLUMNS, DLQ_SPLIT_CHANNELS } dlq_split;
@@ -206,7 +269,11 @@ typedef struct {
     float tolerance;
     /* NULL, or one for each input. It replaces the range where features differ in their units. */
     const dlq_pattern *patterns;
+    uint32_t
+        pixel_mask; /* keeps those bits of each four pixels, so that the noise fits the model */
 } dlq_expectation;
+
+struct dlq_memory;
 
 struct dlq_model {
     const char *name;
@@ -222,6 +289,12 @@ struct dlq_model {
     dlq_expectation self_test;
     const dlq_ring_place *rings;
     uint32_t ring_count, state_bytes;
+    /* dlq_run_with_state, which a model without rings thus does not link. */
+    dlq_status (*with_state)(const dlq_model *, dlq_context *, struct dlq_memory *,
+                             const dlq_frame *);
+    uint32_t memory_steps; /* for how many steps a value can stay in the state, or DLQ_FOR_EVER */
+    /* NULL, or for each input: if no value reaches this magnitude, it gets a finer exponent. */
+    const float *quiet_below;
 };
 
 /* With a `frame`, the entry of `inputs` for the image is not read. */
@@ -231,6 +304,12 @@ dlq_status dlq_run(const dlq_model *model, dlq_context *context, const dlq_frame
 /* Where an operand lies, or NULL if the context has no arena for the model. */
 const void *dlq_in_arena(const dlq_model *model, const dlq_context *context,
                          const dlq_operand *operand);
+
+dlq_status dlq_run_with_state(const dlq_model *model, dlq_context *context, struct dlq_memory *m,
+                              const dlq_frame *frame);
+
+/* Each layer's offset in the latest inference, or NULL if all were 0. */
+const int8_t *dlq_offsets(const dlq_model *model, const dlq_context *context);
 
 /* RGB888 or grey pixels of the size of the model's image input. */
 dlq_frame dlq_own_frame(const dlq_model *model, const void *pixels);

@@ -133,6 +133,9 @@ void dlq_highest_pie(const dlq_reduction *reduction);
 /* Sums `count` vectors, `step` elements apart. Each half of `sums` gets four lanes of 5 bytes. */
 void dlq_sum_lanes_pie(const int16_t *input, int32_t count, int32_t step, uint8_t sums[2][32]);
 
+/* The same for `count` inputs at any even address, each times a vector of weights. */
+void dlq_lane_dots_pie(const int16_t *input, const int16_t *weights, int32_t count,
+                       uint8_t sums[2][32]);
 /* The lowest and the highest of `count` vectors reach an end of int16 that is watched. */
 int dlq_scan_pie(const int16_t *values, int32_t count, int32_t watch);
 

@@ -21,11 +21,7 @@ dlq_status dlq_harness_run(dlq_context context, int in_blocks, const dlq_frame *
     float **output_list = malloc(model->output_count * sizeof *output_list);
     dlq_status status = input_list && output_list ? DLQ_OK : DLQ_ERROR_NO_MEMORY;
 
-#if DLQ_ABI < 2 /* a folder from dlq 0.1 */
-    (void)state;
-#else
     context.state = state, context.state_bytes = model->state_bytes;
-#endif
     context.block_count = in_blocks ? (int32_t)model->block_count : 1;
     for (int32_t i = 0; i < context.block_count; i++) {
         context.block_bytes[i] = in_blocks ? model->block_bytes[i] : model->arena_bytes;

@@ -11,7 +11,7 @@ enum { RUN, TRACE, TIME_STEPS, SELF_TEST, TIME_SELF_TEST };
  * follow. */
 typedef struct {
     int32_t mode, samples, input_floats, output_floats, trace_bytes, self_test_bytes;
-    int32_t two_cores, in_blocks, pixel_bytes, state_bytes, frame[7];
+    int32_t two_cores, most_passes, in_blocks, pixel_bytes, state_bytes, frame[7];
 } request;
 
 void harness_meter(void *user, const dlq_progress *progress)
@@ -49,7 +49,7 @@ static void run_self_test(const request *asked, FILE *reply)
 }
 
 /* Its run on one core. Replies with the status and the bytes of stack that the call reached. */
-static void time_self_test(const request *asked, FILE *reply)
+static void time_self_test(FILE *reply)
 {
     enum { WORDS = 4096, PAINT = 0x5a5aa5a5, OWN_SPILLS = 4 };
     const dlq_model *model = &dlq_harness_model;
@@ -58,9 +58,7 @@ static void time_self_test(const request *asked, FILE *reply)
     for (uint32_t i = 0; i < model->output_count; i++)
         outputs[i] = malloc(4 * model->output_sizes[i]);
     dlq_context context = dlq_arena(malloc(model->arena_bytes + 1), model->arena_bytes);
-#if DLQ_ABI >= 2
-    context.state_bytes = (size_t)asked->state_bytes, context.state = malloc(context.state_bytes);
-#endif
+    context.state_bytes = model->state_bytes, context.state = malloc(model->state_bytes);
     volatile uint32_t *stack;
     __asm__ volatile("addi %0, sp, 0" : "=r"(stack));
     for (int i = OWN_SPILLS + 1; i <= WORDS; i++) stack[-i] = PAINT;
@@ -71,7 +69,6 @@ static void time_self_test(const request *asked, FILE *reply)
     while (stack[-depth] == PAINT) depth--;
     const int32_t result[] = {status, 4 * depth};
     fwrite(result, sizeof result, 1, reply);
-    (void)asked;
 }
 
 /* Replies to each sample with the status, the outputs and the trace, and last with the state. */
@@ -90,6 +87,7 @@ static void run_samples(const request *asked, FILE *file, FILE *reply)
     float *outputs = malloc(4 * (size_t)asked->output_floats);
     dlq_helper helper = {run_half, await_half};
     dlq_context context = dlq_arena(NULL, 0);
+    context.most_passes = asked->most_passes;
     if (asked->two_cores) context.helper = &helper;
     if (asked->mode == TRACE) context.observe = harness_copy_rows, context.user = &trace;
     if (asked->mode == TIME_STEPS) context.observe = harness_meter;
@@ -114,7 +112,7 @@ int main(void)
     if (asked->mode == SELF_TEST)
         run_self_test(asked, reply);
     else if (asked->mode == TIME_SELF_TEST)
-        time_self_test(asked, reply);
+        time_self_test(reply);
     else
         run_samples(asked, file, reply);
     return fclose(reply);

@@ -19,14 +19,15 @@ void harness_meter(void *user, const dlq_progress *progress)
 
 /* `frame` is width, height, format, then the crop. `pixels`, `traced` and `seconds` may be NULL. */
 int dlq_host_run(const float *inputs, float *outputs, const uint8_t *pixels, size_t pixel_bytes,
-                 const int32_t *frame, int two_cores, int in_blocks, const int32_t *offsets,
-                 uint8_t *traced, double *seconds, void *state)
+                 const int32_t *frame, int two_cores, int most_passes, int in_blocks,
+                 const int32_t *offsets, uint8_t *traced, double *seconds, void *state)
 {
     harness_trace trace = {offsets, traced};
     stopwatch watch = {0, seconds};
     dlq_context context = dlq_arena(NULL, 0);
     if (traced) context.observe = harness_copy_rows, context.user = &trace;
     if (seconds) context.observe = harness_meter, context.user = &watch;
+    context.most_passes = most_passes;
     if (two_cores) context.helper = dlq_helper_create();
 
     dlq_frame picture = {pixels,

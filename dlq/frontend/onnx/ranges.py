@@ -125,3 +125,12 @@ def with_rounding(content: bytes, spans: Mapping[str, Interval], bits: int, dith
                 writer.add("Mul", writer.add("Sub", steps, dither), step, output=name)
     writer.replace_nodes(model.graph)
     return model.SerializeToString()
+
+
+def after_recurrence(content: bytes) -> set[str]:
+    """The tensors that depend on a recurrent layer."""
+    names = set[str]()
+    for node in onnx.load_from_string(content).graph.node:
+        if node.op_type in ("LSTM", "GRU", "RNN", "Loop") or names.intersection(node.input):
+            names.update(node.output)
+    return names

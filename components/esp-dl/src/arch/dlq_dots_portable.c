@@ -168,14 +168,14 @@ int DLQ_PORTABLE_LOOP(dlq_dots_eights_c)(const dlq_dots *dots)
     return run_dots(dots, EIGHTS, NOTHING);
 }
 
-static int run_any_length(const dlq_dots *d)
+DLQ_SMALL int dlq_dots_any_c(const dlq_dots *d)
 {
     dlq_extremes seen = {0, 0};
     for (int32_t c = 0; c < d->channel_count; c++) {
         const dlq_channel stage = d->channels[c];
         for (int32_t p = 0; p < d->pixel_count; p++) {
-            int64_t sum = dlq_dot_c(d->input + p * d->input_step + c * d->plane_step,
-                                    d->weights + c * d->length, d->length);
+            int64_t sum = DLQ_DOT(d->input + p * d->input_step + c * d->plane_step,
+                                  d->weights + c * d->length, d->length);
             sum += stage.bias_low + stage.bias_high * (INT64_C(1) << 32);
             d->output[p * d->output_step + c] =
                 dlq_clamp_watching((int32_t)(sum >> stage.shift), d->low, d->high, &seen);
@@ -187,7 +187,7 @@ static int run_any_length(const dlq_dots *d)
 int DLQ_PORTABLE_LOOP(dlq_dots_wide_c)(const dlq_dots *dots)
 {
     return dots->length < DLQ_LONGEST_SPLIT_SUM ? run_dots(dots, PAIRS, NOTHING)
-                                                : run_any_length(dots);
+                                                : dlq_dots_any_c(dots);
 }
 
 int DLQ_PORTABLE_LOOP(dlq_dots_shortcut_narrow_c)(const dlq_dots *dots)

@@ -292,6 +292,14 @@ function \name, 32
 reduction dlq_scaled_sums_pie, sums=1
 reduction dlq_highest_pie, sums=0
 
+.macro leave_with_sums to
+    ee.st.qacc_l.l.128.ip \to, 16
+    ee.st.qacc_l.h.32.ip \to, 16
+    ee.st.qacc_h.l.128.ip \to, 16
+    ee.st.qacc_h.h.32.ip \to, 0
+    leave
+.endm
+
 /* ---- dlq_sum_lanes_pie(input, count, step, sums) ---- */
 
 function dlq_sum_lanes_pie, 64
@@ -305,11 +313,20 @@ function dlq_sum_lanes_pie, 64
     loopnez a3, 1f
     ee.vmulas.s16.qacc.ld.xp q0, a2, a4, q0, q1
 1:  ee.vmulas.s16.qacc q0, q1
-    ee.st.qacc_l.l.128.ip a5, 16
-    ee.st.qacc_l.h.32.ip a5, 16
-    ee.st.qacc_h.l.128.ip a5, 16
-    ee.st.qacc_h.h.32.ip a5, 0
-    leave
+    leave_with_sums a5
+
+/* ---- dlq_lane_dots_pie(input, weights, count, sums) ---- */
+
+function dlq_lane_dots_pie, 32, text /* it runs seldom, so it stays in flash */
+    ee.zero.qacc
+    ee.vld.128.ip q1, a3, 16
+    addi a4, a4, -1
+    ee.vldbc.16.ip q0, a2, 2
+    loopnez a4, 1f
+    ee.vmulas.s16.qacc.ld.ip q1, a3, 16, q0, q1
+    ee.vldbc.16.ip q0, a2, 2
+1:  ee.vmulas.s16.qacc q0, q1
+    leave_with_sums a5
 
 /* ---- dlq_scan_pie(values, count, watch) ---- */
 

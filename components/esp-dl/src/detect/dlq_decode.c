@@ -97,7 +97,7 @@ static void scan_run(const dlq_decoding *d, const dlq_head_run *run, float least
 {
     const dlq_head *head = d->head;
     const dlq_head_view *view = &run->classes;
-    const dlq_offset_scale line = *head->parts[view->part].lines;
+    const dlq_offset_scale line = dlq_line_of(d, head->parts + view->part, 0);
     /* No factor of a key is above 1, so each must reach `least` alone. */
     const dlq_sieve classes = dlq_sieve_for(d, view, least);
     const dlq_sieve object =
@@ -242,10 +242,10 @@ static void to_frame(const dlq_head *head, const dlq_placement *placed, float *b
     clip(box, DLQ_Y, source.y, source.height);
 }
 
-int dlq_decode(const dlq_head *head, const void *const *parts, const dlq_placement *placed,
-               float min_score, void *boxes, int capacity)
+int dlq_decode(const dlq_head *head, const void *const *parts, const int8_t *offsets,
+               const dlq_placement *placed, float min_score, void *boxes, int capacity)
 {
-    dlq_decoding d = {head, parts, min_score, boxes, capacity, 0};
+    dlq_decoding d = {head, parts, offsets, min_score, boxes, capacity, 0};
     if (head->form == DLQ_HEAD_HEAT_MAP)
         dlq_decode_heat_map(&d);
     else

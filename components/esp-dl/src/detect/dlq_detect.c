@@ -19,6 +19,7 @@ dlq_status dlq_detect(const dlq_model *model, const dlq_head *head, dlq_context 
         parts[i] = dlq_in_arena(model, context, model->layers[head->parts[i].layer].operands);
     const dlq_placement placed =
         dlq_place(frame, head->fit, model->image_width, model->image_height);
-    *count = dlq_decode(head, parts, &placed, min_score, boxes, capacity);
+    *count =
+        dlq_decode(head, parts, dlq_offsets(model, context), &placed, min_score, boxes, capacity);
     return DLQ_OK;
 }

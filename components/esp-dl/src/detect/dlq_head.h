@@ -11,6 +11,7 @@
 typedef struct {
     const dlq_head *head;
     const void *const *parts;
+    const int8_t *offsets;
     float min_score;
     void *boxes;
     int capacity, count;
@@ -29,15 +30,24 @@ static inline int32_t *dlq_class_of(const dlq_decoding *d, float *box)
     return (int32_t *)(void *)(box + DLQ_POINTS + 2 * d->head->point_count);
 }
 
+static inline dlq_offset_scale dlq_line_of(const dlq_decoding *d, const dlq_head_part *part,
+                                           int32_t at)
+{
+    dlq_offset_scale line = part->lines[part->line_count > 1 ? at % part->line_count : 0];
+    if (DLQ_UNLIKELY(d->offsets) && !part->is_float)
+        line.scale *= dlq_power_of_two(d->offsets[part->layer]);
+    return line;
+}
+
 static inline float dlq_head_value(const dlq_decoding *d, const dlq_head_view *view, int32_t cell,
                                    int32_t value)
 {
     const dlq_head_part *part = d->head->parts + view->part;
     const int32_t at = view->start + cell * view->cell_step + value * view->value_step;
-    const dlq_offset_scale *line = part->lines + (part->line_count > 1 ? at % part->line_count : 0);
+    const dlq_offset_scale line = dlq_line_of(d, part, at);
     const void *data = d->parts[view->part];
     float held = part->is_float ? ((const float *)data)[at] : (float)((const int16_t *)data)[at];
-    return held * line->scale + line->offset;
+    return held * line.scale + line.offset;
 }
 
 /* Tests a view's values without converting them. `values` is NULL where they have no one scale. */
@@ -50,7 +60,8 @@ static inline dlq_sieve dlq_sieve_for(const dlq_decoding *d, const dlq_head_view
 {
     const dlq_head_part *part = d->head->parts + view->part;
     if (part->is_float || part->line_count > 1) return (dlq_sieve){NULL, 0};
-    float steps = (least - part->lines->offset) / part->lines->scale;
+    const dlq_offset_scale line = dlq_line_of(d, part, 0);
+    float steps = (least - line.offset) / line.scale;
     int32_t whole = steps > 40000.0f ? 40000 : steps > -40000.0f ? (int32_t)steps : -40000;
     return (dlq_sieve){(const int16_t *)d->parts[view->part] + view->start, whole - 1};
 }

@@ -27,7 +27,7 @@ static int lies_within(int32_t start, int32_t size, int32_t limit)
     return start >= 0 && size > 0 && size <= limit && start <= limit - size;
 }
 
-dlq_status dlq_check_frame(const dlq_frame *frame)
+DLQ_SMALL dlq_status dlq_check_frame(const dlq_frame *frame)
 {
     if (!frame || !frame->pixels) return DLQ_ERROR_ARGUMENT;
     if ((unsigned)frame->format > DLQ_GRAY || !lies_within(0, frame->width, DLQ_MAX_FRAME_SIDE) ||
@@ -48,7 +48,8 @@ static inline int32_t scaled(int32_t size, int32_t times, int32_t over)
     return dlq_max(1, (size * times + over / 2) / over);
 }
 
-dlq_placement dlq_place(const dlq_frame *frame, dlq_fit fit, int32_t width, int32_t height)
+DLQ_SMALL dlq_placement dlq_place(const dlq_frame *frame, dlq_fit fit, int32_t width,
+                                  int32_t height)
 {
     dlq_placement placed = {{0, 0, frame->width, frame->height}, width, height, 0, 0};
     dlq_rect *source = &placed.source;

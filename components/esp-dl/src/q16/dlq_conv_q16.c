@@ -96,9 +96,11 @@ dlq_status DLQ_HOT(dlq_conv_rows_q16)(const void *params, const dlq_job *job)
     dots.input_step = w->stride_x * w->channels, dots.pixel_count = job->x.end - job->x.begin;
     describe(&dots, conv, job);
     dots.run_length = w->kernel_x * w->channels, dots.plane_step = conv->column;
-    dlq_copy_runs(rows, NULL, &(dlq_runs){w->kernel_y, before, conv->column, 0});
-    dlq_copy_runs(rows + before + row_size, NULL,
-                  &(dlq_runs){w->kernel_y, conv->column - before - row_size, conv->column, 0});
+    for (int16_t *row = rows; row < rows + w->kernel_y * conv->column; row += conv->column) {
+        memset(row, 0, sizeof *row * (size_t)before);
+        memset(row + before + row_size, 0,
+               sizeof *row * (size_t)(conv->column - before - row_size));
+    }
 
     int has_reached = 0;
     for (int32_t y = job->y.begin; y < job->y.end; y++) {

@@ -1,6 +1,5 @@
-#include <float.h>
-
 #include "dlq_q16.h"
+#include "dlq_shifted.h"
 
 /* Adding 98304.5 moves every value that fits into 65536..131072. There all floats have one
  * exponent, and the mantissa holds the rounded value, so no conversion or comparison is needed.
@@ -68,8 +67,7 @@ static int quantize_saturating(const float *in, const dlq_quantize_params *conve
         uint32_t bits = lifted(value, convert->scale);
         out[c] = lowered(bits);
         if (!(bits >> MANTISSA_BITS)) continue;
-        if (convert->refuses == DLQ_REFUSE_UNFIT) return 0;
-        if (convert->refuses == DLQ_REFUSE_NON_FINITE && !dlq_is_within(value, FLT_MAX)) return 0;
+        if (convert->refuses) return 0;
         out[c] = value > 0.0f ? INT16_MAX : INT16_MIN;
     }
     return 1;
@@ -224,6 +222,48 @@ dlq_status DLQ_HOT(dlq_dequantize_columns)(const void *params, const dlq_job *jo
             for (; c < job->c.end; c++) {
                 out[dlq_axis_at(&map->c, c)] = (float)*in++ * line->scale + line->offset;
                 line = dlq_next_column(&convert->columns, line);
+            }
+        }
+    }
+    return DLQ_OK;
+}
+
+/* With an offset, these two take one value at a time. */
+
+dlq_status dlq_quantize_columns_shifted(const void *params, const dlq_job *job)
+{
+    const dlq_quantize_columns_params *convert = params;
+    const dlq_map *map = &convert->map;
+    const float gain = dlq_power_of_two(-job->shifts->out);
+    uint32_t seen = 0;
+    for (int32_t y = job->y.begin; y < job->y.end; y++) {
+        const float *row = dlq_row(&job->in[0], dlq_axis_at(&map->y, y));
+        int16_t *out = dlq_row(&job->out, y);
+        for (int32_t x = job->x.begin; x < job->x.end; x++) {
+            for (int32_t c = job->c.begin, at = x * map->channels + c; c < job->c.end; c++, at++) {
+                const dlq_offset_scale *line = dlq_column_at(&convert->columns, y, at);
+                float value = row[dlq_axis_at(&map->x, x) + dlq_axis_at(&map->c, c)];
+                uint32_t bits = lifted(value - line->offset, line->scale * gain);
+                out[at] = lowered(bits), seen |= bits;
+            }
+        }
+    }
+    return seen >> MANTISSA_BITS ? DLQ_ERROR_INPUT_RANGE : DLQ_OK;
+}
+
+dlq_status dlq_dequantize_columns_shifted(const void *params, const dlq_job *job)
+{
+    const dlq_dequantize_columns_params *convert = params;
+    const dlq_map *map = &convert->map;
+    const float gain = dlq_power_of_two(job->shifts->in[0]);
+    for (int32_t y = job->y.begin; y < job->y.end; y++) {
+        float *row = dlq_row(&job->out, dlq_axis_at(&map->y, y));
+        const int16_t *in = dlq_row(&job->in[0], y);
+        for (int32_t x = job->x.begin; x < job->x.end; x++) {
+            for (int32_t c = job->c.begin, at = x * map->channels + c; c < job->c.end; c++, at++) {
+                const dlq_offset_scale *line = dlq_column_at(&convert->columns, y, at);
+                row[dlq_axis_at(&map->x, x) + dlq_axis_at(&map->c, c)] =
+                    (float)in[at] * gain * line->scale + line->offset;
             }
         }
     }

@@ -82,6 +82,9 @@ static inline dlq_status dlq_status_of(int has_reached)
     return has_reached ? DLQ_ERROR_SATURATED : DLQ_OK;
 }
 
+/* Adds `count` inputs times a vector of weights each to the sums of eight lanes. */
+void dlq_add_lane_sums(const int16_t *input, const int16_t *weights, int32_t count, int64_t *sums);
+
 /* Runs a loop. Its twin `in_c` mends what the MAC16 assembly left unclamped. */
 static inline int dlq_run_mended(dlq_dots_loop *loop, dlq_dots_loop *in_c, const dlq_dots *dots)
 {
@@ -95,7 +98,7 @@ static inline int dlq_run_mended(dlq_dots_loop *loop, dlq_dots_loop *in_c, const
 
 static inline int dlq_run_dots(dlq_dots_loop *loop, const dlq_dots *dots)
 {
-    return dlq_run_mended(loop, dlq_dots_wide_c, dots);
+    return dlq_run_mended(loop, dlq_dots_any_c, dots);
 }
 
 /* For a kernel whose input is shaped like its output, and whose box spans `count` items of a row:

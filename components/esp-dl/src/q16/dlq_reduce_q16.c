@@ -3,7 +3,7 @@
 
 enum { LONGEST_32_BIT_SUM = 1 << 16 };
 
-static DLQ_COLD int16_t scaled(const dlq_reduce_q16_params *reduce, int64_t total)
+static DLQ_COLD DLQ_SMALL int16_t scaled(const dlq_reduce_q16_params *reduce, int64_t total)
 {
     return dlq_clamp_wide(dlq_round_shift_wide(total * reduce->multiplier, reduce->shift),
                           INT16_MIN, INT16_MAX);
@@ -30,7 +30,9 @@ static inline int64_t sum_one(const dlq_reduce_q16_params *reduce, const int16_t
     int64_t total = 0;
     for (int32_t first = 0; first < reduce->count; first += LONGEST_32_BIT_SUM) {
         int32_t sum = 0, end = dlq_min(reduce->count, first + LONGEST_32_BIT_SUM);
+#ifndef DLQ_HAVE_PIE /* where channels are padded to whole vectors */
         DLQ_UNROLL
+#endif
         for (int32_t i = first; i < end; i++) sum += in[i * reduce->channels];
         total += sum;
     }
@@ -104,8 +106,8 @@ static inline int16_t place_of_maximum(const dlq_reduce_q16_params *reduce, cons
 }
 
 /* Returns whether the vector unit could take the whole of a pixel. */
-static inline int on_vectors(const dlq_reduce_q16_params *reduce, const int16_t *in,
-                             dlq_range channels, int16_t *out)
+DLQ_INLINE int on_vectors(const dlq_reduce_q16_params *reduce, const int16_t *in,
+                          dlq_range channels, int16_t *out, int is_sum)
 {
 #ifdef DLQ_HAVE_PIE
     in += channels.begin, out += channels.begin;
@@ -113,19 +115,19 @@ static inline int on_vectors(const dlq_reduce_q16_params *reduce, const int16_t 
     if (((uintptr_t)in | (uintptr_t)out | (uintptr_t)(2 * (reduce->channels | count))) % 16)
         return 0;
     dlq_reduction run = {in, out, count / DLQ_LANES, reduce->count, reduce->channels, shift, {0}};
-    if (reduce->kind == DLQ_MAX) return dlq_highest_pie(&run), 1;
-    if (reduce->kind != DLQ_SUM || !reduce->fits_lanes) return 0;
+    if (!is_sum && reduce->kind == DLQ_MAX) return dlq_highest_pie(&run), 1;
+    if (!is_sum || !reduce->fits_lanes) return 0;
     run.factors[0] = (int16_t)reduce->multiplier;
     run.factors[1] = (int16_t)(1 << shift / 2),
     run.factors[2] = (int16_t)dlq_half(shift - shift / 2);
     return dlq_scaled_sums_pie(&run), 1;
 #else
-    (void)reduce, (void)in, (void)channels, (void)out;
+    (void)reduce, (void)in, (void)channels, (void)out, (void)is_sum;
     return 0;
 #endif
 }
 
-dlq_status dlq_reduce_q16(const void *params, const dlq_job *job)
+DLQ_INLINE dlq_status reduce_pixels(const void *params, const dlq_job *job, int is_sum)
 {
     const dlq_reduce_q16_params reduce = *(const dlq_reduce_q16_params *)params;
     for (int32_t y = job->y.begin; y < job->y.end; y++) {
@@ -133,8 +135,8 @@ dlq_status dlq_reduce_q16(const void *params, const dlq_job *job)
             const int16_t *in =
                 (const int16_t *)dlq_row(&job->in[0], y) + x * reduce.count * reduce.channels;
             int16_t *out = (int16_t *)dlq_row(&job->out, y) + x * reduce.channels;
-            if (on_vectors(&reduce, in, job->c, out)) continue;
-            if (reduce.kind == DLQ_SUM)
+            if (on_vectors(&reduce, in, job->c, out, is_sum)) continue;
+            if (is_sum)
                 sum_pixel(&reduce, in, job->c, out);
             else if (reduce.kind == DLQ_MAX)
                 max_pixel(&reduce, in, job->c, out);
@@ -144,4 +146,14 @@ dlq_status dlq_reduce_q16(const void *params, const dlq_job *job)
         }
     }
     return DLQ_OK;
+}
+
+dlq_status dlq_sum_q16(const void *params, const dlq_job *job)
+{
+    return reduce_pixels(params, job, 1);
+}
+
+dlq_status dlq_maximum_q16(const void *params, const dlq_job *job)
+{
+    return reduce_pixels(params, job, 0);
 }

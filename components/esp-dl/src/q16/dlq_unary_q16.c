@@ -1,6 +1,7 @@
 /* Lines and tables. */
 #include "dlq_fixed.h"
 #include "dlq_q16.h"
+#include "dlq_table.h"
 
 DLQ_INLINE int32_t on_line(const dlq_line *line, int32_t value, int is_linear)
 {
@@ -73,19 +74,6 @@ dlq_status DLQ_HOT(dlq_slopes_q16)(const void *params, const dlq_job *job)
     return DLQ_OK;
 }
 
-DLQ_INLINE int32_t looked_up(const dlq_lookup_q16_params *table, int32_t x, int is_even)
-{
-    if (is_even) {
-        const int16_t *pair = table->values + (x >> table->shift);
-        int32_t within = x & ((1 << table->shift) - 1);
-        return pair[0] + dlq_round_shift((pair[1] - pair[0]) * within, table->shift);
-    }
-    const dlq_stretch *stretch = table->stretches + (x >> 9);
-    uint32_t place = (uint32_t)x * stretch->step + stretch->origin;
-    const int16_t *pair = table->values + (place >> 15);
-    return pair[0] + dlq_round_shift((pair[1] - pair[0]) * (int32_t)(place & 0x7fff), 15);
-}
-
 DLQ_INLINE int32_t look_up_run(const dlq_lookup_q16_params *params, const int16_t *in, int16_t *out,
                                int32_t count, int is_even)
 {
@@ -100,7 +88,7 @@ DLQ_INLINE int32_t look_up_run(const dlq_lookup_q16_params *params, const int16_
     DLQ_UNROLL
 #endif
     for (; i < count; i++)
-        highest = dlq_max(highest, out[i] = (int16_t)looked_up(&table, in[i], is_even));
+        highest = dlq_max(highest, out[i] = (int16_t)dlq_look_up(&table, in[i], is_even));
     return highest;
 }
 

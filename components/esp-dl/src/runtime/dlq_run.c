@@ -3,7 +3,7 @@
 #include "../q16/dlq_fixed.h"
 #include "dlq_image.h"
 #include "dlq_model.h"
-#include "dlq_state.h"
+#include "dlq_passes.h"
 
 /* Models bring their own copies of the component. If two copies differ in ABI, both link this
  * file, and the clash stops one from silently using the other's kernels. */
@@ -17,39 +17,9 @@ typedef struct {
     dlq_status status;
 } share;
 
-typedef struct {
-    const float *const *inputs;
-    float *const *outputs;
-    uint8_t *state;
-    int is_one_piece;
-    uint8_t *blocks[DLQ_MAX_BLOCKS]; /* aligned for the model */
-} memory;
-
-static inline void locate(dlq_rows *rows, const memory *m, const dlq_operand *operand)
-{
-    const void *data = operand->constant;
-    if (DLQ_LIKELY(operand->home == DLQ_IN_ARENA))
-        data = DLQ_LIKELY(m->is_one_piece) ? m->blocks[0] + operand->offset
-                                           : m->blocks[operand->index] + operand->block_offset;
-    else if (operand->home == DLQ_IN_OUTPUT)
-        data = m->outputs[operand->index];
-    else if (operand->home == DLQ_IN_INPUT)
-        data = m->inputs[operand->index];
-    else if (operand->home == DLQ_IN_STATE)
-        data = m->state + operand->offset;
-    rows->data = (uint8_t *)(uintptr_t)data; /* kernels only read inputs and constants */
-    rows->row_bytes = operand->row_bytes, rows->count = operand->row_count;
-}
-
-/* Saturation lets an inference go on, so that its outputs are written. */
-static inline int goes_on(dlq_status status)
-{
-    return status == DLQ_OK || status == DLQ_ERROR_SATURATED;
-}
-
 static inline dlq_status worse(dlq_status so_far, dlq_status next)
 {
-    return goes_on(so_far) && next != DLQ_OK ? next : so_far;
+    return dlq_goes_on(so_far) && next != DLQ_OK ? next : so_far;
 }
 
 /* Moves `tile` on within `whole`. At the end it wraps, and returns 0. */
@@ -75,9 +45,9 @@ static void DLQ_HOT(dlq_run_share)(void *argument)
         dlq_status status = layer->kernel(layer->params, job);
         if (status != DLQ_OK) work->status = status;
         if (work->yielding && work->yielding->yield) work->yielding->yield(work->yielding->user);
-    } while (goes_on(work->status) && (next_tile(&job->x, &x, layer->tile_columns) ||
-                                       next_tile(&job->y, &y, layer->tile_rows) ||
-                                       next_tile(&job->c, &c, layer->tile_channels)));
+    } while (dlq_goes_on(work->status) && (next_tile(&job->x, &x, layer->tile_columns) ||
+                                           next_tile(&job->y, &y, layer->tile_rows) ||
+                                           next_tile(&job->c, &c, layer->tile_channels)));
 }
 
 static inline dlq_range *split_axis(dlq_job *job, dlq_split split)
@@ -116,7 +86,9 @@ static dlq_status DLQ_HOT(dlq_scan)(const dlq_rows *rows, const dlq_step *step, 
             continue;
         }
 #endif
+#ifndef DLQ_HAVE_PIE /* where few rows come this way */
         DLQ_UNROLL
+#endif
         for (int32_t i = 0; i < count; i++) dlq_see(&seen, row[i]);
     }
     return dlq_status_of(dlq_reached(seen, watch));
@@ -131,23 +103,24 @@ static inline void set_box(dlq_job *job, const dlq_layer *layer, const dlq_step 
 }
 
 static dlq_status DLQ_HOT(dlq_run_step)(const dlq_layer *layer, const dlq_step *step,
-                                        const memory *m, share *work)
+                                        const dlq_memory *m, share *work)
 {
     const dlq_context *context = work->yielding;
     const dlq_operand *operand = layer->operands;
     dlq_job *job = &work->job;
     set_box(job, layer, step);
-    locate(&job->in[0], m, operand++);
-    for (int i = 1; DLQ_UNLIKELY(i < layer->input_count); i++) locate(&job->in[i], m, operand++);
-    locate(&job->out, m, operand++);
+    dlq_locate(&job->in[0], m, operand++);
+    for (int i = 1; DLQ_UNLIKELY(i < layer->input_count); i++)
+        dlq_locate(&job->in[i], m, operand++);
+    dlq_locate(&job->out, m, operand++);
     if (DLQ_UNLIKELY(layer->has_scratch)) {
         dlq_rows scratch;
-        locate(&scratch, m, operand);
+        dlq_locate(&scratch, m, operand);
         job->scratch = scratch.data;
     }
 
     dlq_status status;
-    if (DLQ_LIKELY(layer->is_one_tile && !context->helper && !context->yield)) {
+    if (DLQ_LIKELY(layer->shape && !context->helper && !context->yield)) {
         status = layer->kernel(layer->params, job);
     } else {
         work->layer = layer, work->status = DLQ_OK;
@@ -164,7 +137,28 @@ static dlq_status DLQ_HOT(dlq_run_step)(const dlq_layer *layer, const dlq_step *
     return status;
 }
 
-/* The same without a branch. A tiny network would otherwise spend a quarter of its time here. */
+static DLQ_COLD DLQ_SMALL dlq_status run_shifted_step(const dlq_layer *layer, const dlq_step *step,
+                                                      const dlq_memory *m, share *work)
+{
+    dlq_layer shifted = *layer;
+    dlq_shifts shifts;
+    dlq_shift_layer(&shifted, m->offsets, step->layer, &shifts);
+    work->job.shifts = &shifts;
+    const dlq_status status = dlq_run_step(&shifted, step, m, work);
+    if (shifts.out > 0) dlq_note_bits(layer, step, &work->job.out, m->marks + step->layer);
+    return status;
+}
+
+static DLQ_COLD DLQ_SMALL void note_saturation(const dlq_model *model, dlq_context *context,
+                                               int32_t layer)
+{
+    int8_t *marks = dlq_marks(model, context);
+    if (context->saturated_layer < 0) memset(marks, 0, model->layer_count);
+    if ((uint32_t)layer < (uint32_t)context->saturated_layer) context->saturated_layer = layer;
+    marks[layer] = DLQ_CUT;
+}
+
+/* A step without a branch. A tiny network would otherwise spend a quarter of its time here. */
 static inline dlq_status run_plain_step(const dlq_layer *layer, const dlq_step *step,
                                         uint8_t *const *homes, dlq_job *job)
 {
@@ -177,7 +171,7 @@ static inline dlq_status run_plain_step(const dlq_layer *layer, const dlq_step *
 }
 
 /* Checks the context's blocks, and aligns them. */
-static inline int take_arena(memory *m, const dlq_context *context, const dlq_model *model)
+static inline int take_arena(dlq_memory *m, const dlq_context *context, const dlq_model *model)
 {
     m->is_one_piece = context->block_count == 1;
     if (DLQ_UNLIKELY(!m->is_one_piece) && context->block_count != (int32_t)model->block_count)
@@ -192,7 +186,7 @@ static inline int take_arena(memory *m, const dlq_context *context, const dlq_mo
     return 1;
 }
 
-static inline int has_arrays(const dlq_model *model, const memory *m, const dlq_frame *frame)
+static inline int has_arrays(const dlq_model *model, const dlq_memory *m, const dlq_frame *frame)
 {
     if (!m->inputs || !m->outputs) return 0;
     for (uint32_t i = 0; i < model->input_count; i++)
@@ -202,28 +196,28 @@ static inline int has_arrays(const dlq_model *model, const memory *m, const dlq_
     return 1;
 }
 
-static dlq_status DLQ_HOT(dlq_run_steps)(const dlq_model *model, dlq_context *context,
-                                         const memory *m, const dlq_frame *frame)
+dlq_status DLQ_HOT(dlq_run_steps)(const dlq_model *model, dlq_context *context, const dlq_memory *m,
+                                  const dlq_frame *frame)
 {
     share work;
     work.yielding = context, work.job.frame = frame, work.job.scratch = NULL;
     uint8_t *const homes[] = {m->blocks[0], (uint8_t *)(uintptr_t)m->inputs[0],
                               (uint8_t *)m->outputs[0]};
-    int is_plain = m->is_one_piece & !context->helper & !context->yield;
+    int is_plain = m->is_one_piece & !context->helper & !context->yield & !m->offsets;
     dlq_status status = DLQ_OK;
     for (const dlq_step *step = model->steps, *end = step + model->step_count; step < end; step++) {
         const dlq_layer *layer = &model->layers[step->layer];
-        dlq_status next = DLQ_LIKELY(layer->is_plain & is_plain)
+        dlq_status next = DLQ_LIKELY(layer->shape & is_plain)
                               ? run_plain_step(layer, step, homes, &work.job)
-                              : dlq_run_step(layer, step, m, &work);
-        if (DLQ_UNLIKELY(context->observe) && goes_on(next)) {
+                          : DLQ_LIKELY(!m->offsets) ? dlq_run_step(layer, step, m, &work)
+                                                    : run_shifted_step(layer, step, m, &work);
+        if (DLQ_UNLIKELY(context->observe) && dlq_goes_on(next)) {
             dlq_progress progress = {step->layer, step->first_row, step->row_count, &work.job.out};
             context->observe(context->user, &progress);
         }
         if (DLQ_LIKELY(next == DLQ_OK)) continue;
         if (next != DLQ_ERROR_SATURATED) return next;
-        if (status == DLQ_OK || step->layer < context->saturated_layer)
-            context->saturated_layer = step->layer, context->saturated_layer_name = layer->name;
+        note_saturation(model, context, step->layer);
         status = next;
     }
     return status;
@@ -232,29 +226,31 @@ static dlq_status DLQ_HOT(dlq_run_steps)(const dlq_model *model, dlq_context *co
 dlq_status dlq_run(const dlq_model *model, dlq_context *context, const dlq_frame *frame,
                    const float *const *inputs, float *const *outputs)
 {
-    memory m;
-    m.inputs = inputs, m.outputs = outputs;
+    dlq_memory m;
+    m.inputs = inputs, m.outputs = outputs, m.offsets = NULL;
     if (!model || !context) return DLQ_ERROR_ARGUMENT;
     context->saturated_layer = -1, context->saturated_layer_name = NULL;
+    context->passes = 1, context->is_shifted = 0;
     if (!has_arrays(model, &m, frame)) return DLQ_ERROR_ARGUMENT;
     if (!take_arena(&m, context, model)) return DLQ_ERROR_ARENA;
     if (DLQ_UNLIKELY(dlq_loses_writes(context))) return DLQ_ERROR_PSRAM;
     dlq_status status;
     if (DLQ_UNLIKELY(frame) && (status = dlq_check_frame(frame)) != DLQ_OK) return status;
-    if (DLQ_LIKELY(!model->state_bytes)) return dlq_run_steps(model, context, &m, frame);
-
-    if (!dlq_state_is_usable(model, context)) return DLQ_ERROR_STATE;
-    m.state = context->state;
-    status = dlq_run_steps(model, context, &m, frame);
-    if (goes_on(status)) dlq_state_advance(model, m.state);
+    status = DLQ_UNLIKELY(model->with_state) ? model->with_state(model, context, &m, frame)
+                                             : dlq_run_passes(model, context, &m, frame, 0);
+    if (DLQ_LIKELY(status == DLQ_OK)) return DLQ_OK;
+    if (status == DLQ_ERROR_SATURATED)
+        context->saturated_layer_name = model->layers[context->saturated_layer].name;
+    else
+        context->saturated_layer = -1;
     return status;
 }
 
 const void *dlq_in_arena(const dlq_model *model, const dlq_context *context,
                          const dlq_operand *operand)
 {
-    memory m = {0};
+    dlq_memory m = {0};
     dlq_rows rows = {0};
-    if (take_arena(&m, context, model)) locate(&rows, &m, operand);
+    if (take_arena(&m, context, model)) dlq_locate(&rows, &m, operand);
     return rows.data;
 }

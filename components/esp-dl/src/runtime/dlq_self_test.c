@@ -21,10 +21,10 @@ static uint32_t input_words(const dlq_model *model, uint32_t input)
 }
 
 /* `low` and `step` are powers of two or multiples of them, so every value is exact. */
-static uint32_t seed_floats(float *values, uint32_t count, const float *range, uint32_t state)
+static DLQ_COLD uint32_t seed_floats(float *values, uint32_t count, const float *range,
+                                     uint32_t state)
 {
     float low = range[0], step = (range[1] - range[0]) * (1.0f / 256);
-    DLQ_UNROLL
     for (uint32_t i = 0; i < count; i++) {
         state = next_random(state);
         values[i] = low + step * (float)(int32_t)(state >> 24);
@@ -32,14 +32,17 @@ static uint32_t seed_floats(float *values, uint32_t count, const float *range, u
     return state;
 }
 
-static uint32_t seed_pixels(uint32_t *words, uint32_t count, uint32_t state)
+/* A mask narrows the pixels around the middle grey. */
+static DLQ_COLD uint32_t seed_pixels(uint32_t *words, uint32_t count, uint32_t mask, uint32_t state)
 {
-    for (uint32_t i = 0; i < count; i++) words[i] = state = next_random(state);
+    const uint32_t lowest = ~mask >> 1 & 0x7f7f7f7f;
+    DLQ_UNROLL
+    for (uint32_t i = 0; i < count; i++) words[i] = ((state = next_random(state)) & mask) + lowest;
     return state;
 }
 
 /* Samples are spaced along all the outputs, end to end. */
-static int samples_match(const dlq_model *model, float *const *outputs)
+static DLQ_SMALL int samples_match(const dlq_model *model, float *const *outputs)
 {
     const dlq_expectation *expected = &model->self_test;
     const float *sample = expected->samples;
@@ -58,9 +61,8 @@ static inline uint32_t mix(uint32_t checksum, uint32_t bits)
     return next_random((checksum << 7 | checksum >> 25) ^ bits);
 }
 
-static uint32_t add_to_checksum(uint32_t checksum, const float *values, uint32_t count)
+static inline uint32_t add_to_checksum(uint32_t checksum, const float *values, uint32_t count)
 {
-    DLQ_UNROLL
     for (uint32_t i = 0; i < count; i++) {
         union {
             float value;
@@ -86,10 +88,11 @@ typedef struct {
     uint32_t checksum;
 } watch;
 
-static void watch_rows(void *user, const dlq_progress *done)
+static DLQ_SMALL void watch_rows(void *user, const dlq_progress *done)
 {
     watch *seen = user;
     if (done->layer != seen->layer) return;
+    if (!done->first_row) seen->checksum = 0; /* another pass */
     int32_t count = dlq_min((int32_t)done->output->row_bytes / 2, WATCHED_IN_A_ROW);
     for (int32_t y = done->first_row; y < done->first_row + done->row_count; y++) {
         const uint16_t *values = dlq_row(done->output, y);
@@ -103,15 +106,16 @@ static void yield_to_caller(void *user)
     caller->yield(caller->user);
 }
 
-static dlq_status run_test(const dlq_model *model, const dlq_context *context, float *const *inputs,
-                           float *const *outputs)
+static DLQ_SMALL dlq_status run_test(const dlq_model *model, const dlq_context *context,
+                                     float *const *inputs, float *const *outputs)
 {
     dlq_frame pixels, *frame = NULL;
     const dlq_pattern *patterns = model->self_test.patterns;
     uint32_t state = SEED;
     for (uint32_t i = 0; i < model->input_count; i++) {
         if ((int32_t)i == model->image_input) {
-            state = seed_pixels((uint32_t *)(void *)inputs[i], input_words(model, i), state);
+            state = seed_pixels((uint32_t *)(void *)inputs[i], input_words(model, i),
+                                model->self_test.pixel_mask, state);
             pixels = dlq_own_frame(model, inputs[i]), frame = &pixels;
         } else if (patterns && patterns[i].count) {
             for (uint32_t j = 0; j < model->input_sizes[i]; j++)
@@ -123,7 +127,7 @@ static dlq_status run_test(const dlq_model *model, const dlq_context *context, f
     }
     watch seen = {context, model->self_test.watched_layer, 0};
     dlq_context watching = *context;
-    watching.user = &seen;
+    watching.user = &seen, watching.most_passes = 0;
     watching.yield = context->yield ? yield_to_caller : NULL;
     watching.observe = seen.layer >= 0 ? watch_rows : NULL;
 
@@ -153,8 +157,8 @@ static void work_here(dlq_helper *self, void (*work)(void *), void *argument)
 
 static void wait_for_nothing(dlq_helper *self) { (void)self; }
 
-dlq_status dlq_self_test(const dlq_model *model, void *memory, size_t bytes, float **inputs,
-                         float **outputs)
+DLQ_SMALL dlq_status dlq_self_test(const dlq_model *model, void *memory, size_t bytes,
+                                   float **inputs, float **outputs)
 {
     if (!memory) return DLQ_ERROR_ARGUMENT;
     uint32_t words = (model->arena_bytes + model->state_bytes) / 4;

@@ -1,6 +1,7 @@
-#include "dlq_state.h"
-
+/* The memory in which a model keeps its state. */
 #include <string.h>
+
+#include "dlq_passes.h"
 
 static inline int has_room(const dlq_model *model, const dlq_context *context)
 {
@@ -15,7 +16,7 @@ static inline dlq_ring *ring_at(void *state, const dlq_ring_place *place)
 
 static inline uint32_t mark_of(const dlq_model *model) { return model->id | 1; }
 
-dlq_status dlq_reset(const dlq_model *model, dlq_context *context)
+DLQ_SMALL dlq_status dlq_reset(const dlq_model *model, dlq_context *context)
 {
     if (!model || !context) return DLQ_ERROR_ARGUMENT;
     if (!model->state_bytes) return DLQ_OK;
@@ -24,20 +25,47 @@ dlq_status dlq_reset(const dlq_model *model, dlq_context *context)
     return DLQ_OK;
 }
 
-int dlq_state_is_usable(const dlq_model *model, const dlq_context *context)
+/* Whether it is large enough, and either reset or this model's own. */
+static inline int is_usable(const dlq_model *model, const dlq_context *context)
 {
     if (!has_room(model, context)) return 0;
     for (const dlq_ring_place *p = model->rings; p < model->rings + model->ring_count; p++)
         if ((uint32_t)ring_at(context->state, p)->newest >= (uint32_t)p->slots) return 0;
-    uint32_t mark = *(const uint32_t *)context->state;
-    return mark == 0 || mark == mark_of(model);
+    const dlq_state_header *header = context->state;
+    return (header->owner == 0 || header->owner == mark_of(model)) &&
+           header->saturated_layer < model->layer_count;
 }
 
-void dlq_state_advance(const dlq_model *model, void *state)
+/* What was newest becomes the past, unless the step was refused. Returns the step's status, which
+ * is DLQ_ERROR_SATURATED for as long as the state holds a value that was cut off. */
+static inline dlq_status end_step(const dlq_model *model, dlq_context *context, dlq_status status)
 {
-    *(uint32_t *)state = mark_of(model);
+    dlq_state_header *header = context->state;
+    const int has_outputs = dlq_goes_on(status);
+    header->owner = mark_of(model), header->has_offsets = 0;
     for (const dlq_ring_place *p = model->rings; p < model->rings + model->ring_count; p++) {
-        dlq_ring *ring = ring_at(state, p);
-        if (++ring->newest == p->slots) ring->newest = 0;
+        dlq_ring *ring = ring_at(header, p);
+        if (has_outputs && ++ring->newest == p->slots) ring->newest = 0;
+        if (DLQ_LIKELY(!context->is_shifted)) continue;
+        *dlq_slot_offset(ring, ring->newest) = 0; /* as the usual kernel will write it */
+        for (int32_t slot = 0; slot < p->slots; slot++)
+            header->has_offsets |= *dlq_slot_offset(ring, slot) != 0;
     }
+    if (status == DLQ_ERROR_SATURATED) {
+        header->wrong_steps = model->memory_steps;
+        header->saturated_layer = (uint16_t)context->saturated_layer;
+    } else if (has_outputs && header->wrong_steps) {
+        header->wrong_steps -= header->wrong_steps != DLQ_FOR_EVER;
+        context->saturated_layer = header->saturated_layer, status = DLQ_ERROR_SATURATED;
+    }
+    return status;
+}
+
+dlq_status dlq_run_with_state(const dlq_model *model, dlq_context *context, dlq_memory *m,
+                              const dlq_frame *frame)
+{
+    if (!is_usable(model, context)) return DLQ_ERROR_STATE;
+    m->state = context->state;
+    const int has_offsets = ((const dlq_state_header *)context->state)->has_offsets;
+    return end_step(model, context, dlq_run_passes(model, context, m, frame, has_offsets));
 }

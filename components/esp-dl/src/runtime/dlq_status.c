@@ -22,7 +22,7 @@ const char *dlq_status_text(dlq_status status)
     case DLQ_ERROR_ARENA:
         return "the arena is too small, or not aligned to 4 bytes";
     case DLQ_ERROR_INPUT_RANGE:
-        return "an input is far outside the range that the model was calibrated for";
+        return "an input is NaN, infinite, or far outside the model's range";
     case DLQ_ERROR_FRAME:
         return "the frame is not raw pixels of the stated size and format";
     case DLQ_ERROR_NO_MEMORY:
@@ -30,7 +30,7 @@ const char *dlq_status_text(dlq_status status)
     case DLQ_ERROR_SELF_TEST:
         return "the self-test gave other results than the simulator";
     case DLQ_ERROR_SATURATED:
-        return "a value inside the model did not fit: the input is unlike the calibration data";
+        return "a value inside the model or its state did not fit";
     case DLQ_ERROR_STATE:
         return "the state's memory is missing, too small, or was never reset for this model";
     case DLQ_ERROR_PSRAM:

@@ -514,7 +514,7 @@ dots_of_one_pixel dlq_dots_single_wide_free_mac16, UNCLAMPED, wide=1
 #define total_high a7
 #define remaining a5
 
-function dlq_dot_mac16, 32
+function dlq_dot_mac16, 32, text
     srli remaining, a4, 2
     addi w, a3, -6
     addi x, a2, -4

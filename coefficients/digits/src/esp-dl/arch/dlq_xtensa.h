@@ -3,8 +3,8 @@
 
 /* A leaf function in an IRAM section of its own. Its frame's first word keeps the return
  * address, which frees a0. */
-.macro function name, frame
-    .section .iram1.\name, "ax"
+.macro function name, frame, home=iram1
+    .section .\home\().\name, "ax"
     .literal_position
     .balign 4
     .global \name

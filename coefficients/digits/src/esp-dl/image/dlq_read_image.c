@@ -51,7 +51,7 @@ static void DLQ_HOT(dlq_normalise)(const dlq_read_image_params *image, const uin
     }
 }
 
-dlq_status dlq_read_image(const void *params, const dlq_job *job)
+DLQ_SMALL dlq_status dlq_read_image(const void *params, const dlq_job *job)
 {
     const dlq_read_image_params *image = params;
     const dlq_frame *frame = job->frame;

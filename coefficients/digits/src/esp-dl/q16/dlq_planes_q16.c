@@ -110,7 +110,8 @@ dlq_status DLQ_HOT(dlq_planes_q16)(const void *params, const dlq_job *job)
                 dots.weights = conv->weights + c * conv->length, dots.channels = conv->channels + c;
                 dots.output = out + c;
                 dlq_fill_planes(layer, job, rows, x, dots.pixel_count, c, dots.channel_count);
-                has_reached |= dlq_run_dots(conv->loop, &dots);
+                has_reached |= DLQ_UNLIKELY(conv->stage) ? conv->stage(conv, job, &dots, y, x, c)
+                                                         : dlq_run_dots(conv->loop, &dots);
             }
         }
     }

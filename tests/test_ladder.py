@@ -1,4 +1,4 @@
-"""The accuracy guard mends a model, keeps a few layers in float, or refuses."""
+"""The search raises a few layers on the precision ladder, or refuses."""
 
 import numpy as np
 import pytest
@@ -6,6 +6,8 @@ import pytest
 import dlq
 from dlq.demo import CALIBRATION, MODEL
 from tests.support import Net, cli, cli_json
+from tests.support.public_models import MODELS
+from tests.support.shifts import spectra
 
 RANDOM = np.random.default_rng(0)
 DATA = RANDOM.uniform(-1, 1, (32, 8)).astype(np.float32)
@@ -26,18 +28,19 @@ def unbalanced(folder, activation):
 def test_quiet_channels_are_mended_without_float(tmp_path, activation):
     path = unbalanced(tmp_path, activation)
     model = dlq.quantize(path, calibrate=DATA)
-    assert "noisy layers" in model.bundle.accuracy.mends[-1]
+    assert "a scale for each channel" in model.bundle.accuracy.mends[-1]
     assert not model.bundle.graph.float_nodes
     assert model.verify(RANDOM.uniform(-1, 1, (200, 8)), on="host").failures == []
 
 
-def test_what_cannot_be_mended_stays_in_float_at_a_stated_cost(tmp_path):
+def test_two_words_keep_the_weights_out_of_float(tmp_path):
     np.save(tmp_path / "data.npy", DATA)
     path = unbalanced(tmp_path, "Elu")
     facts = cli_json(
         "quantize", path, "--out", tmp_path / "out", "--calibrate", tmp_path / "data.npy"
     )
-    assert {"loud", "quiet"} <= set(facts["accuracy"]["kept_in_float"])
+    assert facts["float_macs"] == 0
+    assert "two int16 words" in facts["accuracy"]["mends"][-1]
     assert facts["accuracy"]["extra_cycles"] > 0
     assert facts["accuracy"]["extra_ram_bytes"] > 0
     assert (
@@ -69,22 +72,22 @@ def test_a_model_that_gives_nan_is_refused(tmp_path):
         dlq.quantize(net.save(tmp_path, net.Relu(net.Log(net.input(1, 8)))), calibrate=DATA)
 
 
-def test_held_out_samples_reveal_too_narrow_a_range(tmp_path):
+def test_held_out_samples_steer_nothing(tmp_path):
     net, data = Net(), DATA.copy()
-    data[0] *= 100  # the first sample is held out
+    data[2::4] *= 3
     path = net.save(tmp_path, net.MatMul(net.input(1, 8), RANDOM.normal(size=(8, 4))))
-    assert dlq.quantize(path, calibrate=DATA).bundle.accuracy.basis == "held out"
-    model = dlq.quantize(path, calibrate=data)
-    assert "widened" in model.bundle.accuracy.mends[0]
-    assert "unchecked" in model.bundle.notes[0]
-    assert model.verify(data, on="python").passed
+    usual, louder = (dlq.quantize(path, calibrate=each) for each in (DATA, data))
+    assert louder.bundle.accuracy.basis == "held out"
+    np.testing.assert_array_equal(*(model.run(DATA).popitem()[1] for model in (usual, louder)))
+    assert louder.verify(data, on="python").passed
 
 
 def test_the_bare_command_says_what_it_assumed(tmp_path):
     text = " ".join(cli("quantize", MODEL, "--out", tmp_path).stdout.split())
     for part in (
         "Uncalibrated",
-        "over 0..1, which is assumed",
+        "which is assumed",
+        "Accuracy unknown",
         "--calibrate",
         "--mean 0 --std 255",
         "RAM",
@@ -104,8 +107,7 @@ def test_float_data_shows_its_pixel_scaling(tmp_path, mean, std):
     assert dlq.quantize(path, calibrate=RANDOM.normal(size=(9, 3, 8, 8))).bundle.image is None
 
 
-@pytest.mark.parametrize(("min_snr", "has_floats"), [(40, False), (41, True)])
-def test_an_8_bit_file_gets_no_float_for_noise_far_below_its_own(tmp_path, min_snr, has_floats):
+def test_nothing_is_written_below_the_minimum_for_an_8_bit_file(tmp_path):
     net, random = Net(), np.random.default_rng(0)
 
     def rounded(x):
@@ -115,6 +117,23 @@ def test_an_8_bit_file_gets_no_float_for_noise_far_below_its_own(tmp_path, min_s
     x = rounded(net.input(1, 64))
     for _ in range(4):  # each layer makes any noise several times larger
         x = rounded(net.MatMul(x, random.normal(0, 6, (64, 64))))
-    model = dlq.quantize(net.save(tmp_path, x), min_snr=min_snr)
-    assert bool(model.graph.float_nodes) == has_floats
-    assert any("file's own rounding" in mend for mend in model.bundle.accuracy.mends) != has_floats
+    result = dlq.quantize(net.save(tmp_path, x)).verify(
+        random.uniform(-1, 1, (99, 64)), on="python"
+    )
+    assert min(figures.judged_db for figures in result.outputs.values()) >= 40
+
+
+def test_a_pooled_output_is_judged_as_a_whole(tmp_path):
+    net, x = Net(), RANDOM.uniform(0, 1, (32, 3, 48, 48))
+    y = net.Relu(net.Conv(net.input(1, 3, 48, 48), RANDOM.normal(size=(16, 3, 3, 3))))
+    y = net.GlobalAveragePool(net.Relu(net.Conv(y, RANDOM.normal(size=(8, 16, 3, 3)))))
+    assert not dlq.quantize(net.save(tmp_path, y), calibrate=x).bundle.accuracy.mends
+
+
+def test_8_bit_weights_are_honoured_down_to_ordinary_int8(shared):
+    options = {"calibrate": spectra(256, seed=0), "weights": 8}
+    model = dlq.quantize(MODELS / "autoencoder.onnx", **options)
+    strict = dlq.quantize(MODELS / "autoencoder.onnx", **options, min_snr=55)
+    assert model.profile().flash_bytes < 0.7 * strict.profile().flash_bytes
+    assert "ordinary int8" in model.bundle.notes[-1]
+    assert model.verify(spectra(200, seed=1), on="python").passed

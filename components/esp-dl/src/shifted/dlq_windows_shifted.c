@@ -1,0 +1,148 @@
+/* Convolutions that read their windows in place, a few channels at a time. */
+#include "../runtime/dlq_window.h"
+#include "dlq_q16.h"
+#include "dlq_rescale.h"
+#include "dlq_stream.h"
+
+/* One layout of weights. `c` is the first of `width` channels. */
+typedef struct {
+    int32_t width;
+    void (*add_tap)(const void *layer, const int16_t *pixel, int32_t tap, int32_t c, int64_t *sums);
+    int32_t (*finish)(const void *layer, const dlq_shifts *shifts, int64_t sum, int32_t c);
+} layout;
+
+static DLQ_SMALL dlq_status run_windows(const void *layer, const dlq_window *w, const dlq_job *job,
+                                        const layout *weights)
+{
+    for (int32_t y = job->y.begin; y < job->y.end; y++) {
+        const dlq_span rows = dlq_rows_inside(w, y);
+        for (int32_t x = job->x.begin; x < job->x.end; x++) {
+            const dlq_span columns = dlq_columns_inside(w, x);
+            int16_t *out = (int16_t *)dlq_row(&job->out, y) + x * w->out_channels;
+            for (int32_t c = job->c.begin; c < job->c.end; c += weights->width) {
+                int64_t sums[DLQ_LANES] = {0};
+                for (int32_t ky = rows.begin; ky < rows.end; ky++) {
+                    const int16_t *row = dlq_row(&job->in[0], rows.origin + ky * w->dilation_y);
+                    for (int32_t kx = columns.begin; kx < columns.end; kx++)
+                        weights->add_tap(layer,
+                                         row + (columns.origin + kx * w->dilation_x) * w->channels,
+                                         ky * w->kernel_x + kx, c, sums);
+                }
+                for (int32_t i = 0; i < weights->width; i++)
+                    out[c + i] =
+                        dlq_limit(job->shifts, weights->finish(layer, job->shifts, sums[i], c + i));
+            }
+        }
+    }
+    return DLQ_OK;
+}
+
+static void add_group_tap(const void *layer, const int16_t *pixel, int32_t tap, int32_t c,
+                          int64_t *sums)
+{
+    const dlq_filter_group *group = ((const dlq_depthwise_q16_params *)layer)->filters + c / 4;
+    for (int i = 0; i < 4; i++) sums[i] += pixel[c + i] * group->weights[i / 2 + i % 2 * 2][tap];
+}
+
+static int32_t finish_group(const void *layer, const dlq_shifts *shifts, int64_t sum, int32_t c)
+{
+    const dlq_filter_group *group = ((const dlq_depthwise_q16_params *)layer)->filters + c / 4;
+    const dlq_channel own = {group->bias_low[c % 4], group->bias_high[c % 4], group->shift[c % 4]};
+    return dlq_finish_sum(shifts, sum, 0, dlq_bias_of(&own), own.shift);
+}
+
+dlq_status dlq_depthwise_shifted(const void *params, const dlq_job *job)
+{
+    static const layout groups = {DLQ_GROUP, add_group_tap, finish_group};
+    return run_windows(params, params, job, &groups);
+}
+
+/* The blocks of a layer, each with `terms` vectors of weights. */
+typedef struct {
+    const int16_t *blocks;
+    int32_t terms, inputs;
+} lanes;
+
+static inline const int16_t *vector_at(const lanes *layer, int32_t c, int32_t term)
+{
+    return layer->blocks + (c & -DLQ_LANES) * (layer->terms + DLQ_BLOCK_TAIL) + term * DLQ_LANES;
+}
+
+static void add_lanes_tap(const void *layer, const int16_t *pixel, int32_t tap, int32_t c,
+                          int64_t *sums)
+{
+    const int16_t *weights = vector_at(layer, c, tap);
+    for (int i = 0; i < DLQ_LANES; i++) sums[i] += pixel[c + i] * weights[i];
+}
+
+static void add_patch_tap(const void *layer, const int16_t *pixel, int32_t tap, int32_t c,
+                          int64_t *sums)
+{
+    const int32_t inputs = ((const lanes *)layer)->inputs;
+    dlq_add_lane_sums(pixel, vector_at(layer, c, tap * inputs), inputs, sums);
+}
+
+static int32_t finish_lane(const void *layer, const dlq_shifts *shifts, int64_t sum, int32_t c)
+{
+    const int16_t *tail = vector_at(layer, c, ((const lanes *)layer)->terms);
+    return dlq_finish_lane(shifts, sum, 0, tail, c & (DLQ_LANES - 1));
+}
+
+DLQ_SMALL dlq_status dlq_depthwise_lanes_shifted(const void *params, const dlq_job *job)
+{
+    static const layout blocks = {DLQ_LANES, add_lanes_tap, finish_lane};
+    const dlq_depthwise_lanes_q16_params *p = params;
+    const lanes layer = {p->blocks, p->window.kernel_y * p->window.kernel_x, 1};
+    return run_windows(&layer, &p->window, job, &blocks);
+}
+
+dlq_status dlq_patches_shifted(const void *params, const dlq_job *job)
+{
+    static const layout blocks = {DLQ_LANES, add_patch_tap, finish_lane};
+    const dlq_depthwise_lanes_q16_params *p = params;
+    const dlq_window *w = &p->window;
+    const lanes layer = {p->blocks, w->kernel_y * w->kernel_x * w->channels, w->channels};
+    return run_windows(&layer, w, job, &blocks);
+}
+
+static void add_picture_tap(const void *layer, const int16_t *pixel, int32_t tap, int32_t c,
+                            int64_t *sums)
+{
+    /* For each place of the window, its weight. dlq_picture_dots has the reverse. */
+    static const uint8_t order[] = {25, 26, 0,  24, 2, 20, 21, 22, 23, 27, 4,  5,  6, 7,
+                                    8,  9,  10, 11, 1, 12, 13, 14, 15, 16, 17, 18, 19};
+    const dlq_picture_q16_params *p = layer;
+    for (int i = 0; i < 3; i++) {
+        int32_t within = tap % 3 * 3 + i;
+        int32_t place = tap / 3 * 9 + (p->window.pad_x ? 8 - within : within);
+        *sums += pixel[i] * p->weights[c * DLQ_PICTURE_LENGTH + order[place]];
+    }
+}
+
+static int32_t finish_picture(const void *layer, const dlq_shifts *shifts, int64_t sum, int32_t c)
+{
+    const dlq_channel *own = ((const dlq_picture_q16_params *)layer)->channels + c;
+    return dlq_finish_sum(shifts, sum, 0, dlq_bias_of(own), own->shift);
+}
+
+dlq_status dlq_picture_shifted(const void *params, const dlq_job *job)
+{
+    static const layout picture = {1, add_picture_tap, finish_picture};
+    return run_windows(params, params, job, &picture);
+}
+
+dlq_status dlq_fir_shifted(const void *params, const dlq_job *job)
+{
+    const dlq_fir_q16_params *fir = params;
+    const int16_t *in = dlq_row(&job->in[0], 0);
+    int16_t *out = dlq_row(&job->out, 0);
+    for (int32_t c = job->c.begin; c < job->c.end; c++) {
+        const int16_t *weights = fir->weights + c * ((fir->taps + 1) & ~1);
+        const dlq_channel *own = fir->channels + c;
+        int64_t sum = 0;
+        for (int32_t i = 0; i < fir->taps; i++) sum += in[c + i * fir->channel_count] * weights[i];
+        out[c] = dlq_limit(job->shifts,
+                           dlq_finish_sum(job->shifts, sum, 0, dlq_bias_of(own), own->shift));
+    }
+    return DLQ_OK;
+}
