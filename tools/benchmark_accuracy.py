@@ -21,16 +21,16 @@ def measure(name: str, folder: Path) -> str:
     seconds = time.perf_counter() - started
     megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
-    result = model.verify(splits(name)[1], on="host")
+    result = model.verify(splits(name)[1], on="python")
     graph, calls = model.bundle.graph, model.bundle.program.calls
-    in_float = np.array([not graph.site(node).is_fixed for node in graph.nodes])
+    in_float = np.array([node in graph.float_nodes for node in graph.nodes])
     macs = np.array([call.macs for call in calls])
     cells = [
         name,
         f"{min(result.snr_db.values()):.1f}" + " (synthetic)" * result.is_synthetic,
         f"{min(each.judged_db for each in result.outputs.values()):.1f}",
-        f"{result.saturated_samples} of {result.samples}",
-        f"{macs[in_float].sum() / macs.sum():.1%}" if in_float.any() else "none",
+        f"{result.slower_samples} of {result.samples}",
+        f"{macs[in_float].sum() / macs.sum():.1%}" if macs[in_float].any() else "none",
         f"{seconds:.1f} s, {megabytes:.0f} MB",
         *result.failures,
     ]
@@ -41,7 +41,7 @@ def main() -> None:
     work = [(name, MODELS) for name in PUBLIC]
     work += [(name, Path(folder)) for folder in sys.argv[1:] for name in TIMM]
     print(
-        "| Model | Pooled SNR, dB | As judged, dB | Saturated samples | MACs in float | "
+        "| Model | Pooled SNR, dB | As judged, dB | Slower samples | MACs in float | "
         "Quantizing takes |\n|---|---|---|---|---|---|"
     )
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:

@@ -1,6 +1,6 @@
 """Prints how right and how fast the defaults are, on ordinary and on unusual inputs.
 
-Name some of `scales`, `frames`, `figures` and `ladder` to run only those.
+Name some of `scales`, `frames`, `figures`, `ladder` and `passes` to run only those.
 """
 
 import sys
@@ -133,7 +133,16 @@ def ladder():
             )
 
 
+def passes():
+    print("| Model | Board | A pass with offsets everywhere, against a usual one |")
+    for board in ("esp32dev", "esp32s3"):
+        model, x = quantize_public("kws", board=board), np.float32(splits("kws")[1][:1])
+        engine = model.emulator(most_passes=1)
+        usual, loud = (sum(engine.time_layers([x * gain], None).cycles) for gain in (1, 64))
+        print(f"| kws | {board} | {loud / usual:.1f} |", flush=True)
+
+
 if __name__ == "__main__":
-    for part in (scales, frames, figures, ladder):
+    for part in (scales, frames, figures, ladder, passes):
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             part()

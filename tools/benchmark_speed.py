@@ -33,7 +33,7 @@ def _whole_models(board: str, peer_names: dict[str, str]) -> None:
     """A peer gets the fewest misses possible: each weight once, and no code or biases."""
     cases = [(name, name, {}) for name in _MODELS]
     cases.insert(1, ("vww, `--no-prune`", "vww", {"prune": False}))
-    cases.insert(-1, ("autoencoder, `--weights 8`", "autoencoder", {"weights": 8, "min_snr": 20}))
+    cases.insert(-1, ("autoencoder, `--weights 8`", "autoencoder", {"weights": 8}))
     cycles, times = [], []
     for title, name, options in cases:
         profile, others = metered(f"public {name}", board, **options), peers(name, board)
@@ -91,7 +91,6 @@ def main() -> None:
             speed.baseline_key(*case): speed.tracked_figures(*case) for case in speed.TRACKED
         }
         speed.BASELINE.write_text(json.dumps(figures, indent=1) + "\n")
-        return
     on_esp32 = {
         "esp_nn_mac16": "esp-nn, int8",
         "esp_nn": "older esp-nn, int8",

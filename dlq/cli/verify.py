@@ -42,6 +42,11 @@ def show_checks(result: Verification) -> None:
         )
         for name, db in as_it_is.snr_db.items():
             say(f"{name}: {decibels(db)} against the file as it is, in {as_it_is.runtime}{own}")
+    if result.slower_samples:
+        say(
+            f"{result.slower_samples:,} of {result.samples:,} samples leave the calibrated ranges. "
+            f"They take up to {result.most_passes} slower passes; calibrate on data like them."
+        )
     if result.saturated_samples:
         say(
             f"{result.saturated_samples:,} of {result.samples:,} {kind} end in "

@@ -78,12 +78,12 @@ class Site:
 
 
 class Format(Enum):
-    """What an operator runs in, unless the accuracy guard moves it to float."""
+    """What an operator runs in, unless the ladder moves it to float."""
 
     FIXED = "int16"
     REAL = "float"
     AS_INPUT = "as its input"
-    ONLY_FIXED = "int16, whatever the guard says"
+    ONLY_FIXED = "int16, on every step of the ladder"
 
 
 class Op:

@@ -20,7 +20,7 @@ from dlq.ops.boundary import Read
 
 _LEAST_HEADROOM, _SYNTHETIC_HEADROOM = 1.5, 4.0
 _CHANNEL_HEADROOM = 1.5  # beyond the tensor's own: one channel's peak is less certain
-_WIDEST_SPREAD = 2.2  # more than this shows two kinds of sample, not a longer tail
+_WIDEST_SPREAD = 2.5  # more than this shows two kinds of sample, not a longer tail
 _WILD = 8.0  # times what nine samples in ten stay within
 _SILENT = 0.04  # of how far below 0 it went: a channel that a Relu kept silent may yet fire
 _SIDE_BY_SIDE = 64
@@ -126,7 +126,7 @@ def headroom(peaks: Array) -> float:
     """
     spread = float(np.clip(peaks.max() / max(float(np.median(peaks)), 1e-30), 1, _WIDEST_SPREAD))
     for_count = max(1.2 + 3 / math.sqrt(len(peaks)), _LEAST_HEADROOM)
-    return for_count if _is_bounded(peaks) else for_count * spread**0.75
+    return for_count if _is_bounded(peaks) else for_count * spread
 
 
 @dataclass(frozen=True, eq=False)
@@ -157,7 +157,7 @@ def choose_ranges(
     tight: Set[str] = frozenset(),
     spare: float = 1.0,
 ) -> Ranges:
-    """The tensors in `tight` give up half of their spare bits for accuracy."""
+    """The tensors in `tight` give up most of their spare bits for accuracy."""
     floors: dict[str, float] = defaultdict(float)  # padding must fit the exponent that it inherits
     sensed, limits, channel_limits = _sensed(graph), dict.fromkeys(graph.port_tensors, 1.0), {}
     is_known = not is_synthetic or takes_frames(graph)
@@ -166,7 +166,7 @@ def choose_ranges(
     for node in reversed([node for node in graph.nodes if node.output in seen]):
         name, op, own = node.output, node.op, seen[node.output]
         room = spare * _SYNTHETIC_HEADROOM if is_synthetic else headroom(own.peaks)
-        room = math.sqrt(room) if name in tight and not is_synthetic else room
+        room = room**0.4 if name in tight and not is_synthetic else room
         if not (isinstance(op, Read) and op.centring):
             floors[name] = max(floors[name], op.must_hold)
         if node.inputs[0] in fed_by:  # a state takes whatever its output can give

@@ -25,7 +25,7 @@ from dlq.quantizer.ladder import Ladder, Steps, steps_of
 from dlq.quantizer.states import on_its_own
 
 # A few samples measure roughly, so the search aims higher, as long as that costs little.
-_MARGIN_DB, _WORTH_OF_MARGIN = 3.0, 0.1
+_MARGIN_DB, _WORTH_OF_MARGIN = 3.0, 0.2
 _FLOAT32_DB = 120.0  # about what float kernels reach, whose sums run in another order
 _MOST_REFUSED = 0.01
 _FEWEST_BLAMED, _CHOICES = 2, 15
@@ -177,7 +177,8 @@ class Search:
             return start
         order = sorted(moves, key=lambda name: -start.shares[name] / costs[name])
         spent = np.cumsum([costs[name] for name in order])
-        spare = _WORTH_OF_MARGIN * sum(start.cycles.values())
+        calls = lower(start.graph, self.chip)
+        spare = _WORTH_OF_MARGIN * sum(call.cost(*call.box) for call in calls)
         order = order if is_short else order[: np.searchsorted(spent, spare)]
 
         @cache
@@ -189,7 +190,9 @@ class Search:
         if most < start.result.db + 1 and (most < minimum or not is_short):
             return start
         # Where all of them fall short, those that bring nearly as much will do.
-        goal = min(minimum + _MARGIN_DB, max(most - 1, minimum) if most >= minimum else most - 1)
+        goal = min(
+            minimum + 2 * _MARGIN_DB, max(most - 1, minimum) if most >= minimum else most - 1
+        )
         budgets = np.geomspace(spent[0], spent[len(order) - 1], _CHOICES)
         counts = sorted({*np.searchsorted(spent, budgets[:-1], "right").tolist(), len(order)} - {0})
 

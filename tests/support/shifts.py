@@ -24,10 +24,11 @@ def odd_frames(model, data, count):
     """Flat, harsh, inverted, overexposed, dim and noisy: eight for each of `count` pictures."""
     image, random = model.image, np.random.default_rng(0)
     x = bind(open_source(data), model.graph.inputs, image).read(range(count))[0]
-    pixels = (np.moveaxis(x, 1, -1) if image.channels_first else x) * image.std + image.mean
+    planes = np.moveaxis(x, 1, -1) if image.channels_first else x
+    pixels = planes.reshape(count, image.height, image.width, -1) * image.std + image.mean
     colours = np.concatenate([255 * np.eye(3), random.integers(0, 256, (count - 3, 3))])
     frames = [
-        np.broadcast_to(colours[:, None, None], pixels.shape),
+        np.broadcast_to(colours[:, None, None, : image.channels], pixels.shape),
         (pixels - 128) * 3 + 128,
         255 * (pixels > 128),
         255 - pixels,
@@ -36,8 +37,8 @@ def odd_frames(model, data, count):
         pixels * 0.1,
         pixels + random.normal(0, 60, pixels.shape),
     ]
-    x = (np.clip(np.rint(np.concatenate(frames)), 0, 255) - image.mean) / image.std
-    return np.moveaxis(x, -1, 1) if image.channels_first else x
+    odd = (np.clip(np.rint(np.concatenate(frames)), 0, 255) - image.mean) / image.std
+    return (np.moveaxis(odd, -1, 1) if image.channels_first else odd).reshape(-1, *x.shape[1:])
 
 
 def outcome(model, x):

@@ -95,7 +95,7 @@ static const dlq_operand layer6_11_maxpool_operands[] = {
     DLQ_ARENA(6, 3136, 0, 3136, 192, 3),
 };
 
-/* /13/Gemm: Dense, 3x3x32 * 2^-10 -> 1x1x10 * 2^-9 */
+/* /13/Gemm: Dense, 3x3x32 * 2^-10 -> 1x1x10 * 2^-8 */
 static const dlq_conv_q16_params layer7_13_gemm = {
     .window = {.height = 1, .width = 1, .channels = 288, .out_width = 1, .out_channels = 10,
     .kernel_y = 1, .kernel_x = 1, .stride_y = 1, .stride_x = 1, .dilation_y = 1, .dilation_x = 1,
@@ -108,9 +108,9 @@ static const dlq_operand layer7_13_gemm_operands[] = {
     DLQ_ARENA(7, 0, 0, 0, 20, 1),
 };
 
-/* /14/Softmax: Softmax, 1x1x10 * 2^-9 -> 1x1x10 * 2^-15 */
+/* /14/Softmax: Softmax, 1x1x10 * 2^-8 -> 1x1x10 * 2^-15 */
 static const dlq_softmax_q16_params layer8_14_softmax = {
-    .channels = 10, .powers = layer8_14_softmax_powers, .log2_e = 47274, .down = 8, .cutoff = 8873};
+    .channels = 10, .powers = layer8_14_softmax_powers, .log2_e = 47274, .down = 7, .cutoff = 4437};
 static const dlq_operand layer8_14_softmax_operands[] = {
     DLQ_ARENA(7, 0, 0, 0, 20, 1),
     DLQ_ARENA(8, 0, 0, 0, 20, 1),
@@ -160,7 +160,7 @@ static const uint32_t output_sizes[] = {10};
 static const float self_test_ranges[] = {0.25f, 0.75f};
 
 const dlq_model digits_model = {
-    .name = "digits", .id = 0xaf339988u,
+    .name = "digits", .id = 0xa72e68c0u,
     .layers = layers, .layer_count = 10,
     .steps = steps, .step_count = 10,
     .block_bytes = block_bytes, .block_count = 1,
@@ -169,7 +169,7 @@ const dlq_model digits_model = {
     .arena_bytes = DIGITS_ARENA_BYTES, .alignment = 4,
     .image_input = 0, .image_channels = 1,
     .image_width = DIGITS_IMAGE_WIDTH, .image_height = DIGITS_IMAGE_HEIGHT,
-    .self_test = {self_test_ranges, 7, 711173100u, 3629687677u, NULL, 0, 0.0f, NULL, 0xffffffffu},
+    .self_test = {self_test_ranges, 7, 4153268624u, 3629687677u, NULL, 0, 0.0f, NULL, 0xffffffffu},
 };
 
 const char *const digits_labels[DIGITS_LABEL_COUNT] = {

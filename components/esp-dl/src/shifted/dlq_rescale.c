@@ -2,7 +2,7 @@
 
 enum { FAR = 1 << 30, LONGEST_SHIFT = 62 };
 
-DLQ_COLD int64_t dlq_shift_by(int64_t value, int32_t bits)
+DLQ_COLD DLQ_SMALL int64_t dlq_shift_by(int64_t value, int32_t bits)
 {
     return bits < 0 ? value >> dlq_min(-bits, LONGEST_SHIFT) : (int64_t)((uint64_t)value << bits);
 }

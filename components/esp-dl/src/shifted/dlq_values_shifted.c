@@ -87,7 +87,8 @@ dlq_status dlq_multiply_shifted(const void *params, const dlq_job *job)
     return run_values(params, job, ((const dlq_binary_q16_params *)params)->channels, multiplied);
 }
 
-static int32_t summed(const void *params, const dlq_job *job, int32_t y, int32_t x, int32_t c)
+static DLQ_SMALL int32_t summed(const void *params, const dlq_job *job, int32_t y, int32_t x,
+                                int32_t c)
 {
     const dlq_reduce_q16_params *p = params;
     const int16_t *in = (const int16_t *)dlq_row(&job->in[0], y) + x * p->count * p->channels + c;

@@ -4,6 +4,13 @@
 #include "../q16/dlq_fixed.h"
 #include "dlq_model.h"
 
+/* The self-test also times an inference, so its loops stay quick among code that is made small. */
+#if defined(__GNUC__)
+#define QUICK __attribute__((hot, noinline))
+#else
+#define QUICK
+#endif
+
 enum { SEED = 1, WATCHED_IN_A_ROW = 64 };
 
 static inline uint32_t next_random(uint32_t state) { return state * 1664525u + 1013904223u; }
@@ -21,8 +28,7 @@ static uint32_t input_words(const dlq_model *model, uint32_t input)
 }
 
 /* `low` and `step` are powers of two or multiples of them, so every value is exact. */
-static DLQ_COLD uint32_t seed_floats(float *values, uint32_t count, const float *range,
-                                     uint32_t state)
+static QUICK uint32_t seed_floats(float *values, uint32_t count, const float *range, uint32_t state)
 {
     float low = range[0], step = (range[1] - range[0]) * (1.0f / 256);
     for (uint32_t i = 0; i < count; i++) {
@@ -33,10 +39,9 @@ static DLQ_COLD uint32_t seed_floats(float *values, uint32_t count, const float 
 }
 
 /* A mask narrows the pixels around the middle grey. */
-static DLQ_COLD uint32_t seed_pixels(uint32_t *words, uint32_t count, uint32_t mask, uint32_t state)
+static QUICK uint32_t seed_pixels(uint32_t *words, uint32_t count, uint32_t mask, uint32_t state)
 {
     const uint32_t lowest = ~mask >> 1 & 0x7f7f7f7f;
-    DLQ_UNROLL
     for (uint32_t i = 0; i < count; i++) words[i] = ((state = next_random(state)) & mask) + lowest;
     return state;
 }
@@ -61,7 +66,7 @@ static inline uint32_t mix(uint32_t checksum, uint32_t bits)
     return next_random((checksum << 7 | checksum >> 25) ^ bits);
 }
 
-static inline uint32_t add_to_checksum(uint32_t checksum, const float *values, uint32_t count)
+static QUICK uint32_t add_to_checksum(uint32_t checksum, const float *values, uint32_t count)
 {
     for (uint32_t i = 0; i < count; i++) {
         union {
