@@ -19,12 +19,12 @@ from dlq.quantizer.error import Comparison, as_ordinary_int8
 from dlq.quantizer.formats import float_layers
 from dlq.quantizer.judging import Judge
 from dlq.quantizer.ladder import Ladder
-from dlq.quantizer.sampling import Split
+from dlq.quantizer.sampling import Split, takes_pictures
 from dlq.quantizer.search import Attempt, Check, Result, Search
 from dlq.quantizer.states import one_sequence, slow_layers
 
 USUAL_MIN_SNR = 40.0
-_SAMPLES_FOR_LAYERS = 4
+_SAMPLES_FOR_LAYERS, _MARGIN_WITHOUT_DATA = 4, 12.0
 _STEP_WORDS = {
     Precision.FULL_SUMS: "16-bit weights or wider sums",
     Precision.OWN_SCALES: "a scale for each channel",
@@ -137,6 +137,10 @@ def quantize_graph(source: Graph, split: Split, goal: Goal) -> Quantized:
     best = search.run(first, minimum)
     if best.result.db < minimum:
         raise _refusal(first, best, minimum, split.is_synthetic)
+    if split.is_synthetic and first.result.db < minimum and not takes_pictures(source):
+        # It has shown itself touchy, and real inputs may fare worse than made-up ones.
+        safer = search.run(best, minimum + _MARGIN_WITHOUT_DATA)
+        best = safer if sum(safer.cycles.values()) < 1.5 * sum(best.cycles.values()) else best
     result = best.result
     if split.held_out:
         held_out = split.held_out.spread(2 * split.most_checked)
