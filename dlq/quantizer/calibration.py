@@ -40,6 +40,7 @@ class Seen:
     highs: Array
     means: Array
     limits: Interval  # its clamp, within what later layers can tell apart
+    keeps_all: bool = False  # else rare samples are left to a second pass
 
     @cached_property
     def _peaks(self) -> Array:
@@ -47,7 +48,7 @@ class Seen:
 
     @cached_property
     def _kept(self) -> Array:
-        return is_ordinary(self._peaks)
+        return is_ordinary(self._peaks) | self.keeps_all
 
     @property
     def peaks(self) -> Array:
@@ -119,14 +120,14 @@ def _is_bounded(peaks: Array) -> bool:
     return bool(np.count_nonzero(peaks == peaks.max()) >= 3)
 
 
-def headroom(peaks: Array) -> float:
+def headroom(peaks: Array, tail: float = 0.75) -> float:
     """How far above the largest peak unseen inputs may reach.
 
     It grows where samples are few, and where their peaks differ widely, which shows a long tail.
     """
     spread = float(np.clip(peaks.max() / max(float(np.median(peaks)), 1e-30), 1, _WIDEST_SPREAD))
     for_count = max(1.2 + 3 / math.sqrt(len(peaks)), _LEAST_HEADROOM)
-    return for_count if _is_bounded(peaks) else for_count * spread
+    return for_count if _is_bounded(peaks) else for_count * spread**tail
 
 
 @dataclass(frozen=True, eq=False)
@@ -165,7 +166,8 @@ def choose_ranges(
     fed_by = {port.tensor: outputs[port.fed_by] for port in graph.inputs if port.fed_by}
     for node in reversed([node for node in graph.nodes if node.output in seen]):
         name, op, own = node.output, node.op, seen[node.output]
-        room = spare * _SYNTHETIC_HEADROOM if is_synthetic else headroom(own.peaks)
+        room = headroom(own.peaks) if own.keeps_all else headroom(own.peaks, tail=1.0)
+        room = spare * _SYNTHETIC_HEADROOM if is_synthetic else room
         room = room**0.4 if name in tight and not is_synthetic else room
         if not (isinstance(op, Read) and op.centring):
             floors[name] = max(floors[name], op.must_hold)
@@ -186,4 +188,5 @@ def choose_ranges(
 
 def choose_limits(graph: Graph, seen: Mapping[str, Seen], is_synthetic: bool) -> dict[str, float]:
     """For code that has one exponent for each tensor, and no second pass."""
-    return choose_ranges(graph, seen, is_synthetic, spare=1.0 + is_synthetic).limits
+    whole = {name: replace(each, keeps_all=True) for name, each in seen.items()}
+    return choose_ranges(graph, whole, is_synthetic, spare=1.0 + is_synthetic).limits

@@ -106,7 +106,8 @@ class Ladder:
         trust = {name: full if name in tight else usual for name in source.tensors}
         ranges = choose_ranges(source, seen, self._is_synthetic, tight)
         # A bias that suits the mean of a made-up signal would spoil a quieter real one.
-        is_guess = self._is_synthetic and not takes_frames(source)
+        is_stated = takes_frames(source) or any(each.span for each in source.tensors.values())
+        is_guess = self._is_synthetic and not is_stated
         means = {} if is_guess else {name: each.mean for name, each in seen.items()}
         reference, limits = rescale(source, means, ranges, trust)
         floats = {name for name, step in own.items() if step >= Precision.TWO_WORDS}

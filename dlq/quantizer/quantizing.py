@@ -137,8 +137,9 @@ def quantize_graph(source: Graph, split: Split, goal: Goal) -> Quantized:
     best = search.run(first, minimum)
     if best.result.db < minimum:
         raise _refusal(first, best, minimum, split.is_synthetic)
-    if split.is_synthetic and first.result.db < minimum and not takes_pictures(source):
-        # It has shown itself touchy, and real inputs may fare worse than made-up ones.
+    is_touchy = Precision.TWO_WORDS in best.steps.values()
+    if split.is_synthetic and is_touchy and not takes_pictures(source):
+        # Real inputs may then fare worse than made-up ones.
         safer = search.run(best, minimum + _MARGIN_WITHOUT_DATA)
         best = safer if sum(safer.cycles.values()) < 1.5 * sum(best.cycles.values()) else best
     result = best.result
