@@ -144,10 +144,11 @@ def expected_self_test(
     inference = infer(graph, inputs)
     if tries and not inference.is_usual.all():
         return expected_self_test(program, image, list(map(_halved, ranges)), tries - 1)
-    for layer, values, _ in run_pass(graph, given_values(graph, inputs), inference.offsets):
-        if graph.nodes[layer] is watched:
-            rows = values.reshape(values.shape[1], -1)[:, :_WATCHED_IN_A_ROW]
-            watch = [layer, _checksum(rows.astype(np.uint16))]
+    if watched:
+        layers = run_pass(graph, given_values(graph, inputs), inference.offsets)
+        layer, values, _ = next(each for each in layers if graph.nodes[each[0]] is watched)
+        rows = values.reshape(values.shape[1], -1)[:, :_WATCHED_IN_A_ROW]
+        watch = [layer, _checksum(rows.astype(np.uint16))]
     outputs = np.concatenate([y.ravel() for y in inference.outputs[: len(graph.outputs)]])
     if not graph.float_nodes:
         checksum = _checksum(outputs.astype(np.float32).view(np.uint32))

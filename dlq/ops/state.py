@@ -14,6 +14,7 @@ from dlq.core.call import Call, Reads
 from dlq.core.chip import Chip
 from dlq.core.fixed import Array, round_shift
 from dlq.core.graph import Op, Site, Tensor
+from dlq.core.offsets import bits_taken
 from dlq.core.shifts import Growth, Shifts
 from dlq.core.stored import stored
 
@@ -85,8 +86,7 @@ class Recall(_RingCopy):
         return True
 
     def measure(self, site: Site, values: Array) -> Array:
-        past = values.reshape(len(values), -1)
-        return np.maximum(np.frexp(np.maximum(past.max(1), -1 - past.min(1)))[1] - 15, 0)
+        return np.maximum(bits_taken(values) - 15, 0)
 
     def needs_offset(self, site: Site, values: Array) -> Array:
         return self.measure(site, values) > 0 if site.is_fixed else np.zeros(len(values), bool)

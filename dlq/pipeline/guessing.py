@@ -56,7 +56,7 @@ def _of_filters(conv: Conv) -> tuple[Array, Array]:
 
 
 def likely_range(graph: Graph, port: Port) -> Span:
-    """A wrong guess costs time, and never the answer: the exponents follow the input."""
+    """The exponents follow the input, so a wrong guess mostly costs time."""
     node = graph.readers[port.tensor][0]
     read, first = node.op, next(iter(graph.readers[node.output]))
     while first.op.keeps_exponent and graph.readers[first.output]:

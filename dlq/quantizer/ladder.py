@@ -96,9 +96,8 @@ class Ladder:
         """The float graph as it was rescaled, the int16 graph, and the owners of their nodes."""
         source, owners = climbed(self.source, steps)
         seen = self.seen if len(source.nodes) == len(self.source.nodes) else self._seen_when_split
-        knows_channels = (not self._is_synthetic or takes_frames(source)) and len(
-            self._samples
-        ) >= _FEWEST_FOR_CHANNELS
+        is_lifelike = not self._is_synthetic or takes_frames(source)
+        knows_channels = is_lifelike and len(self._samples) >= _FEWEST_FOR_CHANNELS
         usual, full = _TRUST if knows_channels else _TRUST_WITHOUT_DATA
         own = {name: steps.get(owner, Precision.BYTES) for name, owner in owners.items()}
         raised = [node for node in source.nodes if own[node.name] >= Precision.OWN_SCALES]
@@ -106,8 +105,7 @@ class Ladder:
         trust = {name: full if name in tight else usual for name in source.tensors}
         ranges = choose_ranges(source, seen, self._is_synthetic, tight)
         # A bias that suits the mean of a made-up signal would spoil a quieter real one.
-        is_stated = takes_frames(source) or any(each.span for each in source.tensors.values())
-        is_guess = self._is_synthetic and not is_stated
+        is_guess = not is_lifelike and not any(each.span for each in source.tensors.values())
         means = {} if is_guess else {name: each.mean for name, each in seen.items()}
         reference, limits = rescale(source, means, ranges, trust)
         floats = {name for name, step in own.items() if step >= Precision.TWO_WORDS}

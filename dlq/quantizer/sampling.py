@@ -6,8 +6,8 @@ import numpy as np
 
 from dlq.core.graph import Graph
 from dlq.core.samples import Samples
-from dlq.ops.boundary import Read
 from dlq.ops.conv import Conv
+from dlq.quantizer.calibration import takes_frames
 
 FEWEST_TO_HOLD_OUT = 8
 _MOST_CALIBRATED, _MOST_CHECKED, _MOST_FEATURES = 512, 256, 16
@@ -15,8 +15,7 @@ _CHECKED_MACS, _READ_ELEMENTS = 1_000_000_000, 1_000_000
 
 
 def takes_pictures(graph: Graph) -> bool:
-    has_frames = any(isinstance(node.op, Read) and node.op.image for node in graph.nodes)
-    return has_frames or any(port.usual_scalings for port in graph.inputs)
+    return takes_frames(graph) or any(port.usual_scalings for port in graph.inputs)
 
 
 @dataclass(frozen=True)

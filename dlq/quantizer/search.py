@@ -11,6 +11,7 @@ import numpy as np
 
 from dlq.core import interpreter
 from dlq.core.accuracy import Figures
+from dlq.core.call import Call
 from dlq.core.chip import Chip
 from dlq.core.fixed import Array
 from dlq.core.graph import Graph
@@ -90,10 +91,14 @@ class Attempt:
         return self.search.check.of(self.graph)
 
     @cached_property
+    def calls(self) -> list[Call]:
+        return lower(self.graph, self.search.chip)
+
+    @cached_property
     def cycles(self) -> dict[str, float]:
         """By layer, with its flash stalls, its parts, and the conversions before it."""
         chip, cycles, pending = self.search.chip, dict.fromkeys(self.owners.values(), 0.0), 0.0
-        for node, call in zip(self.graph.nodes, lower(self.graph, chip), strict=True):
+        for node, call in zip(self.graph.nodes, self.calls, strict=True):
             pending += call.cost(*call.box)
             pending += chip.stall_cycles(call.constant_bytes / chip.cache.line_bytes)
             if node.name in self.owners:
@@ -177,8 +182,7 @@ class Search:
             return start
         order = sorted(moves, key=lambda name: -start.shares[name] / costs[name])
         spent = np.cumsum([costs[name] for name in order])
-        calls = lower(start.graph, self.chip)
-        spare = _WORTH_OF_MARGIN * sum(call.cost(*call.box) for call in calls)
+        spare = _WORTH_OF_MARGIN * sum(call.cost(*call.box) for call in start.calls)
         order = order if is_short else order[: np.searchsorted(spent, spare)]
 
         @cache
