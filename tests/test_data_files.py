@@ -234,7 +234,7 @@ def test_a_labels_table_drops_no_row_and_guesses_no_column(digits, tmp_path):
 
 
 def test_eval_shows_the_order_of_unnamed_classes_and_a_better_one(digits):
-    unnamed = dlq.Model(replace(digits.bundle, labels=()))
+    unnamed = dlq.Model(replace(digits.bundle, ends=replace(digits.bundle.ends, labels=())))
     pixels, classes = (np.load(TEST_DIGITS)[key][:200] for key in "xy")
     used, better = unnamed.evaluate({"x": pixels, "y": np.array(WORDS)[classes]}).notes
     assert ", ".join(sorted(WORDS)) in used
@@ -246,7 +246,10 @@ def test_labels_match_names_in_another_normal_form(digits):
     names = [f"{word} \u00e9" for word in WORDS]
     labels = np.array([f"{word} e\u0301" for word in WORDS])[CLASSES]
     assert digits.evaluate({"x": PIXELS, "y": labels}, labels=names).top1 > 0.9
-    unnamed, mixed = dlq.Model(replace(digits.bundle, labels=())), [*"ABCDEFGHIJ", *"abcdefghij"]
+    unnamed, mixed = (
+        dlq.Model(replace(digits.bundle, ends=replace(digits.bundle.ends, labels=()))),
+        [*"ABCDEFGHIJ", *"abcdefghij"],
+    )
     pixels, classes = (np.load(TEST_DIGITS)[key][:200] for key in "xy")
     labels = np.array(mixed)[classes + 10 * (np.arange(200) % 9 == 8)]
     assert unnamed.evaluate({"x": pixels, "y": labels}).top1 > 0.9

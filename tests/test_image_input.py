@@ -51,7 +51,7 @@ def frames(draw):
 
 def assert_matches_python(engine, frame):
     model = dlq.Model(engine.bundle)
-    expected = model.run(engine.bundle.image.convert(frame.decode()))["y"]
+    expected = model.run(engine.bundle.ends.image.convert(frame.decode()))["y"]
     assert np.array_equal(engine.run_frame(frame)[0], expected)
 
 
@@ -132,7 +132,7 @@ def test_shrinking_averages_like_pillow():
 
 def test_crop_keeps_the_centre_and_pad_the_top_left():
     picture = np.uint8([[0, 51, 102, 255]] * 2)[..., None]
-    crop, pad = (passthrough("gray", fit, size=(2, 2)).bundle.image for fit in ("crop", "pad"))
+    crop, pad = (passthrough("gray", fit, size=(2, 2)).bundle.ends.image for fit in ("crop", "pad"))
     np.testing.assert_allclose(crop.convert(picture)[0] * 255, [[51, 102]] * 2, atol=1e-4)
     np.testing.assert_allclose(pad.convert(picture)[0] * 255, [[26, 179], [0, 0]], atol=1e-4)
 

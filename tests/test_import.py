@@ -208,7 +208,7 @@ def test_a_classifier_tail_becomes_class_names(tmp_path):
     label = net.ArrayFeatureExtractor("classes", net.ArgMax(scores, axis=1), domain="ai.onnx.ml")
     zipped = net.ZipMap(scores, domain="ai.onnx.ml", classlabels_strings=["cat", "dog"])
     model = dlq.quantize(net.save(tmp_path, net.Reshape(label, [-1]), zipped))
-    assert model.bundle.labels == ("cat", "dog")
+    assert model.bundle.ends.labels == ("cat", "dog")
     assert model.evaluate({"x": np.eye(2), "y": np.array(["cat", "dog"])}).top1 == 1
 
 

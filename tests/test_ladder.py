@@ -102,9 +102,9 @@ def test_float_data_shows_its_pixel_scaling(tmp_path, mean, std):
     path = net.save(tmp_path, net.Conv(net.input(1, 3, 8, 8), RANDOM.normal(size=(2, 3, 1, 1))))
     image = dlq.quantize(
         path, calibrate=(RANDOM.integers(0, 256, (9, 3, 8, 8)) - mean) / std
-    ).bundle.image
+    ).bundle.ends.image
     assert (image.mean, image.std) == ((mean,) * 3, (std,) * 3)
-    assert dlq.quantize(path, calibrate=RANDOM.normal(size=(9, 3, 8, 8))).bundle.image is None
+    assert dlq.quantize(path, calibrate=RANDOM.normal(size=(9, 3, 8, 8))).bundle.ends.image is None
 
 
 def test_nothing_is_written_below_the_minimum_for_an_8_bit_file(tmp_path):

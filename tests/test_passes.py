@@ -8,7 +8,7 @@ from dlq.chips.boards import BOARDS
 from dlq.core import interpreter
 from dlq.pipeline.importing import import_model
 from dlq.pipeline.options import QuantizeOptions
-from dlq.pipeline.tuning import tune
+from dlq.pipeline.rewrites import tune
 from dlq.schedule.planner import Planner
 from tests.support.networks import Network, save_network
 
@@ -19,7 +19,7 @@ def tuned(net, output, folder, board="esp32dev", **options):
     """The float graph after the rewrites, checked against the one before on far larger inputs."""
     options = QuantizeOptions(board=board, **options)
     before = import_model(net.save(folder, output), options).graph
-    after, notes = tune(before, BOARDS[board].chip, options)
+    after, notes = tune(before, BOARDS[board].chip, BOARDS[board].largest_block, options)
     for scale in (1, 30):
         inputs = [np.float32(net.random.normal(0, scale, (3, p.size))) for p in before.inputs]
         (expected,), (actual,) = interpreter.run(before, inputs), interpreter.run(after, inputs)

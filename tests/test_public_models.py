@@ -40,7 +40,7 @@ def test_it_quantizes_and_the_engines_agree(emulator, name):
     source = open_source(data) if PUBLIC[name].data else None
     graph = model.bundle.graph
     samples = (
-        bind(source, graph.inputs, model.bundle.image)
+        bind(source, graph.inputs, model.bundle.ends.image)
         if source
         else synthetic_samples(graph, model.bundle.input_ranges, 4)
     )

@@ -12,7 +12,7 @@ import pytest
 
 import dlq
 from dlq.demo import MODEL
-from dlq.engines.compiled import concatenated
+from dlq.engines.runner import concatenated
 from dlq.folder.upgrades import FORMAT_VERSION
 from tests.generate.test_operators import every_kernel
 from tests.support import run_on_host

@@ -9,7 +9,7 @@ import dlq
 from dlq.chips import mac16
 from dlq.core.stored import STORED, stored
 from dlq.folder import records
-from dlq.schedule.checking import holds
+from dlq.schedule.checking import is_plan_valid
 from tests.support import run_on_host
 from tests.support.networks import Network
 from tests.support.programs import TWO_CORE_SELF_TEST
@@ -50,11 +50,11 @@ def test_a_plan_that_no_longer_holds_is_made_again_in_the_same_ram(tmp_path, mon
     folder = three_convolutions(tmp_path)
     arena = dlq.load(folder).bundle.program.plan.arena_bytes
     monkeypatch.setattr(mac16, "_STRIP_BYTES", 2 * mac16._STRIP_BYTES)
-    assert not holds(records.unpack((folder / records.FILE).read_bytes()).program)
+    assert not is_plan_valid(records.unpack((folder / records.FILE).read_bytes()).program)
 
     dlq.load(folder).save(folder)
     program = records.unpack((folder / records.FILE).read_bytes()).program
-    assert holds(program)
+    assert is_plan_valid(program)
     assert program.plan.arena_bytes <= arena
     assert run_on_host(TWO_CORE_SELF_TEST.replace("NAME", "net"), folder, tmp_path) == "passed\n"
 

@@ -32,18 +32,20 @@ def quantized(name: str) -> dlq.Model:
 
 def compare(name: str, model: dlq.Model) -> str:
     bundle, counts, errors = model.bundle, np.zeros((2, 2), int), 0
-    oracle, least = Oracle(bundle.onnx, bundle.graph), bundle.head.min_score + _CLEAR
+    oracle, least = Oracle(bundle.onnx, bundle.graph), bundle.ends.head.min_score + _CLEAR
     decode = {"fastestdet": detectors.fastestdet_rows, "blazeface": detectors.blazeface_rows}.get(
         name
     )
     litert = None if decode else detectors.litert_ssd(_FILES[name])
     pictures = [*_FACES[3:], *_COCO[32:], *list_pictures(DATA / "photos")]
-    engine, decoder = model.host(), Decoder(bundle.head, bundle.graph)
+    engine, decoder = model.host(), Decoder(bundle.ends.head, bundle.graph)
     for path in pictures:
-        sample, size = bundle.image.convert(read_picture(path)), picture_size(path)
+        sample, size = bundle.ends.image.convert(read_picture(path)), picture_size(path)
         attempt = engine.attempt([sample[None]])
         errors += bool(attempt.statuses[0])
-        boxes = decoder.boxes(attempt.outputs, bundle.image.place(*size), bundle.head.min_score)
+        boxes = decoder.boxes(
+            attempt.outputs, bundle.ends.image.place(*size), bundle.ends.head.min_score
+        )
         ours = [] if attempt.statuses[0] else detectors.as_rows(boxes, size)
         theirs = decode(oracle.run([sample[None]])) if decode else litert(sample)
         counts += [

@@ -30,8 +30,8 @@ from dlq.measure.evaluating import Evaluation, evaluate, quick_batch_size
 from dlq.measure.predictions import prediction_rows
 from dlq.measure.stepping import at_most, chunks_for
 from dlq.measure.tally import Tally
-from dlq.pipeline.adapting import adapted
-from dlq.pipeline.quantizing import class_names
+from dlq.pipeline.adapting import adapt_source
+from dlq.pipeline.ends import class_names
 from dlq.quantizer.synthetic import synthetic_samples
 
 PathLike = str | os.PathLike[str]
@@ -100,7 +100,7 @@ class BaseModel(ABC):
     def _open(self, data: Data, table: Mapping[str, Any]) -> Source:
         """`table` holds the options of TableOptions."""
         source = open_source(data, TableOptions(**table))
-        return adapted(source, self.graph, self.labels, self.table, self.sound)
+        return adapt_source(source, self.graph, self.labels, self.table, self.sound)
 
     def _samples(self, source: Source) -> Samples:
         source = self._open(source, {})

@@ -19,23 +19,25 @@ from dlq.engines.decoding import Decoder
 from dlq.engines.engine import Runner
 from dlq.measure.box_tally import BoxTally
 from dlq.pipeline.detecting import class_labels
-from dlq.pipeline.quantizing import class_names
+from dlq.pipeline.ends import class_names
 
 Labels = PathLike | Sequence[str] | None
 
 
 def _head_and_names(bundle: Bundle, labels: Labels) -> tuple[Head, tuple[str, ...]]:
-    if bundle.head is None:
+    if bundle.ends.head is None:
         raise DlqError(f"{bundle.name} gives no boxes: quantize it with --detect KIND")
     if labels is None:
-        return bundle.head, bundle.labels
-    return bundle.head, class_labels(bundle.head, class_names(bundle.graph, labels), are_given=True)
+        return bundle.ends.head, bundle.ends.labels
+    return bundle.ends.head, class_labels(
+        bundle.ends.head, class_names(bundle.graph, labels), are_given=True
+    )
 
 
 def _placements(bundle: Bundle, source: Source, count: int) -> list[Placement]:
-    assert bundle.image
-    sizes = picture_sizes(source, bundle.graph.inputs, bundle.image, count)
-    return [bundle.image.place(*size) for size in sizes]
+    assert bundle.ends.image
+    sizes = picture_sizes(source, bundle.graph.inputs, bundle.ends.image, count)
+    return [bundle.ends.image.place(*size) for size in sizes]
 
 
 def detect(

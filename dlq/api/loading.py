@@ -10,8 +10,9 @@ from dlq.solver import folder as float_folder
 
 
 def load_quantized(folder: PathLike) -> Model:
-    """The C of an older folder is written again, to a temporary one, when an engine needs it."""
-    bundle, is_current = quantized.load(Path(folder)), quantized.is_current(Path(folder))
+    """Engines make an older folder's file and C again, from its model.dlq."""
+    bundle = quantized.load(Path(folder))
+    is_current = quantized.is_current(Path(folder), bundle.name)
     return Model(bundle, Path(folder).resolve() if is_current else None, is_outdated=not is_current)
 
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -23,16 +25,18 @@ from dlq.data.sources import Data, Source, open_source
 from dlq.emit.report import render_report
 from dlq.engines import flashing
 from dlq.engines.board import BoardEngine
-from dlq.engines.compiled import Setup
 from dlq.engines.emulator import EmulatorEngine
 from dlq.engines.engine import Engine, EngineMissingError, PythonEngine, Runner
 from dlq.engines.host import HostEngine
+from dlq.engines.runner import Setup
 from dlq.folder import quantized
 from dlq.measure import profiling
 from dlq.measure.evaluating import Evaluation
 from dlq.measure.verifying import Verification, verify
+from dlq.pipeline.ends import class_names
 from dlq.pipeline.options import QuantizeOptions
-from dlq.pipeline.quantizing import class_names, quantize_model
+from dlq.pipeline.quantizing import quantize_model
+from dlq.schedule.checking import with_valid_plan
 from dlq.schedule.cost import estimate
 
 ENGINES = ("python", "host", "emulator", "board")
@@ -53,7 +57,8 @@ class Model(BaseModel):
     def __init__(
         self, bundle: Bundle, folder: Path | None = None, is_outdated: bool = False
     ) -> None:
-        self.bundle, self._folder, self._is_outdated = bundle, folder, is_outdated
+        self.bundle = bundle if folder else replace(bundle, program=with_valid_plan(bundle.program))
+        self._folder, self._is_outdated = folder, is_outdated
 
     @property
     def graph(self) -> Graph:
@@ -65,11 +70,11 @@ class Model(BaseModel):
 
     @property
     def image(self) -> ImageInput | None:
-        return self.bundle.image
+        return self.bundle.ends.image
 
     @property
     def labels(self) -> tuple[str, ...]:
-        return self.bundle.labels
+        return self.bundle.ends.labels
 
     @property
     def input_ranges(self) -> tuple[Interval, ...]:
@@ -77,30 +82,42 @@ class Model(BaseModel):
 
     @property
     def table(self) -> TableInput | None:
-        return self.bundle.table
+        return self.bundle.ends.table
 
     @property
     def sound(self) -> SoundInput | None:
-        return self.bundle.sound
+        return self.bundle.ends.sound
 
     def save(self, folder: PathLike) -> None:
         self.bundle = quantized.save(self.bundle, Path(folder))
         self._folder = Path(folder).resolve()
         self._is_outdated &= self._folder == Path(self._scratch.name).resolve()
 
+    @cached_property
+    def file(self) -> bytes:
+        """The bytes of NAME.bin."""
+        if self._folder:
+            return (self._folder / f"{self.bundle.name}.bin").read_bytes()
+        return quantized.model_bytes(self.bundle)
+
+    def _setup(self, compiled_in: bool = False, **setup: Any) -> Setup:
+        return Setup(folder=self.folder if compiled_in else None, **setup)
+
     def host(self, **setup: Any) -> HostEngine:
-        folder = self.folder  # saving may plan again
-        return HostEngine(self.bundle, folder, Setup(**setup))
+        """It opens NAME.bin, or with `compiled_in` builds the folder's C. Setup has the rest."""
+        own = self._setup(**setup)
+        return HostEngine(self.bundle, self.file, own)
 
     def emulator(self, **setup: Any) -> EmulatorEngine:
-        folder = self.folder
-        return EmulatorEngine(self.bundle, folder, Setup(**setup))
+        own = self._setup(**setup)
+        return EmulatorEngine(self.bundle, self.file, own)
 
-    def _engine(self, on: str, port: str | None) -> AbstractContextManager[Engine]:
+    def _engine(
+        self, on: str, port: str | None, compiled_in: bool = False
+    ) -> AbstractContextManager[Engine]:
         if on == "board":
-            folder = self.folder
-            return BoardEngine(self.bundle, folder, port)
-        return nullcontext(self.host() if on == "host" else self.emulator())
+            return BoardEngine(self.bundle, self.file, port)
+        return nullcontext((self.host if on == "host" else self.emulator)(compiled_in=compiled_in))
 
     def _runner(self, on: str, port: str | None) -> AbstractContextManager[Runner]:
         _check_engine(on, port)
@@ -208,7 +225,9 @@ class Model(BaseModel):
                         )
                     elif name != "python":
                         count = (on and cases) or max(affordable, 1)
-                        engines.append((held.enter_context(self._engine(name, port)), count))
+                        engines.append(
+                            (held.enter_context(self._engine(name, port, compiled_in=True)), count)
+                        )
                 except EngineMissingError as error:
                     if on:
                         raise
@@ -238,17 +257,17 @@ class Model(BaseModel):
 
         Without `on`, it runs in python, or on the host for sound and for boxes.
         """
-        on, tally = on or ("host" if self.sound or self.bundle.head else "python"), None
-        if self.bundle.head or annotations is not None:
+        on, tally = on or ("host" if self.sound or self.bundle.ends.head else "python"), None
+        if self.bundle.ends.head or annotations is not None:
             data, tally = detecting.annotated(self.bundle, data, annotations, labels)
         return self._evaluate(data, self._runner(on, port), labels, csv, advance, tally, **table)
 
     def profile(self, on: str = "python", port: str | None = None) -> profiling.Profile:
+        if on == "emulator" and not port:
+            return profiling.metered_profile(self.bundle, self.emulator(compiled_in=True))
         with self._runner(on, port) as runner:
             if isinstance(runner, BoardEngine):
                 return profiling.board_profile(self.bundle, runner)
-            if isinstance(runner, EmulatorEngine):
-                return profiling.metered_profile(self.bundle, runner)
             if isinstance(runner, HostEngine):
                 return profiling.host_profile(self.bundle, runner)
         return profiling.estimated_profile(self.bundle)
@@ -260,10 +279,15 @@ class Model(BaseModel):
         framework: str = "espidf",
         build_only: bool = False,
         progress: Progress = silent,
+        model_only: bool = False,
     ) -> flashing.Flashed:
-        """Replaces the board's firmware with the runner, and checks its self-test."""
-        board, folder = board or self.bundle.verdict.board, self.folder
-        return flashing.flash(self.bundle, folder, board, framework, port, build_only, progress)
+        """Replaces the board's firmware with the runner, gives it the model, and tests that."""
+        if model_only and (board or build_only):
+            raise DlqError("--model-only builds nothing, so it takes no --board or --build-only")
+        if model_only:
+            return flashing.flash_model(self.bundle, self.file, port)
+        board = board or self.bundle.verdict.board
+        return flashing.flash(self.bundle, self.file, board, framework, port, build_only, progress)
 
     def report(self, path: PathLike) -> None:
         """Writes one self-contained HTML page."""

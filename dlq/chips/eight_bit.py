@@ -23,5 +23,5 @@ def with_widening(plain: Packed, widening: Params, per_channel: float, lanes: in
         sums += 60 + plain.cost(rows, columns, round_up(rest, lanes)) if rest else 0
         return 200 + channels * per_channel + sums
 
-    params = {"conv": conv, **widening, "widened_at": start, "widened_channels": block}
+    params = {"conv": conv | {"widened_at": start}, **widening, "widened_channels": block}
     return Packed(params, cost, 2 * start + block * filter_bytes + 8)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from dlq.chips import mac16, picture, pie
-from dlq.chips.kernels import KERNELS, VECTOR_KERNELS
+from dlq.chips.costs import COSTS, VECTOR_COSTS
 from dlq.core.chip import Cache, Chip, Overheads
 from dlq.core.weights import Arithmetic
 
@@ -17,9 +17,12 @@ ESP32 = Chip(
     alignment=4,
     read_ahead=12,  # DLQ_READ_AHEAD
     convolutions=(picture.VARIANT, *mac16.ASSEMBLY.variants()),
-    kernels=KERNELS,
+    kernel_costs=COSTS,
     dots_loop=mac16.ASSEMBLY.dots_loop,
     arithmetic=Arithmetic(filter_lanes=mac16.GROUP),
+    most_quick_taps=mac16.MOST_TAPS,
+    longest_joined_sum=mac16.WIDE_LENGTH,
+    padding_gains=(14, 3, 12),
 )
 ESP32S3 = replace(
     ESP32,
@@ -28,7 +31,8 @@ ESP32S3 = replace(
     alignment=16,
     read_ahead=48 + 12,  # and the room to align a block that the caller aligned to 4
     convolutions=pie.VARIANTS + ESP32.convolutions,
-    kernels=VECTOR_KERNELS,
+    kernel_costs=VECTOR_COSTS,
+    has_vectors=True,
     arithmetic=pie.ARITHMETIC,
     channel_multiple=pie.LANES,
     c_cost=pie.C_COST,

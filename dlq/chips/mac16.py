@@ -8,6 +8,7 @@ from dlq.chips.eight_bit import with_widening
 from dlq.chips.strips import Strip, copy_cycles, stage_cycles
 from dlq.core.call import Symbol, Table
 from dlq.core.chip import Convolution, LoopCost, Packed, Variant
+from dlq.core.component import layout_of
 from dlq.core.fixed import INT16_MAX, INT16_MIN, Array, ceil_div, round_up
 from dlq.core.weights import NARROW_BITS, FixedWeights
 
@@ -15,11 +16,6 @@ from dlq.core.weights import NARROW_BITS, FixedWeights
 WEIGHTS_BEFORE, WEIGHTS_AFTER = 1, 3
 SHORTEST_LENGTH, NARROW_LENGTH, WIDE_LENGTH, MOST_TAPS, GROUP = 8, 64, 288, 9, 4
 _EXTRAS_LENGTH = 144
-CHANNEL = np.dtype([("bias_low", "<u4"), ("bias_high", "<i2"), ("shift", "<i2")])
-BYTE_CHANNEL = np.dtype([("bias", "<i4"), ("multiplier", "<i2"), ("zero", "i1"), ("shift", "u1")])
-FILTER_GROUP = np.dtype(
-    [("weights", "<i2", (4, 9)), ("bias_low", "<u4", 4), ("bias_high", "i1", 4), ("shift", "u1", 4)]
-)
 LARGEST_IN_EIGHTS = INT16_MAX // 4  # eight products of such weights fit 32 bits
 
 # A longer strip saves little time, and each core needs one.
@@ -54,7 +50,7 @@ class Core:
     c_cost: float = 1.0
 
     def dots_loop(self, name: str, twin: str, form: str, length: int) -> tuple[Symbol, LoopCost]:
-        symbol = Symbol(f"DLQ_MAC16_OR(dlq_dots_{name}_{form}_mac16, dlq_dots_{twin}_c)")
+        symbol = Symbol(f"dlq_dots_{name}_{form}_mac16", f"dlq_dots_{twin}_c")
         loop = self.dots[name if self.has_mac16 else twin]
         return symbol, replace(loop, per_output=loop.per_output - 2 * (form == "free")).cost(length)
 
@@ -140,7 +136,7 @@ class Core:
         name = "wide" if not is_narrow else "three" if conv.window.taps <= 3 else "narrow"
         params = {
             "window": conv.window.params(conv.outputs),
-            "loop": Symbol(f"DLQ_MAC16_OR(dlq_taps_{name}_{conv.form}_mac16, dlq_taps_{name}_c)"),
+            "loop": Symbol(f"dlq_taps_{name}_{conv.form}_mac16", f"dlq_taps_{name}_c"),
             "filters": Table(filter_groups(conv.integers), "dlq_filter_group"),
             "low": conv.low,
             "high": conv.high,
@@ -187,7 +183,7 @@ class Core:
         length, signed = round_up(conv.inputs, 8), conv.codes.codes[:, 0, 0].astype(np.int16) - 128
         filters = np.pad(np.pad(signed, ((0, 0), (0, length - conv.inputs))).ravel(), (0, 4))
         has_long_sums = bool(np.abs(conv.codes.levels).sum(1).max() >= 1 << 16)
-        channels, integers = np.zeros(conv.outputs, BYTE_CHANNEL), conv.integers
+        channels, integers = np.zeros(conv.outputs, layout_of("dlq_byte_channel")), conv.integers
         channels["bias"], channels["multiplier"] = integers.bias, integers.multipliers
         channels["zero"], channels["shift"] = conv.codes.zeros - 128, integers.shift
         params = {
@@ -207,16 +203,15 @@ class Core:
         )
 
     def variants(self) -> tuple[Variant, ...]:
-        taps, dots = "dlq_depthwise_q16_params", "dlq_conv_q16_params"
         return (
             Variant("dlq_dense_bytes_q16", _scales_sums, self.pack_dense_bytes),
             Variant("dlq_conv_bytes_q16", _has_codes, self.pack_bytes, takes_extras=True),
-            Variant("dlq_depthwise_3x3_q16", _is_3x3, self.pack_taps, 4, taps),
+            Variant("dlq_depthwise_3x3_q16", _is_3x3, self.pack_taps, 4),
             Variant("dlq_depthwise_q16", _has_few_taps, self.pack_taps, 4),
             Variant("dlq_fir_q16", _is_fir, self.pack_fir),
             Variant("dlq_planes_q16", _has_planes, self.pack_planes),
-            Variant("dlq_dense_q16", is_one_pixel, self.pack_dense, params_type=dots),
-            Variant("dlq_pointwise_q16", _is_in_place, self.pack_dots, 1, dots, takes_extras=True),
+            Variant("dlq_dense_q16", is_one_pixel, self.pack_dense),
+            Variant("dlq_pointwise_q16", _is_in_place, self.pack_dots, takes_extras=True),
             Variant("dlq_conv_q16", lambda conv: True, self.pack_dots, takes_extras=True),
         )
 
@@ -278,7 +273,7 @@ def _strip_of(conv: Convolution, size: int = 0) -> Strip:
 
 
 def channel_stages(integers: FixedWeights) -> Array:
-    channels = np.zeros(len(integers.bias) + 1, CHANNEL)
+    channels = np.zeros(len(integers.bias) + 1, layout_of("dlq_channel"))
     channels["bias_low"][:-1] = integers.bias & 0xFFFFFFFF
     channels["bias_high"][:-1] = integers.bias >> 32
     channels["shift"][:-1] = integers.shift
@@ -286,7 +281,7 @@ def channel_stages(integers: FixedWeights) -> Array:
 
 
 def filter_groups(integers: FixedWeights) -> Array:
-    groups = np.zeros(len(integers.values) // 4, FILTER_GROUP)
+    groups = np.zeros(len(integers.values) // 4, layout_of("dlq_filter_group"))
     taps = integers.values.reshape(len(groups), 4, -1)
     groups["weights"][..., : taps.shape[2]] = taps[:, [0, 2, 1, 3]]
     groups["bias_low"] = (integers.bias & 0xFFFFFFFF).reshape(-1, 4)

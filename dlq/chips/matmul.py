@@ -3,6 +3,7 @@
 from dlq.chips import mac16
 from dlq.chips.strips import copy_cycles
 from dlq.core.chip import Chip, Packed, loop_form
+from dlq.core.component import layout_of
 from dlq.core.fixed import INT16_MAX, INT16_MIN, Shape, Watch, ceil_div, round_up
 
 _BLOCK_BYTES, _COPIED_ROWS = 2048, 16
@@ -34,4 +35,4 @@ def pack_matmul(chip: Chip, box: Shape, depth: int, shift: int, watch: Watch) ->
         "rows": rows,
     }
     halfwords = (rows + block) * length + mac16.WEIGHTS_BEFORE + mac16.WEIGHTS_AFTER
-    return Packed(params, cost, (block + 1) * mac16.CHANNEL.itemsize + 2 * halfwords)
+    return Packed(params, cost, (block + 1) * layout_of("dlq_channel").itemsize + 2 * halfwords)

@@ -28,7 +28,7 @@ def _pack(conv: Convolution) -> Packed:
     padded_pixels = min(x.outputs, _MOST_PADDED_PIXELS)
     params = {
         "window": conv.window.params(conv.outputs),
-        "loop": Symbol(f"DLQ_MAC16_OR(dlq_{name}_mac16, dlq_picture_dots_c)"),
+        "loop": Symbol(f"dlq_{name}_mac16", "dlq_picture_dots_c"),
         "weights": Table(filters.astype(np.int16), note="in the order of dlq_picture_dots"),
         "channels": Table(channel_stages(conv.integers)[:-1], "dlq_channel"),
         "padded_pixels": padded_pixels,

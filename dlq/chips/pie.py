@@ -86,7 +86,7 @@ def _loop_for(strip: Strip, is_dense: bool) -> tuple[Symbol, LoopCost]:
         return 65 + groups * (18 + pixels * per_vector)
 
     family = f"dlq_blocks{'_shortcut' * bool(conv.extra)}"
-    return Symbol(f"DLQ_PIE_OR({family}_{name}_{conv.form}_pie, {family}_c)"), cycles
+    return Symbol(f"{family}_{name}_{conv.form}_pie", f"{family}_c"), cycles
 
 
 def _pack_dots(conv: Convolution, is_dense: bool = False) -> Packed:
@@ -124,7 +124,7 @@ def _pack_rows(conv: Convolution) -> Packed:
     terms = np.pad(conv.integers.values.reshape(conv.outputs, -1), ((0, 0), (0, 1)))
     name, length = f"{kernel_y}x{kernel_x}x{inputs}_{conv.form}", terms.shape[1]
     params = Strip(conv, row, before, length, conv.window.x.outputs).params() | {
-        "loop": Symbol(f"DLQ_PIE_OR(dlq_blocks_{name}_pie, dlq_blocks_in_rows_c)"),
+        "loop": Symbol(f"dlq_blocks_{name}_pie", "dlq_blocks_in_rows_c"),
         "weights": blocks(_rotated(terms), conv.integers, "[ky][kx][input], the first two last"),
         "filter_step": length + BLOCK_TAIL,
     }
@@ -157,7 +157,7 @@ def _pack_windows(conv: Convolution) -> Packed:
     name = f"{y.kernel}x{x.kernel}_{conv.form}_" * is_unrolled
     params = {
         "window": conv.window.params(conv.outputs),
-        "loop": Symbol(f"DLQ_PIE_OR(dlq_windows_{name}pie, dlq_windows_c)"),
+        "loop": Symbol(f"dlq_windows_{name}pie", "dlq_windows_c"),
         "blocks": blocks(conv.integers.values.reshape(conv.outputs, -1), conv.integers, "[ky][kx]"),
         "low": conv.low,
         "high": conv.high,
@@ -180,7 +180,7 @@ def _pack_patches(conv: Convolution) -> Packed:
     y, x, terms = conv.window.y, conv.window.x, conv.integers.values.reshape(conv.outputs, -1)
     params = {
         "window": conv.window.params(conv.outputs),
-        "loop": Symbol(f"DLQ_PIE_OR(dlq_patches_{conv.form}_pie, dlq_patches_c)"),
+        "loop": Symbol(f"dlq_patches_{conv.form}_pie", "dlq_patches_c"),
         "blocks": blocks(terms, conv.integers, "[ky][kx][input]"),
         "low": conv.low,
         "high": conv.high,
@@ -265,17 +265,14 @@ VARIANTS = (
         takes_extras=True,
     ),
     Variant("dlq_depthwise_lanes_q16", _suits_windows, _pack_windows, LANES),
-    Variant(
-        "dlq_patches_q16", _suits_patches, _pack_patches, LANES, "dlq_depthwise_lanes_q16_params"
-    ),
-    Variant("dlq_conv_rows_q16", _suits_rows, _pack_rows, LANES, "dlq_conv_q16_params"),
-    Variant("dlq_dense_q16", _suits_dense, _pack_dense, LANES, "dlq_conv_q16_params"),
+    Variant("dlq_patches_q16", _suits_patches, _pack_patches, LANES),
+    Variant("dlq_conv_rows_q16", _suits_rows, _pack_rows, LANES),
+    Variant("dlq_dense_q16", _suits_dense, _pack_dense, LANES),
     Variant(
         "dlq_pointwise_q16",
         _suits_in_place,
         _pack_dots,
         LANES,
-        "dlq_conv_q16_params",
         takes_extras=True,
     ),
     Variant("dlq_conv_q16", _suits_dots, _pack_dots, LANES, takes_extras=True),

@@ -9,6 +9,7 @@ from dlq.chips.family import ESP32
 from dlq.cli.common import PATH, Outcome, dimensions, model_options, reporting, say, table
 from dlq.core.graph import Graph, Port, port_offsets
 from dlq.core.program import lower
+from dlq.emit.reading import describe_file
 from dlq.frontend.onnx.importing import RefusedModelError
 from dlq.pipeline.importing import import_model
 from dlq.pipeline.options import ModelOptions
@@ -55,12 +56,25 @@ def _show(facts: dict[str, Any]) -> None:
     say(f"{facts['macs']:,} MACs, {facts['parameters']:,} parameters. Every operator is supported.")
 
 
+def _show_file(facts: dict[str, Any]) -> None:
+    say(f"{facts['name']}, for the {facts['chip']}: {facts['bytes']:,} bytes")
+    for side in ("input", "output"):
+        for port in facts[f"{side}s"]:
+            say(f"{side:6} {port['name']}: {dimensions(port['shape'])}")
+    say(f"Its arena takes {facts['arena_bytes']:,} bytes, and its state {facts['state_bytes']:,}.")
+    for listed in ("labels", "functions"):
+        say(f"{listed.capitalize()}: {', '.join(facts[listed]) or 'none'}")
+
+
 @click.command("info")
 @click.argument("model", type=PATH)
 @model_options
 @reporting
 def command(model: Path, **options: Any) -> Outcome:
-    """Show a model's layers, shapes and MACs, and anything unsupported."""
+    """Show a model's layers, MACs and anything unsupported, or what a NAME.bin holds."""
+    if model.suffix == ".bin":
+        described = describe_file(model.read_bytes(), str(model))
+        return Outcome(described, lambda: _show_file(described))
     try:
         graph = import_model(model, ModelOptions(**options)).graph
     except RefusedModelError as error:

@@ -26,6 +26,7 @@ from dlq.core.errors import DlqError
 from dlq.core.files import check_destination
 from dlq.core.image import COLORS, FITS
 from dlq.emit.library import example_call, needed_partitions
+from dlq.emit.sound import listener_layout
 from dlq.emit.text import header_name
 from dlq.engines.wasm import quantized_wasm, wasm_compiler
 from dlq.folder.quantized import save
@@ -41,7 +42,7 @@ def usage(bundle: Bundle) -> list[str]:
         "dlq_context context;",
         f"dlq_arena_alloc(&context, &{bundle.name}_model);",
     ]
-    if bundle.head:
+    if bundle.ends.head:
         name = bundle.name
         return [
             *lines,
@@ -50,25 +51,25 @@ def usage(bundle: Bundle) -> list[str]:
             "int count;",
             f"{name}_detect(&context, &frame, {name.upper()}_MIN_SCORE, boxes, 8, &count);",
         ]
-    if bundle.sound:
+    if bundle.ends.sound:
         return [
             *lines,
             f"static {bundle.name}_listener listener;",
             f"{bundle.name}_listen(&context, &listener, pcm, count, on_step, NULL);",
         ]
-    if bundle.table and bundle.table.window > 1:
+    if bundle.ends.table and bundle.ends.table.window > 1:
         name, first = bundle.name, example_call(bundle)[1][0]
         lines.append(f"static {name}_window window;")
         lines.append(f"if (!{name}_window_add(&window, reading)) return; /* for each reading */")
         lines.append(f"const float *{first} = window.values;")
-    elif bundle.image:
+    elif bundle.ends.image:
         lines.append(_FRAME_LINE)
     return [*lines, f"dlq_status status = {example_call(bundle)[0]};"]
 
 
 def summary(model: dlq.Model, out: Path) -> Outcome:
     bundle, profile = model.bundle, model.profile()
-    accuracy, image = bundle.accuracy, bundle.image
+    accuracy, image = bundle.accuracy, bundle.ends.image
     floats = [
         layer
         for layer, node in zip(profile.layers, bundle.graph.nodes, strict=True)
@@ -82,10 +83,10 @@ def summary(model: dlq.Model, out: Path) -> Outcome:
         "accuracy": accuracy,
         "input_ranges": bundle.input_ranges,
         "image": image,
-        "table": bundle.table,
+        "table": bundle.ends.table,
         "state_bytes": bundle.program.state_layout.bytes,
-        "sound": bundle.sound,
-        "detect": bundle.head and str(bundle.head),
+        "sound": bundle.ends.sound,
+        "detect": bundle.ends.head and str(bundle.ends.head),
         "float_layers": [layer.name for layer in floats],
         "float_macs": sum(layer.macs for layer in floats),
         **{
@@ -132,14 +133,15 @@ def summary(model: dlq.Model, out: Path) -> Outcome:
             )
         if state_bytes := bundle.program.state_layout.bytes:
             say(f"  State     {state_bytes:,} of those bytes are kept between calls, until a reset")
-        if bundle.table:
-            say(f"  Features  {bundle.table}")
-        if bundle.head:
-            say(f"  Boxes     {bundle.head}")
-        if bundle.sound:
-            say(f"  Sound     {bundle.sound}")
-            say(f"            Its listener takes {bundle.sound.listener_bytes:,} more bytes of RAM")
-        if spotting := bundle.sound and bundle.sound.spotting:
+        if bundle.ends.table:
+            say(f"  Features  {bundle.ends.table}")
+        if bundle.ends.head:
+            say(f"  Boxes     {bundle.ends.head}")
+        if bundle.ends.sound:
+            say(f"  Sound     {bundle.ends.sound}")
+            size = listener_layout(bundle.ends.sound, bundle.graph.outputs)["bytes"]
+            say(f"            Its listener takes {size:,} more bytes of RAM")
+        if spotting := bundle.ends.sound and bundle.ends.sound.spotting:
             say(
                 f"            It detects {spotting.word or 'a class'} when the mean of "
                 f"{spotting.smoothing} scores passes {spotting.threshold:g}"

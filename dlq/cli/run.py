@@ -29,7 +29,7 @@ from dlq.core.graph import Graph
 from dlq.core.table import TableOptions
 from dlq.data.sources import Source, open_source
 from dlq.measure.classes import find_classifier
-from dlq.pipeline.quantizing import class_names
+from dlq.pipeline.ends import class_names
 from dlq.solver.settings import LANGUAGES
 
 _MOST_SHOWN, _MOST_LISTED_VALUES = 10, 1_000_000
@@ -185,7 +185,7 @@ def command(
         check_destination(csv, ".csv", data)
     model, source = load_model(folder, lang, port), open_source(data, TableOptions(**options))
     names = class_names(model.graph, labels) if labels else model.labels
-    if isinstance(model, dlq.Model) and model.bundle.head:
+    if isinstance(model, dlq.Model) and model.bundle.ends.head:
         on, places = on or "host", detecting.drawing_places(draw, source) if draw else []
         kept = _KeptOutputs(model.graph, math.inf if save else _MOST_LISTED_VALUES)
         found = model.detect(source, on, port, min_score, labels, kept.add)

@@ -3,14 +3,11 @@
 from dataclasses import dataclass
 
 from dlq.core.accuracy import Accuracy
+from dlq.core.ends import Ends
 from dlq.core.fixed import Interval
 from dlq.core.graph import Graph
-from dlq.core.head import Head
-from dlq.core.image import ImageInput
 from dlq.core.program import Program
-from dlq.core.sound import SoundInput
 from dlq.core.stored import stored
-from dlq.core.table import TableInput
 
 
 @stored("Verdict")
@@ -33,16 +30,12 @@ class Bundle:
     onnx: bytes  # the float model, with fixed shapes: the oracle's
     reference: Graph  # the float graph, whose tensors the quantized ones approximate
     program: Program
-    image: ImageInput | None
+    ends: Ends
     input_ranges: tuple[Interval, ...]  # as calibrated, or as assumed
-    labels: tuple[str, ...]
     accuracy: Accuracy
     verdict: Verdict
     notes: tuple[str, ...]  # assumptions that the user should check
     original: bytes = b""  # the user's model (.tflite or ONNX), where `onnx` is an altered form
-    table: TableInput | None = None
-    sound: SoundInput | None = None
-    head: Head | None = None
 
     @property
     def graph(self) -> Graph:

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from dlq.core.component import registry
 from dlq.core.fixed import Array, Watch
 
-# Field name to value: a number, a Symbol, None for NULL, a tuple for an array within the
-# structure, a dict for a structure within it, or a Table to point at.
+# Field name to value: a number, a Symbol, a tuple for an array within the structure, a dict for a
+# structure within it, or something to point at: a Table, a Pointer, Records or a str.
 Params = dict[str, Any]
 
 # Modelled cycles of one kernel call on a box of rows, columns and channels.
@@ -25,17 +26,30 @@ def unpriced(rows: int, columns: int, channels: int) -> float:
 
 @dataclass(frozen=True)
 class Symbol:
-    """A name from the component's headers."""
+    """An enumerator of the component, or a function of its registry."""
 
     name: str
+    twin: str = ""  # the C that stands in for assembly, where that is not built
 
 
 class Pointer(dict[str, Any]):
-    """A structure of its own, which a parameter points at."""
+    """A structure of its own. The offsets in it count from its start."""
 
-    def __init__(self, struct: str, params: Params) -> None:
+    def __init__(
+        self, struct: str, params: Params, name: str = "", note: str = "", is_fast: bool = False
+    ) -> None:
         super().__init__(params)
-        self.struct = struct
+        self.struct, self.name, self.note, self.is_fast = struct, name, note, is_fast
+
+
+@dataclass(frozen=True, eq=False)
+class Records:
+    """An array of structures. The offsets in them count from where the one to them does."""
+
+    struct: str
+    entries: Sequence[Params]  # records with the same list share one copy
+    name: str = ""
+    start: int = 0  # the entry that is pointed at
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,11 +61,17 @@ class Table:
     note: str = ""
     alignment: int = 4
     start: int = 0  # the element that a parameter points at
+    name: str = ""  # in C, where its field's does not say enough
     is_shared: bool = False  # layers whose tables are equal get one copy
 
     @property
     def sharing_key(self) -> object:
         return (self.values.dtype, self.values.tobytes()) if self.is_shared else self
+
+    @property
+    def c_type(self) -> str:
+        kind, bits = self.values.dtype.kind, 8 * self.values.itemsize
+        return self.struct or {"f": "float", "i": f"int{bits}_t", "u": f"uint{bits}_t"}[kind]
 
     @property
     def bytes(self) -> int:
@@ -85,7 +105,6 @@ class Call:
     box: tuple[int, int, int]  # the rows, columns and channels that can be computed apart
     row_size: int  # of the output
     reads: tuple[Reads, ...]
-    params_type: str = ""  # where it is not the kernel's name plus _params
     macs: int = 0
     scratch_bytes: int = 0  # for each core
     channel_step: int = 1
@@ -102,7 +121,7 @@ class Call:
 
     @property
     def struct(self) -> str:
-        return self.params_type or f"{self.kernel}_params"
+        return registry()[self.kernel].params
 
     @cached_property
     def constant_bytes(self) -> int:

@@ -14,21 +14,7 @@ from dlq.core.window import Window
 LoopCost = Callable[[float, int], float]
 
 
-@dataclass(frozen=True)
-class Code:
-    """The bytes of a function, with what it pulls in."""
-
-    iram: int = 0
-    flash: int = 0
-    idle: int = 0  # more flash, which a usual input never runs
-
-
-@dataclass(frozen=True)
-class Kernel:
-    cost: Callable[[Call], Cost]
-    code: Code
-    shifted: str = ""  # what stands in for it where tensors have offsets, if anything must
-    measure: str = ""  # what finds the offset of its first input
+KernelCost = Callable[[Call], Cost]
 
 
 def loop_form(low: int, high: int, watch: Watch) -> str:
@@ -99,7 +85,6 @@ class Variant:
     accepts: Callable[[Convolution], bool]
     pack: Callable[[Convolution], Packed]  # its constants, scratch and cost follow from one layout
     channel_step: int = 1
-    params_type: str = ""  # where it is not the symbol plus _params
     takes_extras: bool = False  # else it is not asked about a layer that has extra weights
 
 
@@ -133,7 +118,7 @@ class Chip:
     alignment: int  # of each buffer in the arena
     read_ahead: int  # bytes that kernels may load, and never use, after a buffer
     convolutions: tuple[Variant, ...] = field(repr=False)  # the first that accepts a layer runs it
-    kernels: Mapping[str, Kernel] = field(repr=False)
+    kernel_costs: Mapping[str, KernelCost] = field(repr=False)
     # By the assembly's name, the C's name, the form and the length.
     dots_loop: Callable[[str, str, str, int], tuple[Symbol, LoopCost]] = field(repr=False)
     arithmetic: Arithmetic = ANY_ARITHMETIC
@@ -141,11 +126,19 @@ class Chip:
     c_cost: float = 1.0  # of the component's C, over its cycles on the ESP32
     exact_product_cycles: float = 1.0  # in DLQ_DOT
     unit: str = "modelled cycles"  # of every cost
+    has_vectors: bool = False
+    most_quick_taps: int = 0  # of the fastest depthwise loop without vectors
+    longest_joined_sum: int = (
+        0  # past which a shortcut or a slope is better left a layer of its own
+    )
+    # In products, without vectors: what each channel saves in a depthwise layer of few taps, and
+    # in any other that reads an odd count, once they fill words; and what a new channel costs.
+    padding_gains: tuple[int, int, int] = (0, 0, 0)
 
     def price(self, call: Call) -> Cost:
         if call.cost is not unpriced:
             return call.cost
-        cost = self.kernels[call.kernel].cost(call)
+        cost = self.kernel_costs[call.kernel](call)
         return lambda rows, columns, channels: self.c_cost * cost(rows, columns, channels)
 
     def milliseconds(self, cycles: float) -> float:

@@ -1,6 +1,7 @@
 """Fixed-point primitives. A value is an int16 times 2^exponent, and ties round upwards."""
 
 import math
+from collections.abc import Sequence
 from enum import IntFlag
 from typing import Any
 
@@ -94,3 +95,7 @@ def is_scale_free(limits: Interval) -> bool:
 def fixed_limits(limits: Interval, exponent: int) -> tuple[int, int]:
     low, high = to_fixed(np.array(limits), exponent)
     return int(low), int(high)
+
+
+def long_axes(shape: Sequence[int]) -> list[int]:
+    return [length for length in shape if length != 1]

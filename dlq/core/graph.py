@@ -351,6 +351,12 @@ class Ring:
     newest: Port
 
 
+def helper_node(tensors: dict[str, Tensor], name: str, op: Op, source: str, shape: Shape) -> Node:
+    """A new node of one input, whose output joins `tensors` under a name that was free."""
+    tensors[name := unused_name(name, tensors)] = Tensor(shape)
+    return Node(name, op, (source,), name)
+
+
 @stored("Graph")
 @dataclass(frozen=True, eq=False)
 class Graph:

@@ -82,16 +82,29 @@ class ImageInput:
         values = self.levels()[np.arange(self.channels), pixels]
         return values.transpose(2, 0, 1) if self.channels_first else values
 
-    def exact_pixels(self, sample: Array) -> Array | None:
-        """The RGB or grey picture that converts to exactly this sample, if there is one."""
+    def nearest_pixels(self, sample: Array) -> Array:
+        """The RGB or grey picture that comes closest to this sample."""
         if self.channels_first:
             sample = sample.reshape(self.channels, -1).T
         values = sample.reshape(self.height, self.width, self.channels)
         nearest = np.nan_to_num(np.rint(values * np.array(self.std) + self.mean))
         pixels = nearest.clip(0, 255).astype(np.uint8)
-        if not np.array_equal(self.levels()[np.arange(self.channels), pixels], values):
-            return None
         return pixels[..., ::-1] if self.color == "bgr" else pixels
+
+    def exact_pixels(self, sample: Array) -> Array | None:
+        """The one that converts to exactly this sample, if there is one."""
+        pixels = self.nearest_pixels(sample)
+        return pixels if np.array_equal(self.convert(pixels).ravel(), sample.ravel()) else None
+
+    def frame_of(self, pixels: Array) -> "Frame":
+        """RGB or grey pixels of its own size."""
+        return Frame(
+            pixels.tobytes(), self.width, self.height, "gray" if self.channels == 1 else "rgb888"
+        )
+
+    def exact_frame(self, sample: Array) -> "Frame | None":
+        pixels = self.exact_pixels(sample.astype(np.float32))
+        return None if pixels is None else self.frame_of(pixels)
 
 
 def _scaled(size: int, times: int, over: int) -> int:

@@ -93,14 +93,6 @@ class SoundInput:
         """The samples that are added at each end of a file."""
         return self.span // 2 if self.mel and self.mel.center != "no" else 0
 
-    @property
-    def listener_bytes(self) -> int:
-        """About the size of NAME_listener, without the model's outputs."""
-        work = 8 * self.mel.fft if self.mel else 4 * (MICRO_FFT + MICRO_MOST_BANDS)
-        floats = self.frames * (self.bands + self.values * self.is_arranged)
-        floats += self.spotting.smoothing * self.spotting.classes if self.spotting else 0
-        return 2 * self.span + work * (self.kind != "pcm") + 4 * floats + 48
-
     def end_of(self, step: int) -> int:
         """The samples that have been heard when that step runs, counting from step 0."""
         return self.span + (self.frames - 1 + step * self.hop_frames) * self.step

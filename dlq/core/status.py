@@ -16,3 +16,4 @@ class Status(IntEnum):
     ERROR_SATURATED = 7
     ERROR_STATE = 8
     ERROR_PSRAM = 9
+    ERROR_MODEL = 10

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from dlq.core.errors import DlqError
-from dlq.core.fixed import Array
+from dlq.core.fixed import Array, long_axes
 from dlq.core.graph import Port
 from dlq.core.image import ImageInput
 from dlq.core.samples import Samples
@@ -14,15 +14,11 @@ from dlq.data.pictures import picture_size, read_picture
 from dlq.data.sources import LABEL_KEYS, Feed, OpenArray, Source
 
 
-def _long_axes(shape: Sequence[int]) -> list[int]:
-    return [length for length in shape if length != 1]
-
-
 def _count_samples(shape: tuple[int, ...], port: Port) -> int | None:
     """How many samples an array holds. Axes of length 1 may be missing or extra."""
-    wanted = _long_axes(port.shape)
+    wanted = long_axes(port.shape)
     for count, sample in ((math.prod(shape[:1]), shape[1:]), (1, shape)):
-        given = _long_axes(sample)
+        given = long_axes(sample)
         # A picture with one channel may come flat, or square for a flat input.
         is_folded = math.prod(given) == port.size and sorted([len(given), len(wanted)]) == [1, 2]
         if given == wanted or (is_folded and (len(given) == 1 or given[0] == given[1])):
@@ -80,7 +76,7 @@ def _array_feed(
                 [image.convert(picture) for picture in _as_pictures(open_array())[list(at)]]
             ),
         )
-    is_transposed = sorted(_long_axes(array.shape[-3:])) == sorted(_long_axes(port.shape))
+    is_transposed = sorted(long_axes(array.shape[-3:])) == sorted(long_axes(port.shape))
     raise DlqError(
         f"{where} has shape {array.shape}, but input {port.name!r} takes samples of "
         f"{port.sample_shape}, stacked on the first axis."

@@ -24,8 +24,8 @@ def _filled_length(row: list[str]) -> int:
     return max((i + 1 for i, cell in enumerate(row) if cell), default=0)
 
 
-def _cell(row: list[str], column: int) -> str:
-    return row[column] if column < len(row) else ""
+def cell_at(row: list[str], column: int) -> str:
+    return row[column].strip() if column < len(row) else ""
 
 
 def _is_counting(sheet: Sheet, first: Row, body: list[list[str]], numeric: list[int]) -> bool:
@@ -53,7 +53,7 @@ def find_outline(sheet: Sheet) -> Outline:
     words = {i: set(columns[i]) for i in usual if not is_numeric[i]}
 
     def count_numbers(row: list[str]) -> int:
-        return sum(cells.stands_for_number(_cell(row, i)) for i in numeric)
+        return sum(cells.stands_for_number(cell_at(row, i)) for i in numeric)
 
     distinct_rows = {tuple(row) for _, row in sheet.head}
     uses = Counter(place for row in distinct_rows for place in enumerate(row))
@@ -70,11 +70,11 @@ def find_outline(sheet: Sheet) -> Outline:
         )
 
     def may_be_header(row: list[str]) -> bool:
-        is_complete = all(_cell(row, i) for i in numeric if i or len(usual) == 1)
+        is_complete = all(cell_at(row, i) for i in numeric if i or len(usual) == 1)
         if not is_complete or all(_UNIT.fullmatch(cell) for cell in row if cell):
             return False
-        is_worded = not any(cells.is_number(_cell(row, i)) for i in numeric)
-        is_labelled = any(_cell(row, i) in found for i, found in words.items())
+        is_worded = not any(cells.is_number(cell_at(row, i)) for i in numeric)
+        is_labelled = any(cell_at(row, i) in found for i, found in words.items())
         return has_heading(row) or (
             is_worded and not is_labelled and count_numbers(row) < len(numeric)
         )
@@ -102,7 +102,7 @@ def find_outline(sheet: Sheet) -> Outline:
 
     header = [] if at is None else rows[at]
     width = max(map(_filled_length, [header, *body]))
-    names = [_cell(header, i) for i in range(width)]
+    names = [cell_at(header, i) for i in range(width)]
     names[0] = names[0].removeprefix("# ")  # as numpy writes it
     is_numeric = (is_numeric + [False] * width)[:width]
     return Outline(header, names, is_numeric, usual[-1] + 1, sheet.head[start][0])

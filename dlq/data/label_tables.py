@@ -7,6 +7,7 @@ from dlq.core.errors import DlqError
 from dlq.core.table import ColumnChoice
 from dlq.data import cells
 from dlq.data.columns import listed
+from dlq.data.headers import cell_at
 from dlq.data.pictures import is_picture_name
 from dlq.data.sheets import Row, Sheet, column_title
 
@@ -17,23 +18,19 @@ def names_pictures(sheet: Sheet) -> bool:
     return any(is_picture_name(cell) for _, row in sheet.head[-20:] for cell in row)
 
 
-def _cell(row: list[str], column: int) -> str:
-    return row[column].strip() if column < len(row) else ""
-
-
 def _find_header(sheet: Sheet, file_column: int) -> tuple[list[str], int]:
     """The header, if any, and the line at which the pictures begin.
 
     A row above the first picture that reads like the rows below is no title, and is not dropped.
     """
     first = next(
-        i for i, (_, row) in enumerate(sheet.head) if is_picture_name(_cell(row, file_column))
+        i for i, (_, row) in enumerate(sheet.head) if is_picture_name(cell_at(row, file_column))
     )
     known = {cell for _, row in sheet.head[first:] for cell in row if cell}
 
     def is_header(row: list[str]) -> bool:
         is_entry = any(cell in known or cells.is_number(cell) for cell in row)
-        return not is_entry and not Path(_cell(row, file_column)).suffix
+        return not is_entry and not Path(cell_at(row, file_column)).suffix
 
     def is_certain(row: list[str]) -> bool:
         return any(cells.is_heading(cell) or cells.plain(cell) in _FILE_NAMES for cell in row)
@@ -41,7 +38,7 @@ def _find_header(sheet: Sheet, file_column: int) -> tuple[list[str], int]:
     above: list[Row] = [
         (line, row)
         for line, row in sheet.head[:first]
-        if _cell(row, file_column) and sum(map(bool, row)) > 1
+        if cell_at(row, file_column) and sum(map(bool, row)) > 1
     ]
     headers = [
         (is_certain(row), line, row) for line, row in above if is_header(row) or is_certain(row)
@@ -65,7 +62,7 @@ def _label_column(
             return names.index(name)
 
     def is_index(column: int) -> bool:
-        name, found = _cell(names, column), [_cell(row, column) for _, row in rows]
+        name, found = cell_at(names, column), [cell_at(row, column) for _, row in rows]
         if header:
             return not name or bool(cells.INDEX_NAMES.fullmatch(name))
         counts = (list(map(str, range(start, start + len(found)))) for start in (0, 1))
@@ -74,7 +71,7 @@ def _label_column(
     filled = {i for _, row in rows for i, cell in enumerate(row) if cell.strip()} - {file_column}
     others = [column for column in sorted(filled) if len(filled) == 1 or not is_index(column)]
     if len(others) != 1:
-        choices = " or ".join(_cell(header, column) or str(column + 1) for column in others)
+        choices = " or ".join(cell_at(header, column) or str(column + 1) for column in others)
         raise DlqError(
             f"{sheet.path}: cannot tell which column holds the labels. Name it 'label', or say "
             f"which with --target {choices}".strip()
@@ -95,7 +92,7 @@ def read_label_table(sheet: Sheet, target: ColumnChoice | None) -> tuple[list[Pa
     strangers = [
         f"{name!r} in row {line}"
         for line, row in rows
-        if (name := _cell(row, file_column)) and not is_picture_name(name)
+        if (name := cell_at(row, file_column)) and not is_picture_name(name)
     ]
     if strangers:
         raise DlqError(
@@ -107,11 +104,11 @@ def read_label_table(sheet: Sheet, target: ColumnChoice | None) -> tuple[list[Pa
     files, labels = [], []
     for line, row in rows:
         for column in (file_column, label_column):
-            if not _cell(row, column):
-                title = column_title(column + 1, _cell(header, column))
+            if not cell_at(row, column):
+                title = column_title(column + 1, cell_at(header, column))
                 raise sheet.error(line, "the cell is empty", title)
-        files.append(sheet.path.parent / _cell(row, file_column).replace("\\", "/"))
-        labels.append(_cell(row, label_column))
+        files.append(sheet.path.parent / cell_at(row, file_column).replace("\\", "/"))
+        labels.append(cell_at(row, label_column))
         if not files[-1].is_file():
             raise sheet.error(line, f"{files[-1]} does not exist")
     return files, labels

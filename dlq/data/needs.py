@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from dlq.core.errors import DlqError
+from dlq.core.fixed import long_axes
 from dlq.core.graph import Port
 from dlq.data.tables import Column
 
@@ -21,7 +22,7 @@ class Needs:
 
     @property
     def _axes(self) -> list[int]:
-        return [n for n in self.inputs[0].shape if n != 1] if len(self.inputs) == 1 else []
+        return long_axes(self.inputs[0].shape) if len(self.inputs) == 1 else []
 
     def window_for(self, features: int, window: int | None) -> int | None:
         """The rows in one sample, if that many features can fill the input."""

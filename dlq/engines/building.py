@@ -21,7 +21,6 @@ from dlq.core.errors import DlqError
 from dlq.engines.engine import EngineMissingError
 
 WARNINGS = ("-Wall", "-Wextra", "-Werror")
-_OPTIONAL_FOLDERS = {"audio", "detect"}  # of the component; no other folder includes their headers
 _CACHE_BYTES = 1 << 30
 
 
@@ -104,23 +103,28 @@ class Toolchain:
     flags: tuple[str, ...]
 
     def compile(
-        self, sources: Sequence[Path], include: Path, defines: Sequence[str] = ()
+        self, sources: Sequence[Path], include: Path, defines: Sequence[str] = (), *more: Path
     ) -> list[Path]:
-        """Objects for `sources`, whose headers lie beside them or under `include`."""
+        """Objects for `sources`, whose headers lie beside them, under `include` or in `more`."""
         _trim_cache()
-        headers = {*include.rglob("*.h"), *(h for s in sources for h in s.parent.glob("*.h"))}
+        folders = {*more, *(source.parent for source in sources)}
+        headers = {
+            *include.rglob("*.h"),
+            *(path for folder in folders for path in folder.glob("*.h")),
+        }
         contents = {path: _digest([path.name, path.read_bytes()]) for path in headers}
-        every = sorted(contents.values())
         # The component sees only its own headers, so all models share its objects.
-        own = [path for path in contents if path.name.startswith(("dlq", "dl_lib"))]
+        own = sorted(
+            digest for path, digest in contents.items() if path.name.startswith(("dlq", "dl_lib"))
+        )
+        every, own_digest = _digest(sorted(contents.values())), _digest(own)
 
         def compile_one(source: Path) -> Path:
-            hidden = _OPTIONAL_FOLDERS - {source.parent.name}
-            near = sorted(contents[path] for path in own if path.parent.name not in hidden)
-            seen = near if source.name.startswith("dlq") else every
+            seen = own_digest if source.name.startswith("dlq") else every
             options = [*self.compiler, *self.flags, *defines]
-            key = [_version(self.compiler), *options, *seen, _digest([source.read_bytes()])]
-            command = [*options, f"-I{include.resolve()}", "-c", str(source.resolve()), "-o"]
+            key = [_version(self.compiler), *options, seen, _digest([source.read_bytes()])]
+            paths = [f"-I{folder.resolve()}" for folder in (include, *more)]
+            command = [*options, *paths, "-c", str(source.resolve()), "-o"]
             return cached(key, ".o", lambda path: run_tool([*command, path]))
 
         with ThreadPoolExecutor(os.cpu_count()) as pool:

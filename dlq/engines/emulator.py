@@ -1,32 +1,31 @@
-"""The folder's C and assembly on an emulated chip."""
+"""The C and the assembly on an emulated chip."""
 
+import struct
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
-from enum import IntEnum
 from functools import cached_property
 from itertools import cycle
 from pathlib import Path
-
-import numpy as np
 
 from dlq.core.bundle import Bundle
 from dlq.core.fixed import Array
 from dlq.core.image import Frame
 from dlq.engines import qemu
-from dlq.engines.compiled import CompiledEngine, Setup, concatenated, frame_fields
 from dlq.engines.machines import MACHINES
+from dlq.engines.runner import Flag, Greeting, Request, RunnerEngine, Setup
+from dlq.engines.runner_sources import compile_runner
 from dlq.schedule.cost import Timing, estimate
 
 _SLOWEST_CYCLES_PER_SECOND = 20_000  # far below any real run: only a hang reaches the timeout
+_LENGTH, _ENVELOPE = struct.Struct("<I"), struct.Struct("<II")
 
 
-class _Mode(IntEnum):
-    RUN = 0
-    TRACE = 1
-    TIME_STEPS = 2
-    SELF_TEST = 3
-    TIME_SELF_TEST = 4
+@dataclass(frozen=True)
+class _Session:
+    replies: list[bytes]
+    stack_bytes: int
+    readings: list[qemu.Reading]
 
 
 @dataclass(frozen=True)
@@ -46,71 +45,68 @@ class Footprint:
     flash_bytes: int
 
 
-class EmulatorEngine(CompiledEngine):
+class EmulatorEngine(RunnerEngine):
+    """Each exchange starts the chip afresh, so the model's state travels along."""
+
     name = "emulator"
 
-    def __init__(self, bundle: Bundle, folder: Path, setup: Setup) -> None:
-        super().__init__(bundle, folder, setup)
+    def __init__(self, bundle: Bundle, file: bytes, setup: Setup) -> None:
+        super().__init__(bundle, file, setup)
         self.machine = MACHINES[setup.chip or bundle.program.chip.name]
-        self._toolchain = self.machine.toolchain(*["-DDLQ_PORTABLE"] * setup.portable)
-        self._objects = self.compile_model(self._toolchain)
-        harness = self.compile_harness(self._toolchain, "on_emulator.c")
-        self._program = self.machine.link(self._objects + harness)
+        self._toolchain = self.machine.toolchain(*(["-DDLQ_PORTABLE"] if setup.portable else []))
+        self._objects = compile_runner(self._toolchain, "on_emulator.c", bundle.name, setup.folder)
+        self._program = self.machine.link(self._objects)
+        self._state = bytearray(bundle.program.state_layout.bytes)
 
-    def _request(
-        self, mode: _Mode, inputs: Array, frame: Frame | None = None, two_cores: bool = False
-    ) -> tuple[bytes, list[qemu.Reading]]:
-        pixels = frame.pixels if frame else b""
-        sizes = [self.output_floats, self.trace_bytes * (mode == _Mode.TRACE), self.self_test_bytes]
-        header = [mode, *inputs.shape, *sizes, two_cores, self.setup.most_passes]
-        header += [self.setup.in_blocks, len(pixels)]
-        parts = [
-            np.array([*header, len(self.state), *frame_fields(frame)], "<i4"),
-            self.trace_offsets,
-        ]
-        cycles = sum(estimate(self.bundle.program).cycles) * len(inputs) + 100 * len(pixels)
+    def reset(self) -> None:
+        self._state[:] = bytes(len(self._state))
+
+    def _session(self, requests: Sequence[bytes]) -> _Session:
+        swap = Request.SWAP_STATE.packed(0, bytes(self._state))
+        requests = [self.load_request(), swap, *requests, swap]
+        given = sum(map(len, requests))
+        inferences = 2 + given / sum(port.size for port in self.bundle.graph.inputs)
+        cycles = sum(estimate(self.bundle.program).cycles) * inferences + 1000 * given
         with tempfile.TemporaryDirectory() as work:
-            request = (
-                b"".join(part.tobytes() for part in parts)
-                + pixels
-                + self.state.tobytes()
-                + inputs.tobytes()
-            )
-            Path(work, "request").write_bytes(request)
-            timeout = 120 + cycles / _SLOWEST_CYCLES_PER_SECOND
+            Path(work, "requests").write_bytes(b"".join(_LENGTH.pack(len(r)) + r for r in requests))
+            timeout = min(120 + cycles / _SLOWEST_CYCLES_PER_SECOND, 1e6)
             _, readings = self.machine.run(self._program, Path(work), timeout)
-            return Path(work, "reply").read_bytes(), readings
+            written, at, replies, stack = Path(work, "replies").read_bytes(), 0, [], 0
+        for _ in requests:
+            size, reached = _ENVELOPE.unpack_from(written, at)
+            at, stack = at + _ENVELOPE.size + size, max(stack, reached)
+            replies.append(written[at - size : at])
+        self.require_model(Greeting.of(replies[0]))
+        self._state[:] = self.accepted(replies[-1])
+        return _Session(replies[2:-1], stack, readings)
 
-    def execute(
-        self, inputs: Array, frame: Frame | None, traces: bool
-    ) -> tuple[Array, Array, Array]:
-        mode = _Mode.TRACE if traces else _Mode.RUN
-        reply, _ = self._request(mode, inputs, frame, self.setup.two_cores)
-        rows, state = np.split(np.frombuffer(reply, np.uint8), [len(reply) - len(self.state)])
-        rows, self.state[:] = rows.reshape(len(inputs), -1), state
-        status, outputs, traced = np.split(rows, [4, 4 + 4 * self.output_floats], axis=1)
-        return status.copy().view("<i4").ravel(), outputs.copy().view("<f4"), traced
+    def exchange(self, requests: Sequence[bytes]) -> list[bytes]:
+        return self._session(requests).replies
 
     @cached_property
     def self_test_run(self) -> SelfTestRun:
         """The whole inference on one core, from a cold cache."""
-        reply, readings = self._request(_Mode.TIME_SELF_TEST, concatenated(self.zero_inputs()))
-        status, stack_bytes = np.frombuffer(reply, "<i4").tolist()
-        return SelfTestRun(status == 0, readings[0], stack_bytes)
+        session = self._session([Request.SELF_TEST.packed(Flag.TIME)])
+        return SelfTestRun(not any(session.replies[0]), session.readings[0], session.stack_bytes)
 
-    def self_test(self) -> bool:
-        return not any(self._request(_Mode.SELF_TEST, concatenated(self.zero_inputs()))[0])
+    def _meter_steps(
+        self, inputs: Sequence[Array], frame: Frame | None, cores: int
+    ) -> list[qemu.Reading]:
+        request = self.on_cores(cores).run_request(
+            [values[:1] for values in inputs], frame, Flag.TIME
+        )
+        return self._session([request]).readings
 
     def time_layers(self, inputs: Sequence[Array], frame: Frame | None) -> Timing:
         """On two cores a step takes its longer half, and a hand-over."""
-        plan, sample = self.bundle.program.plan, concatenated(inputs)[:1]
+        plan = self.bundle.program.plan
         one, two, misses = ([0] * len(plan.tiles) for _ in range(3))
-        _, readings = self._request(_Mode.TIME_STEPS, sample, frame)
+        readings = self._meter_steps(inputs, frame, 1)
         for step, reading in zip(cycle(plan.steps), readings):  # of each pass
             one[step.layer] += reading.cycles
             misses[step.layer] += reading.flash_misses
         hand_over = self.bundle.program.chip.overheads.hand_over
-        parts = iter(self._request(_Mode.TIME_STEPS, sample, frame, two_cores=True)[1])
+        parts = iter(self._meter_steps(inputs, frame, 2))
         for step, _ in zip(cycle(plan.steps), readings):
             two[step.layer] += next(parts).cycles
             if step.split:
@@ -118,11 +114,13 @@ class EmulatorEngine(CompiledEngine):
         return Timing(one, two, misses)
 
     def footprint(self) -> Footprint:
-        endings = ["_run", "_self_test"] + ["_run_image"] * bool(self.bundle.image)
+        """Where it is compiled in."""
+        assert self.setup.folder
+        endings = ["_run", "_self_test", *(["_run_image"] if self.bundle.ends.image else [])]
         roots = [f"-Wl,--undefined={self.bundle.name}{ending}" for ending in endings]
         empty = self._toolchain.compile([qemu.KIT / "empty.c"], qemu.KIT)
         bare = self.machine.section_bytes(self.machine.link(empty))
-        full = self.machine.section_bytes(self.machine.link(empty + self._objects, *roots))
+        full = self.machine.section_bytes(self.machine.link(empty + self._objects[:-2], *roots))
         iram, data, bss, text, constants = (
             full.get(name, 0) - bare.get(name, 0)
             for name in (".iram", ".data", ".bss", ".text", ".rodata")

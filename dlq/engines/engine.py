@@ -11,6 +11,8 @@ from dlq.core.errors import DlqError
 from dlq.core.feedback import Feedback
 from dlq.core.fixed import INT16_MAX, Array, Interval
 from dlq.core.graph import Graph, Node, Port
+from dlq.core.head import Box
+from dlq.core.image import Frame
 from dlq.core.inference import Inference, infer
 from dlq.core.offsets import MOST_PASSES, leeways
 from dlq.core.status import Status
@@ -31,6 +33,16 @@ class Attempt:
     @staticmethod
     def flawless(outputs: list[Array]) -> "Attempt":
         return Attempt(outputs, np.full(len(outputs[0]), Status.OK))
+
+
+@dataclass(frozen=True)
+class Hearing:
+    """As a dlq_heard for each step."""
+
+    statuses: Array
+    detected: Array
+    scores: Array
+    inputs: Array
 
 
 class Runner(Protocol):
@@ -58,7 +70,14 @@ class Engine(Runner, Protocol):
         """The same engine, on one core or two."""
 
     def self_test(self) -> bool:
-        """Whether NAME_self_test passes."""
+        """Whether it passes, on one core and two."""
+
+    def holds_the_file(self) -> bool:
+        """Whether what it runs has the bytes of NAME.bin."""
+
+    def detect(self, frame: Frame, min_score: float) -> list[Box]: ...
+
+    def listen(self, pcm: Array) -> Hearing: ...
 
 
 def _refused(graph: Graph, port: Port, values: Array) -> Array:

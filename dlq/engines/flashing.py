@@ -1,9 +1,8 @@
-"""Builds the runner firmware around a model, and uploads it, with PlatformIO."""
+"""Builds and uploads the runner firmware with PlatformIO, and gives it a model."""
 
 import hashlib
-import shutil
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from dlq.chips.boards import BOARDS
@@ -14,11 +13,10 @@ from dlq.core.bundle import Bundle
 from dlq.core.errors import DlqError
 from dlq.core.partitions import Partitions
 from dlq.core.resources import FIRMWARE
+from dlq.emit.library import library_files
 from dlq.engines.board import BoardEngine, require_board_extra
 from dlq.engines.building import cache_folder
 from dlq.engines.platformio_project import build_folder, obstacles, run_platformio
-from dlq.folder.writing import read_manifest
-from dlq.schedule.footprint import flash_bytes
 
 FRAMEWORKS = ("espidf", "arduino")
 # Not everything in the folder: PlatformIO leaves its own files in a checkout.
@@ -28,15 +26,15 @@ _LEAST_OCTAL_PSRAM = 8_000_000  # an S3's smaller PSRAM chips are quad
 
 @dataclass(frozen=True)
 class Flashed:
-    project: str
-    environment: str
+    project: str | None  # None if only the model was sent
+    environment: str | None
     port: str | None  # None if it was only built
     kernels: str | None = None  # as the board reports them
 
 
 def flash(
     bundle: Bundle,
-    folder: Path,
+    file: bytes,
     board_name: str,
     framework: str,
     port: str | None,
@@ -52,7 +50,7 @@ def flash(
     board, verdict = BOARDS[board_name], bundle.verdict
     if board_name == verdict.board:
         board = board.with_memory(verdict.psram, verdict.flash_size)
-    layout = _partitions(bundle, board)
+    layout = _partitions(bundle.name, len(file), board)
     environment = board_name if framework == "espidf" else f"{board_name}-{framework}"
 
     # A build takes minutes, so whatever can be refused is refused first.
@@ -63,29 +61,32 @@ def flash(
         open_port(port).close()
 
     project = _stage_project(environment, _project_files(environment, board, layout))
-    _stage_model(project, bundle.name, folder)
     run_platformio(project, environment, None, progress)
     _check_images(build_folder(project) / environment, board, layout)
     if not port:
         return Flashed(str(project), environment, None)
     run_platformio(project, environment, port, progress)
     await_port(port)
-    with BoardEngine(bundle, folder, port) as engine:
+    return replace(flash_model(bundle, file, port), project=str(project), environment=environment)
+
+
+def flash_model(bundle: Bundle, file: bytes, port: str | None) -> Flashed:
+    """For a board that has the runner."""
+    with BoardEngine(bundle, file, port, replaces_model=True) as engine:
         engine.require_self_test()
-        return Flashed(str(project), environment, port, engine.kernels)
+        return Flashed(None, None, engine.port, engine.kernels)
 
 
-def _partitions(bundle: Bundle, board: Board) -> Partitions:
-    size = flash_bytes(bundle.program)
-    layout = Partitions.holding(size, board.flash_size)
+def _partitions(name: str, size: int, board: Board) -> Partitions:
+    layout = Partitions.for_runner(size, board.flash_size)
     if size > board.memory_map.most_constants:
         raise DlqError(
-            f"{bundle.name} takes {size:,} bytes of flash, and the {board.chip.name} can address "
+            f"{name} takes {size:,} bytes of flash, and the {board.chip.name} can address "
             f"only about {board.memory_map.most_constants:,}. Quantize with --weights 8"
         )
     if layout.flash_size > board.flash_size:
         raise DlqError(
-            f"{bundle.name} needs a board with {layout.size_name} of flash, and this one is taken "
+            f"{name} needs a board with {layout.size_name} of flash, and this one is taken "
             f"to have {board.flash_size / MB:g}MB. Quantize with --weights 8, or with "
             f"--flash {layout.size_name} if the board has that much"
         )
@@ -107,10 +108,13 @@ def _project_files(environment: str, board: Board, layout: Partitions) -> dict[s
 
     paths = sorted({path for pattern in _PROJECT_FILES for path in FIRMWARE.glob(pattern)})
     files = {path.relative_to(FIRMWARE).as_posix(): path.read_bytes() for path in paths}
+    files |= {
+        f"component/{name}": content for name, content in library_files("runtime", {}).items()
+    }
     common = files["sdkconfig.defaults"].decode().splitlines()
     written = {
         "sdkconfig.defaults": [*(line for line in common if "FLASHSIZE" not in line), *config],
-        "model_board.ini": settings,
+        "staged.ini": ["[component]", "folder = component", *settings],
         partitions.FILE: layout.table.splitlines(),
     }
     return files | {name: "\n".join([*lines, ""]).encode() for name, lines in written.items()}
@@ -132,16 +136,6 @@ def _stage_project(environment: str, files: dict[str, bytes]) -> Path:
     return project
 
 
-def _stage_model(project: Path, name: str, folder: Path) -> None:
-    if (project / "model").exists():
-        shutil.rmtree(project / "model")
-    for file in read_manifest(folder)["files"]:
-        if ".." not in Path(file).parts and file.startswith(("src/", "library.json")):
-            (project / "model" / file).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(folder / file, project / "model" / file)
-    (project / "model.ini").write_text(f"[model]\nfolder = model\nname = {name}\n", "utf-8")
-
-
 def _check_images(built: Path, board: Board, layout: Partitions) -> None:
     """PlatformIO does not check the bootloader, and esptool's refusal names no cause."""
     for file, room, remedy in (
@@ -150,7 +144,7 @@ def _check_images(built: Path, board: Board, layout: Partitions) -> None:
             board.memory_map.bootloader_bytes,
             "Compiler flags reach it too: unset PLATFORMIO_BUILD_FLAGS, if that is set",
         ),
-        ("firmware.bin", layout.app_bytes, "Quantize with --weights 8"),
+        ("firmware.bin", layout.app_bytes, "Unset any flags that make it larger"),
     ):
         if (built / file).exists() and (size := (built / file).stat().st_size) > room:
             raise DlqError(

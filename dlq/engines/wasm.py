@@ -8,6 +8,7 @@ from dlq.core.bundle import Bundle
 from dlq.core.graph import Graph, Port, port_offsets
 from dlq.emit.c_model import model_sources
 from dlq.emit.library import library_files
+from dlq.emit.model_file import link_model
 from dlq.emit.text import render
 from dlq.engines.engine import EngineMissingError
 from dlq.engines.programs import build
@@ -45,11 +46,15 @@ def module_files(
 def quantized_wasm(bundle: Bundle) -> dict[str, bytes]:
     """From the same C as the chip's, with the portable kernels."""
     name, graph = bundle.name, bundle.graph
-    sources = library_files(name, model_sources(bundle))
+    sources = library_files(name, model_sources(bundle, link_model(bundle)))
     arguments = ["-Isrc", *(file for file in sources if file.endswith(".c"))]
     offsets = {"x_offsets": port_offsets(graph.inputs), "y_offsets": port_offsets(graph.outputs)}
     sources[MAIN] = render(
         "wasm/int16.c", name=name, state_bytes=bundle.program.state_layout.bytes, **offsets
     ).encode()
-    loader = {"labels": bundle.labels, "image": bundle.image, "array_type": "Float32Array"}
+    loader = {
+        "labels": bundle.ends.labels,
+        "image": bundle.ends.image,
+        "array_type": "Float32Array",
+    }
     return module_files(name, graph, sources, arguments, **loader)

@@ -1,28 +1,23 @@
-"""Runs the face library's C on this machine, on the frames that a camera would give it."""
+"""Runs the face library's detector on this machine, on the frames that a camera would give it."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
+from dlq.api.loading import load_quantized
 from dlq.core.errors import DlqError
 from dlq.core.fixed import Array
 from dlq.core.image import Frame
 from dlq.data.pictures import read_picture
-from dlq.engines.host import host_toolchain, load_library
+from dlq.engines.decoding import Decoder
 from dlq.face.library import DEFAULT_FOLDER, check_library
-from dlq.folder.quantized import compiled_sources
+from dlq.pipeline.detecting import head_of_kind
 
 MIN_SCORE = 0.6  # FACE_MIN_SCORE
 FRAME_WIDTH, FRAME_HEIGHT = 160, 120
-FLOATS_IN_FACE = 15
-_DECLARATIONS = """
-int host_most_faces(void);
-const char *host_detect(const void *rgb565, int width, int height, float min_score, void *faces,
-                        int *count);
-"""
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,28 +52,25 @@ def camera_frame(photo: Image.Image) -> tuple[Frame, Array]:
 
 
 class Detector:
-    """Compiles the folder that `dlq face setup` wrote."""
+    """Opens the folder that `dlq face setup` wrote."""
 
     def __init__(self, folder: str | os.PathLike[str] = DEFAULT_FOLDER) -> None:
-        folder, toolchain = Path(folder), host_toolchain()
-        check_library(folder)
-        sources = [*compiled_sources(folder), Path(__file__).with_name("on_host.c")]
-        objects = toolchain.compile(sources, folder / "src")
-        self._ffi, self._library = load_library(objects, _DECLARATIONS)
+        check_library(Path(folder))
+        model = load_quantized(folder)
+        assert model.image
+        self._engine, self._image = model.host(), model.image
+        # A folder of format 1 stores no head.
+        head = model.bundle.ends.head or head_of_kind(
+            "yunet", self._engine.run(self._engine.zero_inputs()), model.image
+        )
+        cells = sum(grid.cells for grid in head.grids)
+        self._decoder = Decoder(replace(head, most_boxes=cells), model.graph)
 
     def detect(self, photo: Image.Image, min_score: float = MIN_SCORE) -> list[Face]:
         """Faces in the photo's own pixels, best first."""
         if not 0 < min_score <= 1:
             raise DlqError("the least score must be above 0, and at most 1")
         frame, scale = camera_frame(photo)
-        rows = np.zeros((self._library.host_most_faces(), FLOATS_IN_FACE), np.float32)
-        count = self._ffi.new("int *")
-        if error := self._library.host_detect(
-            frame.pixels, frame.width, frame.height, min_score, self._ffi.from_buffer(rows), count
-        ):
-            raise DlqError(f"face_detect failed: {self._ffi.string(error).decode()}")
-        faces = []
-        for row in rows[: count[0]]:
-            pairs = row[1:].reshape(-1, 2) / scale
-            faces.append(Face(float(row[0]), pairs[:2].ravel(), pairs[2:]))
-        return faces
+        placed = self._image.place(frame.width, frame.height)
+        boxes = self._decoder.boxes(self._engine.run_frame(frame), placed, min_score)
+        return [Face(box.score, box.box, box.landmarks).scaled(1 / scale) for box in boxes]

@@ -7,6 +7,7 @@ from pathlib import Path
 from dlq.api.quantized import Model, quantize
 from dlq.core.errors import DlqError
 from dlq.emit.c_model import model_sources
+from dlq.emit.model_file import link_model
 from dlq.emit.text import render, words
 from dlq.pipeline.options import Numbers
 
@@ -63,4 +64,4 @@ def embedder_sources(file: EmbedderFile, model: Model) -> dict[str, str]:
         name=words(file.path.stem)[:_LONGEST_NAME],
         size=model.graph.outputs[0].size,
     )
-    return model_sources(model.bundle) | {"face_embedder.h": facts}
+    return model_sources(model.bundle, link_model(model.bundle)) | {"face_embedder.h": facts}

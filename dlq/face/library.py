@@ -94,7 +94,7 @@ def write_library(
 def check_library(folder: Path) -> None:
     if (
         not (folder / MANIFEST).exists()
-        or "src/face_detect.c" not in read_manifest(folder)["files"]
+        or "src/face_detect.h" not in read_manifest(folder)["files"]
     ):
         raise DlqError(f"{folder} holds no face detector; `dlq face setup` writes one")
 

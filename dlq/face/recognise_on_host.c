@@ -1,5 +1,6 @@
 /* What recogniser.py calls, beside the gallery's own functions. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "face_recognise.h"
 
@@ -42,7 +43,12 @@ const char *host_find(session *s, const void *pixels, size_t bytes, int width, i
         yunet_detect(&s->detector, &s->frame, FACE_MIN_SCORE, s->faces, MOST_FACES, count));
 }
 
-const face_box *host_face(const session *s, int number) { return &s->faces[number]; }
+/* The score, the box and the landmarks. */
+void host_face(const session *s, int number, float *row)
+{
+    memcpy(row, &s->faces[number], 5 * sizeof *row);
+    memcpy(row + 5, s->faces[number].landmarks, sizeof s->faces->landmarks);
+}
 
 int host_is_near_enough(const session *s, int number)
 {

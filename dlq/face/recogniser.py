@@ -13,12 +13,13 @@ from dlq.core.errors import DlqError
 from dlq.core.files import replacing
 from dlq.core.fixed import Array
 from dlq.core.image import PIXEL_FORMATS, Frame
-from dlq.engines.host import host_toolchain, load_library
-from dlq.face.detector import FLOATS_IN_FACE, Face
+from dlq.engines.host_library import host_toolchain, load_library
+from dlq.face.detector import Face
 from dlq.face.library import DEFAULT_FOLDER, check_recogniser
 from dlq.folder.quantized import compiled_sources
 
 MIN_SIMILARITY = 0.58  # FACE_MIN_SIMILARITY
+_FLOATS_IN_FACE = 15
 _LONGEST_SIDE = 4096  # DLQ_MAX_FRAME_SIDE
 _OTHER_EMBEDDER, _EMBEDDER_NAME_BYTES = 8, 32  # FACE_ERROR_EMBEDDER
 _DECLARATIONS = """
@@ -27,7 +28,7 @@ const char *host_open(void *session);
 void host_close(void *session);
 const char *host_find(void *session, const void *pixels, size_t bytes, int width, int height,
                       int format, int *count);
-const float *host_face(void *session, int number);
+void host_face(void *session, int number, void *row);
 int host_is_near_enough(void *session, int number);
 const char *host_embed(void *session, int number, void *embedding);
 const char *host_person(void *gallery, unsigned number, unsigned *photos);
@@ -79,7 +80,9 @@ class Recogniser:
             if c.host_is_near_enough(session, number):
                 embedding = np.zeros(self.embedding_size, np.float32)
                 self._require(c.host_embed(session, number, ffi.from_buffer(embedding)))
-            row = np.array(ffi.unpack(c.host_face(session, number), FLOATS_IN_FACE))
+            floats = np.zeros(_FLOATS_IN_FACE, np.float32)
+            c.host_face(session, number, ffi.from_buffer(floats))
+            row = floats.astype(float)
             found.append(EmbeddedFace(Face(row[0], row[1:5], row[5:].reshape(-1, 2)), embedding))
         return found
 

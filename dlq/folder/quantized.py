@@ -6,13 +6,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from dlq.core.bundle import Bundle
+from dlq.core.component import constants
 from dlq.core.errors import DlqError
 from dlq.emit.c_model import model_sources
-from dlq.emit.library import adapter_sources, library_files, starter_files
+from dlq.emit.library import library_files, starter_files
+from dlq.emit.model_file import link_model
+from dlq.emit.reading import read_header
 from dlq.folder import records
 from dlq.folder.upgrades import FORMAT_VERSION
 from dlq.folder.writing import read_manifest, write_folder
-from dlq.schedule.checking import with_sound_plan
+from dlq.schedule.checking import with_valid_plan
 
 KIND = "int16"
 
@@ -22,17 +25,18 @@ def save(
     folder: Path,
     extra: Mapping[str, bytes] | None = None,
     extra_sources: Mapping[str, str] | None = None,
+    has_component: bool = True,
 ) -> Bundle:
     """`extra_sources` join the library's C, and `extra` files lie beside it.
 
     Returns what was written, whose plan is new if the bundle's no longer held.
     """
-    bundle = replace(bundle, program=with_sound_plan(bundle.program))
+    bundle = replace(bundle, program=with_valid_plan(bundle.program))
     record = records.pack(bundle)
-    adapters, folders = adapter_sources(bundle)
-    sources = {**model_sources(bundle, zlib.crc32(record)), **adapters, **(extra_sources or {})}
-    files = library_files(bundle.name, sources, folders) | starter_files(bundle)
-    files[records.FILE] = record
+    file = link_model(bundle, zlib.crc32(record))
+    sources = {**model_sources(bundle, file), **(extra_sources or {})}
+    files = library_files(bundle.name, sources, has_component) | starter_files(bundle)
+    files |= {records.FILE: record, f"{bundle.name}.bin": file.content}
     write_folder(folder, {**files, **(extra or {})}, {"kind": KIND, "name": bundle.name})
     return bundle
 
@@ -43,9 +47,9 @@ def load(folder: Path) -> Bundle:
     return records.read(folder, Bundle, "quantize")
 
 
-def stored_id(folder: Path) -> int:
-    """The `id` of the dlq_model in the folder's C."""
-    return zlib.crc32((folder / records.FILE).read_bytes())
+def model_bytes(bundle: Bundle) -> bytes:
+    """What `save` would write as NAME.bin, for a bundle whose plan holds."""
+    return link_model(bundle, zlib.crc32(records.pack(bundle))).content
 
 
 def compiled_sources(folder: Path) -> list[Path]:
@@ -55,6 +59,9 @@ def compiled_sources(folder: Path) -> list[Path]:
     ]
 
 
-def is_current(folder: Path) -> bool:
-    """Whether its C suits this version's engines."""
-    return read_manifest(folder)["format_version"] == FORMAT_VERSION
+def is_current(folder: Path, name: str) -> bool:
+    """Whether its C and its model file suit this version's kernels."""
+    if read_manifest(folder)["format_version"] != FORMAT_VERSION:
+        return False
+    content = (folder / f"{name}.bin").read_bytes() if (folder / f"{name}.bin").is_file() else b""
+    return read_header(content).get("layout") == constants()["DLQ_LAYOUT"]

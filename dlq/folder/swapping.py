@@ -36,7 +36,7 @@ def swap(folder: Path, leaving: Iterable[str], arriving: Mapping[str, bytes], la
         _settle(folder, staging, last)
 
 
-def mend(folder: Path, last: str) -> None:
+def undo_interrupted(folder: Path, last: str) -> None:
     """Undoes each swap that was killed halfway."""
     for staging in list(folder.glob(f"{_PREFIX}*")):
         if not staging.is_symlink():

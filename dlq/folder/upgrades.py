@@ -18,6 +18,10 @@ def _from_1(name: str, fields: Fields) -> None:
 def _from_2(name: str, fields: Fields) -> None:
     if name == "Port" and fields.pop("likely_scaling", ""):  # a guess from the weights
         fields["usual_scalings"] = list_usual_scalings(3 if 3 in fields["shape"] else 1, None)
+    if name == "Bundle":
+        own = ("image", "sound", "table", "head", "labels")
+        ends = {field: fields.pop(field) for field in own if field in fields}
+        fields["ends"] = {"class": "Ends", "fields": ends}
     # These only steered the quantizer or the planner. The integers hold what came of them.
     for field in ("is_fed_back", "is_quick", "is_frugal"):
         fields.pop(field, None)

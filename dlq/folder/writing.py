@@ -63,7 +63,7 @@ def write_folder(folder: Path, files: Mapping[str, bytes], facts: Mapping[str, A
     files = {**files, MANIFEST: (json.dumps(manifest, indent=1) + "\n").encode()}
     if folder.exists() and not folder.is_dir():
         raise DlqError(f"{folder} is a file, not a folder")
-    swapping.mend(folder, last=MANIFEST)
+    swapping.undo_interrupted(folder, last=MANIFEST)
     own = _own_files(folder)
     for name in files.keys() - own:
         path = folder / name

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from dlq.core.errors import DlqError
-from dlq.engines.host import host_toolchain, load_library
+from dlq.engines.host_library import host_toolchain, load_library
 from dlq.matrix3d import declarations
 from dlq.matrix3d.declarations import Declaration, Parameter
 from dlq.matrix3d.matrices import ITEM_TYPES, Matrix, Quantized, four_axes, items_of

@@ -34,7 +34,7 @@ def compare_with_file(bundle: Bundle, samples: Samples) -> AsItIs:
     altered, runtime = "the model without its rounding to 8 or 16 bits", "onnxruntime"
     if from_tflite:
         altered, runtime = "dlq's float translation of the .tflite file", "LiteRT"
-    judge, answers = Judge(bundle.reference, bundle.head, of_indices=True), dict[str, Array]()
+    judge, answers = Judge(bundle.reference, bundle.ends.head, of_indices=True), dict[str, Array]()
     try:
         file = LiteRt(bundle.original, graph) if from_tflite else Oracle(bundle.original, graph)
         engine = PythonEngine(bundle)

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from dlq.core.bundle import Bundle
 from dlq.core.errors import DlqError
 from dlq.core.fixed import Array
-from dlq.core.image import Frame, ImageInput
 from dlq.emit.self_test import expected_self_test
 from dlq.engines.board import BoardEngine
 from dlq.engines.emulator import EmulatorEngine
@@ -98,7 +97,7 @@ def estimated_profile(bundle: Bundle) -> Profile:
 
 
 def _test_inputs(bundle: Bundle) -> list[Array]:
-    return expected_self_test(bundle.program, bundle.image, bundle.input_ranges).inputs
+    return expected_self_test(bundle.program, bundle.ends.image, bundle.input_ranges).inputs
 
 
 def host_profile(bundle: Bundle, engine: HostEngine) -> Profile:
@@ -112,18 +111,11 @@ def host_profile(bundle: Bundle, engine: HostEngine) -> Profile:
     )
 
 
-def _frame_of(image: ImageInput, sample: Array) -> Frame:
-    pixels = image.exact_pixels(sample)
-    assert pixels is not None
-    return Frame(
-        pixels.tobytes(), image.width, image.height, "gray" if image.channels == 1 else "rgb888"
-    )
-
-
 def board_profile(bundle: Bundle, engine: BoardEngine) -> Profile:
     """The chip's counts include its flash stalls. The number of misses is still an estimate."""
     inputs = _test_inputs(bundle)
-    one, two = (engine.count_cycles(inputs, two_cores) for two_cores in (False, True))
+    engine.require_self_test()
+    one, two = (engine.on_cores(count).time_sample(inputs) for count in (1, 2))
     misses = estimate(bundle.program).flash_misses
     counted = _profile(bundle, Timing(one, two, misses), sum(one), sum(misses))
     return replace(
@@ -138,8 +130,8 @@ def board_profile(bundle: Bundle, engine: BoardEngine) -> Profile:
 
 def metered_profile(bundle: Bundle, engine: EmulatorEngine) -> Profile:
     """Totals are metered around NAME_self_test, and layers in a run of their own."""
-    inputs, image = _test_inputs(bundle), bundle.image
-    timing = engine.time_layers(inputs, _frame_of(image, inputs[image.port]) if image else None)
+    inputs, image = _test_inputs(bundle), bundle.ends.image
+    timing = engine.time_layers(inputs, image.exact_frame(inputs[image.port]) if image else None)
     run, sizes = engine.self_test_run, engine.footprint()
     if not run.passed:
         raise DlqError(f"{bundle.name}_self_test fails on the emulator; run `dlq verify`")

@@ -19,6 +19,7 @@ from dlq.core.samples import Samples
 from dlq.core.status import Status
 from dlq.engines.engine import Engine, PythonEngine, count_unfit, explain_unfit
 from dlq.measure.as_it_is import AsItIs, compare_with_file
+from dlq.measure.checking_ends import check_ends
 from dlq.measure.oracle import Oracle
 from dlq.measure.stepping import at_most, chunks_for
 from dlq.quantizer.error import Comparison, taken
@@ -114,7 +115,7 @@ def _check_accuracy(
 ) -> None:
     graph, reference = bundle.graph, bundle.reference
     oracle, comparison = Oracle(bundle.onnx, graph), Comparison(reference, graph)
-    judge, stored = Judge(reference, bundle.head), Judge(reference, bundle.head)
+    judge, stored = Judge(reference, bundle.ends.head), Judge(reference, bundle.ends.head)
     misread, cause = set(), ""
     floats_fed, fixed_fed = Feedback(reference), Feedback(graph)
     for at in chunks_for(graph, samples, oracle, floats_fed, fixed_fed):
@@ -224,6 +225,10 @@ def _check_engine(
                 faults.append(f"first differs from python at layer {difference!r}{cores}")
         if faults:
             break
+    if not faults and (fault := check_ends(bundle, one, samples.read(samples.indices[:1])[0][0])):
+        faults.append(fault)
+    if not engine.holds_the_file():
+        faults.append(f"runs C whose constants are not those of {bundle.name}.bin")
     return EngineCheck(engine.name, count, difference, engine.self_test()), faults
 
 

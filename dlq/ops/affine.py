@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from dlq.chips import pie
+from dlq.chips.lines import pack_lines
 from dlq.chips.mac16 import GROUP
-from dlq.core.call import Call, Params, Reads, Symbol, Table
+from dlq.core.call import Call, Params, Reads, Table
 from dlq.core.chip import Chip
 from dlq.core.fixed import (
     INT16_MAX,
@@ -30,8 +30,6 @@ from dlq.core.stored import stored
 from dlq.core.weights import ANY_ARITHMETIC, NARROW_BITS, Arithmetic, FixedWeights, quantize_weights
 from dlq.ops.builder import Builder, View
 from dlq.ops.registry import OnnxNode, finite, imports
-
-LINE = np.dtype([("bias", "<i4"), ("scale", "<i2"), ("negative_scale", "<i2"), ("shift", "<i4")])
 
 
 def is_identity(scale: Array, bias: Array) -> bool:
@@ -191,29 +189,16 @@ class Affine(Op):
 
     def lower(self, site: Site, chip: Chip) -> Call:
         rows, row_size, channels = site.output.shape[0], site.output.row_size, len(self.scale)
-        kernel, struct, step, integers = "dlq_affine_real", "", 1, self.integers
+        kernel, step, integers = "dlq_affine_real", 1, self.integers
         params: Params
         if integers is None:
             params = {
                 name: Table(getattr(self, name)) for name in ("scale", "negative_scale", "bias")
             }
             params["low"], params["high"] = self.limits
-        elif tiled := self._in_lanes(integers, row_size):
-            kernel, channels, step = "dlq_affine_lanes_q16", len(tiled.bias), pie.LANES
-            shape = "straight" if self.is_linear else "bent"
-            params = {
-                "loop": Symbol(f"DLQ_PIE_OR(dlq_{shape}_lines_pie, dlq_lines_c)"),
-                "blocks": pie.blocks(tiled.values, tiled, "the two scales"),
-            }
         else:
-            lines = np.zeros(channels, LINE)
-            lines["scale"], lines["negative_scale"] = integers.values.T
-            lines["bias"], lines["shift"] = integers.bias, integers.shift
-            kernel, struct = (
-                "dlq_affine_q16" if self.is_linear else "dlq_prelu_q16",
-                "dlq_affine_q16_params",
-            )
-            params = {"lines": Table(lines, "dlq_line")}
+            kernel, params, step = pack_lines(integers, self.arithmetic, row_size, self.is_linear)
+            channels = params["channels"]
         if integers:
             params["low"], params["high"] = fixed_limits(self.limits, site.output.fixed_exponent)
         return Call(
@@ -222,22 +207,10 @@ class Affine(Op):
             (rows, row_size // channels, channels),
             row_size,
             (Reads.row_by_row(rows, row_size),),
-            struct,
             channel_step=step,
             in_place=(0,),
             watches_itself=True,
         )
-
-    def _in_lanes(self, integers: FixedWeights, row_size: int) -> FixedWeights | None:
-        """The lines repeated to fill whole vectors, if the vector unit can take them."""
-        width = math.lcm(len(self.scale), pie.LANES)
-        if self.arithmetic != pie.ARITHMETIC or row_size % width:
-            return None
-        at = np.arange(width) % len(self.scale)
-        tiled = FixedWeights(
-            integers.values[at], integers.bias[at], integers.shift[at], integers.bits
-        )
-        return tiled if pie.fits_blocks(tiled) else None
 
 
 @stored("Slopes")
@@ -289,7 +262,6 @@ class Slopes(Affine):
             call,
             kernel="dlq_slopes_q16",
             params={"slopes": slopes, "channels": width},
-            params_type="",
             box=(rows, row_size // width, width),
             channel_step=steps[0],
         )

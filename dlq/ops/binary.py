@@ -163,11 +163,10 @@ class Binary(Op):
                 if is_plain
                 else f"dlq_{name}_q16"
             )
-            struct = "dlq_binary_q16_params"
             params |= {"a_scale": a_scale, "b_scale": b_scale, "shift": shift}
             params["low"], params["high"] = fixed_limits(self.limits, site.output.fixed_exponent)
         else:
-            kernel, struct = "dlq_binary_real", ""
+            kernel = "dlq_binary_real"
             params["kind"] = Symbol(f"DLQ_{self.operation.upper()}")
             params["low"], params["high"] = self.limits
         reads = tuple(
@@ -182,7 +181,6 @@ class Binary(Op):
             box,
             box[1] * box[2],
             reads,
-            struct,
             channel_step=step,
             in_place=in_place,
             watches_itself=True,

@@ -59,7 +59,7 @@ def _flat(call: Call, index_map: IndexMap) -> Call:
     if columns > 1 or places[0] < 0 or (np.diff(places) != 1).any():
         return call
     params = {"start": int(places[0]), "row_size": channels, "scale": call.params["scale"]}
-    return replace(call, kernel=f"{call.kernel}_flat", params=params, params_type="dlq_flat_params")
+    return replace(call, kernel=f"{call.kernel}_flat", params=params)
 
 
 @stored("Read")

@@ -274,7 +274,6 @@ class Conv(Op):
             call,
             kernel=variant.symbol,
             params=packed.params,
-            params_type=variant.params_type,
             scratch_bytes=packed.scratch_bytes,
             channel_step=variant.channel_step,
             watches_itself=conv.form != "clamp",

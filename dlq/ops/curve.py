@@ -193,7 +193,7 @@ class Lookup:
             knots = Table(self.knots.view(_KNOT).ravel(), "dlq_knot", is_shared=True)
             params |= {"first": self.span[0], "last": self.span[1], "knots": knots}
         kernel = "dlq_lookup_q16" if "stretches" in params else "dlq_even_lookup_q16"
-        return replace(value_call(kernel, params, site), params_type="dlq_lookup_q16_params")
+        return value_call(kernel, params, site)
 
     @cached_property
     def _results(self) -> Array:

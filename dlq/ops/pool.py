@@ -95,7 +95,6 @@ class Pool(Op):
             (window.y.outputs, window.x.outputs, 1),
             window.x.outputs * channels,
             (window.reads(),),
-            f"dlq_pool_{suffix}_params",
         )
 
 

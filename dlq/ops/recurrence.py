@@ -292,7 +292,6 @@ class Recurrence(Op):
             call,
             kernel=f"dlq_{self.kind.lower()}_q16",
             params=params,
-            params_type="dlq_recurrence_q16_params",
             scratch_bytes=2 * at + max(own.scratch_bytes for own in inner),
             cost=cost,
         )

@@ -112,7 +112,6 @@ class Recurrent(Op):
             (rows, self.sequences, 1),
             row_size,
             tuple(reads),
-            "dlq_recurrent_real_params",
             macs=self.steps * self.sequences * units * (inputs + hidden),
             scratch_bytes=4 * hidden if self.kind == "GRU" else 0,
             is_sequential=True,

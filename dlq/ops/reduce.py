@@ -149,7 +149,6 @@ class Reduce(Op):
             (self.rows, self.columns, self.channels),
             row_size,
             (Reads.row_by_row(self.rows, row_size * self.count),),
-            "dlq_reduce_q16_params" if site.is_fixed else "",
             channel_step=8 if site.is_fixed else 1,  # it sums eight channels at a time
         )
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from dlq.core.fixed import Array, taken
 from dlq.core.graph import Graph, Node, Op, Tensor, unused_name
+from dlq.core.grouping import find_leaders
 from dlq.core.index_map import PADDING, IndexMap
 from dlq.ops.concat import Concat
 from dlq.ops.conv import Conv
@@ -54,16 +55,14 @@ def number_channels(graph: Graph) -> dict[str, Array]:
             numbers[node.output] = count + np.arange(graph.tensors[node.output].shape[2])
             count += len(numbers[node.output])
 
-    leaders = np.arange(count)
     pairs = [
         (numbers[node.inputs[0]], numbers[node.inputs[1]])
         for node in graph.nodes
         if len(node.inputs) == 2 and role_of(graph, node) is Role.PASSES
     ]
-    while any((leaders[a] != leaders[b]).any() for a, b in pairs):
-        for a, b in pairs:
-            lower = np.minimum(leaders[a], leaders[b])
-            np.minimum.at(leaders, np.stack([a, b]), np.stack([lower, lower]))
+    leaders = np.array(
+        find_leaders(count, (own for a, b in pairs for own in zip(a, b, strict=True))), int
+    )
     return {name: leaders[own] for name, own in numbers.items()}
 
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from dlq.core.fixed import Shape
-from dlq.core.graph import Graph, Node, Op, Tensor, unused_name
+from dlq.core.graph import Graph, Op, Tensor, helper_node
 from dlq.core.index_map import IndexMap
 from dlq.core.sizes import MAX_ROWS
 from dlq.core.window import Axis, Window
@@ -89,9 +89,10 @@ def fold_time(graph: Graph) -> Graph:
             tensors[node.output] = replace(tensors[node.output], shape=shape)
             node = replace(node, op=new[1])
             if overlap := new[0]:
-                name = unused_name(f"{node.name} windows", tensors)
-                tensors[name] = Tensor((overlap.rows, overlap.length, overlap.channels))
-                nodes.append(Node(name, overlap, node.inputs, name))
-                node = replace(node, inputs=(name,))
+                shape = (overlap.rows, overlap.length, overlap.channels)
+                nodes.append(
+                    helper_node(tensors, f"{node.name} windows", overlap, node.inputs[0], shape)
+                )
+                node = replace(node, inputs=(nodes[-1].output,))
         nodes.append(node)
     return replace(graph, nodes=tuple(nodes), tensors=tensors)

@@ -41,7 +41,7 @@ def _as_stage(node: Node) -> Op | None:
 def _has_pole(stages: list[Node]) -> bool:
     """Whether a divisor reaches 0 anywhere."""
     for number, stage in enumerate(stages):
-        if stage.op.kind == "Div":
+        if isinstance(stage.op, Binary) and stage.op.operation == "div":
             before = [earlier.output for earlier in stages[:number]]
             if stage.inputs[1] not in before:
                 return True
@@ -59,7 +59,7 @@ def _table(stages: list[Node], chip: Chip) -> Op | None:
     if not np.isfinite(y).all() or _has_pole(stages):
         return None
     slopes = np.diff(y) / np.diff(PROBES)
-    on_vectors = chip.arithmetic.lanes > 1 and all(
+    on_vectors = chip.has_vectors and all(
         not isinstance(stage.op, Curve) and stage.op.format is Format.FIXED for stage in stages
     )
     if on_vectors and len(stages) < _VECTOR_STEPS_FOR_A_TABLE:
@@ -70,7 +70,9 @@ def _table(stages: list[Node], chip: Chip) -> Op | None:
 def _as_line(node: Node) -> Op | None:
     """The operator, if it is made of straight pieces in each channel."""
     op = node.op
-    is_sum = isinstance(op, Binary) and op.shapes[0] == op.shapes[1] and op.kind in ("Add", "Sub")
+    is_sum = (
+        isinstance(op, Binary) and op.shapes[0] == op.shapes[1] and op.operation in ("add", "sub")
+    )
     return op if is_sum or isinstance(op, Affine) else None
 
 

@@ -7,7 +7,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from dlq.chips.mac16 import WIDE_LENGTH
 from dlq.core.call import Call
 from dlq.core.chip import Chip
 from dlq.core.fixed import NO_LIMITS
@@ -23,12 +22,12 @@ from dlq.schedule.cost import trial_call
 _FEWEST_PIXELS = 5  # a layer with fewer is run as a dense one
 
 
-def _open_conv(graph: Graph, tensor: str) -> tuple[Node, Conv] | None:
+def _open_conv(graph: Graph, chip: Chip, tensor: str) -> tuple[Node, Conv] | None:
     node = graph.producers.get(tensor)
     if not node or type(op := node.op) is not Conv or len(graph.readers[tensor]) > 1:
         return None
     height, width, _ = op.output_shape
-    is_usual = op.groups == 1 and op.weights[0].size <= WIDE_LENGTH
+    is_usual = op.groups == 1 and op.weights[0].size <= chip.longest_joined_sum
     is_usual &= height * width >= _FEWEST_PIXELS and graph.tensors[tensor].shape == op.output_shape
     return (node, op) if is_usual and op.limits == NO_LIMITS else None
 
@@ -64,7 +63,7 @@ def _with_shortcut(
     if len(set(add.inputs) & order.keys()) < 2:
         return None
     for own, other in (latest := sorted(add.inputs, key=lambda name: -order[name])), latest[::-1]:
-        if not (found := _open_conv(graph, own)) or found[1].output_shape != shape:
+        if not (found := _open_conv(graph, chip, own)) or found[1].output_shape != shape:
             continue
         (node, conv), other = found, _before_padding(graph, other)
         source, second = graph.tensors[node.inputs[0]], graph.tensors[other]
@@ -88,10 +87,10 @@ def join_shortcuts(graph: Graph, chip: Chip) -> Graph:
     return graph.with_nodes([places.get(n.output, n) for n in graph.nodes if n.output not in gone])
 
 
-def _with_slopes(graph: Graph, tensor: str) -> Node | None:
+def _with_slopes(graph: Graph, chip: Chip, tensor: str) -> Node | None:
     node = graph.producers[tensor]
     if not isinstance(slopes := node.op, Slopes) or not (
-        found := _open_conv(graph, node.inputs[0])
+        found := _open_conv(graph, chip, node.inputs[0])
     ):
         return None
     before, conv = found
@@ -108,12 +107,12 @@ def join_slopes(graph: Graph, reference: Graph, chip: Chip) -> tuple[Graph, Grap
 
     chosen = []
     for node in graph.nodes:
-        joined = graph.site(node).is_fixed and _with_slopes(graph, node.output)
+        joined = graph.site(node).is_fixed and _with_slopes(graph, chip, node.output)
         if joined and cycles(joined) < cycles(node) + cycles(graph.producers[node.inputs[0]]):
             chosen.append(node.output)
 
     def rebuilt(own: Graph) -> Graph:
-        joined = {name: _with_slopes(own, name) for name in chosen}
+        joined = {name: _with_slopes(own, chip, name) for name in chosen}
         return own.with_nodes([joined.get(node.output) or node for node in own.nodes])
 
     return (rebuilt(graph), rebuilt(reference)) if chosen else (graph, reference)

@@ -1,8 +1,10 @@
 """Reads each input as late, and writes each output as early, as possible, to free RAM."""
 
 from collections import defaultdict
+from dataclasses import replace
 
 from dlq.core.graph import Graph, Node
+from dlq.ops.boundary import Write
 
 
 def order_boundaries(graph: Graph) -> Graph:
@@ -29,3 +31,14 @@ def order_boundaries(graph: Graph) -> Graph:
     while waiting:
         place(waiting.pop(next(iter(waiting))))
     return graph.with_nodes(ordered)
+
+
+def write_outputs_last(graph: Graph) -> Graph:
+    """So that NAME_detect can stop before that, with all outputs whole."""
+    last = [
+        replace(node, op=replace(node.op, is_optional=True))
+        for node in graph.nodes
+        if isinstance(node.op, Write) and node.op.is_output
+    ]
+    others = (node for node in graph.nodes if node.output not in graph.port_tensors)
+    return replace(graph, nodes=(*others, *last))

@@ -28,13 +28,18 @@ def _pays(graph: Graph, chip: Chip, sharing: list[str], channels: int, extra: in
     largest = max(graph.tensors[name].size for name in sharing) * (channels + extra) // channels
     if not users or (extra > channels and largest > _SMALL_TENSOR):
         return False
-    if chip.arithmetic.lanes > 1:
+    if chip.has_vectors:
         return True
-    # In products for each pixel. A small depthwise filter saves about 14 for each channel.
+    depthwise, odd, writing = chip.padding_gains
     convs = [node.op for node in users if isinstance(node.op, Conv)]
-    saved = sum(14 * (op.window.taps <= 9) if op.groups > 1 else 3 * (channels % 2) for op in convs)
+    saved = sum(
+        depthwise * (op.window.taps <= chip.most_quick_taps)
+        if op.groups > 1
+        else odd * (channels % 2)
+        for op in convs
+    )
     writers = (graph.producers[name].op for name in sharing)
-    spent = sum(op.weights[0].size + 12 if isinstance(op, Conv) else 12 for op in writers)
+    spent = sum(op.weights[0].size + writing if isinstance(op, Conv) else writing for op in writers)
     return saved * channels > spent * extra
 
 

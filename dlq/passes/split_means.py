@@ -5,7 +5,7 @@ It must not fire on small maps, where the second rounding would buy nothing.
 
 from dataclasses import replace
 
-from dlq.core.graph import Graph, Node, Tensor, unused_name
+from dlq.core.graph import Graph, helper_node
 from dlq.ops.reduce import Reduce
 
 _LARGE_MAP, _FEWEST_IN_A_ROW = 8192, 8
@@ -21,9 +21,10 @@ def split_means(graph: Graph) -> Graph:
         if isinstance(op, Reduce) and is_global and source.size >= _LARGE_MAP and rows > 1:
             in_a_row, rest = divmod(op.count, rows)
             if in_a_row >= (2 if source.size > _HUGE_MAP else _FEWEST_IN_A_ROW) and not rest:
-                name = unused_name(f"{node.name} by rows", tensors)
-                tensors[name] = Tensor((rows, 1, op.channels))
-                nodes.append(Node(name, replace(op, rows=rows, count=in_a_row), node.inputs, name))
-                node = replace(node, op=replace(op, count=rows), inputs=(name,))
+                by_rows, shape = replace(op, rows=rows, count=in_a_row), (rows, 1, op.channels)
+                nodes.append(
+                    helper_node(tensors, f"{node.name} by rows", by_rows, node.inputs[0], shape)
+                )
+                node = replace(node, op=replace(op, count=rows), inputs=(nodes[-1].output,))
         nodes.append(node)
     return replace(graph, nodes=tuple(nodes), tensors=tensors)

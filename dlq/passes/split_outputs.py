@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from dlq.core.fixed import Array
-from dlq.core.graph import Graph, Node, Tensor, unused_name
+from dlq.core.graph import Graph, Node, Tensor, helper_node
 from dlq.core.index_map import IndexMap
 from dlq.ops.boundary import Write
 from dlq.ops.gather import Gather
@@ -45,11 +45,8 @@ def _write_part(
         shape = (
             (height, width, len(index) // (height * width)) if is_by_pixel else (1, 1, len(index))
         )
-        part = unused_name(f"{name} copy", tensors)
-        tensors[part] = Tensor(shape)
-        nodes.append(
-            Node(part, Gather(IndexMap.of(index, shape, whole.row_size).merged()), (source,), part)
-        )
-        source = part
+        copy = Gather(IndexMap.of(index, shape, whole.row_size).merged())
+        nodes.append(helper_node(tensors, f"{name} copy", copy, source, shape))
+        source = nodes[-1].output
     write = Write(IndexMap.of(places.reshape(shape), shape, 1).merged(), tensors[output].size)
     return [*nodes, Node(name, write, (source,), output)]

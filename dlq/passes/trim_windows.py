@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from dlq.core.fixed import Array
-from dlq.core.graph import Graph, Node, Tensor, unused_name
+from dlq.core.graph import Graph, Node, helper_node
 from dlq.core.index_map import PADDING, IndexMap
 from dlq.core.window import Axis, Window
 from dlq.ops.conv import Conv
@@ -52,9 +52,10 @@ def trim_windows(graph: Graph) -> Graph:
         source, new = node.inputs[0], Window(axes[0], axes[1], window.channels)
         if new.input_shape != window.input_shape:
             copy = IndexMap.of(index, new.input_shape, tensors[source].row_size).merged()
-            source = unused_name(f"{node.name} taps", tensors)
-            tensors[source] = Tensor(new.input_shape)
-            nodes.append(Node(source, Gather(copy), node.inputs, source))
+            nodes.append(
+                helper_node(tensors, f"{node.name} taps", Gather(copy), source, new.input_shape)
+            )
+            source = nodes[-1].output
         if new.y.outputs < window.y.outputs:
             tensor = tensors[node.output]
             tensors[node.output] = replace(tensor, shape=(1, *tensor.shape[1:]))

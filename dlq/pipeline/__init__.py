@@ -1,1 +1,1 @@
-"""The one place that orders the stages."""
+"""From a file to a quantized model. quantizing.py orders the stages, and rewrites.py the passes."""

@@ -11,7 +11,7 @@ from dlq.data.needs import Needs
 from dlq.data.recordings import Recordings, stated_layout
 from dlq.data.sources import Data, Feed, Source, Targets, open_source
 from dlq.measure.classes import find_classifier
-from dlq.pipeline.hearing import heard
+from dlq.pipeline.hearing import compute_features
 from dlq.quantizer import states
 
 
@@ -25,7 +25,7 @@ def _needs(graph: Graph, class_names: Sequence[str], known: TableInput | None = 
     return Needs(inputs, graph.outputs, count, tuple(class_names), is_classifier)
 
 
-def adapted(
+def adapt_source(
     source: Source,
     graph: Graph,
     class_names: Sequence[str],
@@ -34,7 +34,7 @@ def adapted(
 ) -> Source:
     """The source with a feed for each input. One that needs no adapter stays as it is."""
     if source.sounds and not source.feeds:
-        return heard(source, graph, sound)
+        return compute_features(source, graph, sound)
     if not source.tables or source.feeds:
         return source
     needs = _needs(graph, class_names, known)
@@ -61,7 +61,7 @@ def calibration_source(
 ) -> tuple[Source | None, TableInput | None]:
     """The data, and what the model is to remember about tables."""
     source = None if data is None else open_source(data, options, insists=False)
-    source = source and adapted(source, graph, class_names, None, sound)
+    source = source and adapt_source(source, graph, class_names, None, sound)
     if source and source.recordings:
         return source, source.recordings.layout
     if source and source.pictures:

@@ -1,15 +1,17 @@
 """Settles what --detect means for one model."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from dlq.core import interpreter
 from dlq.core.errors import DlqError
-from dlq.core.graph import Graph
+from dlq.core.fixed import Array
 from dlq.core.head import KINDS, Head
+from dlq.core.image import ImageInput
 from dlq.core.scaling import BYTES, SIGNED, UNIT
-from dlq.ops.boundary import Write
+from dlq.frontend.ultralytics import Export
 from dlq.pipeline.heads import READERS, Evidence
 from dlq.pipeline.importing import Imported
 from dlq.pipeline.inputs import Inputs, Usual
@@ -84,12 +86,9 @@ def settle_head(
     return head
 
 
-def keep_outputs(graph: Graph) -> Graph:
-    """Writes the floats last, so that NAME_detect can stop before that, with all outputs whole."""
-    last = [
-        replace(node, op=replace(node.op, is_optional=True))
-        for node in graph.nodes
-        if isinstance(node.op, Write) and node.op.is_output
-    ]
-    others = (node for node in graph.nodes if node.output not in graph.port_tensors)
-    return replace(graph, nodes=(*others, *last))
+def head_of_kind(kind: str, outputs: Sequence[Array], image: ImageInput) -> Head:
+    """With that kind's usual settings, from the outputs of one sample."""
+    size, settings = (image.width, image.height), Settings("--detect", kind, KINDS)
+    return READERS[kind](
+        Evidence(outputs, *size, image.channels_first, 0, Export(), None, settings)
+    )

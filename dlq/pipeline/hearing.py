@@ -82,7 +82,7 @@ class _Frames:
         return np.stack([self._input(sample) for sample in at])
 
 
-def heard(source: Source, graph: Graph, sound: SoundInput | None) -> Source:
+def compute_features(source: Source, graph: Graph, sound: SoundInput | None) -> Source:
     """A source of sounds, with a feed for the model's input."""
     if sound is None:
         raise DlqError(

@@ -9,11 +9,8 @@ from dlq.frontend.loading import load_model
 from dlq.frontend.onnx.importing import import_graph
 from dlq.frontend.tflite.translating import PostProcessing
 from dlq.frontend.ultralytics import Export
-from dlq.passes.fold_affine import fold_affine
-from dlq.passes.fuse_gates import fuse_gates
-from dlq.passes.order_boundaries import order_boundaries
-from dlq.passes.split_outputs import split_outputs
 from dlq.pipeline.options import ModelOptions
+from dlq.pipeline.rewrites import tidy_import
 
 
 @dataclass(frozen=True)
@@ -27,15 +24,10 @@ class Imported:
     export: Export = field(default_factory=Export)
 
 
-def fuse(graph: Graph) -> Graph:
-    return fuse_gates(fold_affine(graph))
-
-
 def import_model(path: Path, options: ModelOptions) -> Imported:
     name = model_name(options.name, path.stem)
     loaded = load_model(path, options.shapes, options.outputs)
-    graph = import_graph(loaded.model)
-    graph = order_boundaries(split_outputs(fuse(graph) if options.fuse else graph))
+    graph = tidy_import(import_graph(loaded.model), options.fuse)
     onnx = loaded.model.SerializeToString(deterministic=True)
     return Imported(
         name,

@@ -15,8 +15,8 @@ from dlq.data.sources import Source, open_source
 from dlq.ops.affine import Affine
 from dlq.ops.boundary import Read
 from dlq.pipeline.guessing import is_likely_picture, likely_range, picture_shape
-from dlq.pipeline.importing import fuse
 from dlq.pipeline.options import Numbers, QuantizeOptions
+from dlq.pipeline.rewrites import fuse
 from dlq.quantizer import states
 from dlq.quantizer.formats import token_count
 from dlq.quantizer.quantizing import has_stated_ranges

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from dlq.core.errors import DlqError
-from dlq.core.fixed import ceil_div
+from dlq.core.fixed import ceil_div, long_axes
 from dlq.core.graph import Graph, Port
 from dlq.core.sound import KINDS, MICRO_FFT, MICRO_MOST_BANDS, MelScale, SoundInput, Spotting
 from dlq.data.cells import plain
@@ -79,7 +79,7 @@ def _mel_scale(settings: Settings, like: str, window: int, bands: int) -> MelSca
 
 def _layout(settings: Settings, port: Port, values: int) -> tuple[int, bool]:
     """The number of frames, and whether time is the input's last axis."""
-    axes = [length for length in port.shape if length != 1]
+    axes = long_axes(port.shape)
     if port.size % values or len(axes) > 2 or (len(axes) == 2 and values not in axes):
         key = {"mfcc": "coefficients", "pcm": "window"}.get(settings.kind, "bands")
         raise DlqError(
@@ -159,7 +159,7 @@ def _spotting(
 def _recognised_step(graph: Graph, port: Port, keeps_state: bool) -> int | None:
     """In ms, if the input is that of a micro_speech or microWakeWord model."""
     low, high = graph.tensors[graph.readers[port.tensor][0].output].span or (0, 0)
-    axes, bands = [length for length in port.shape if length != 1], int(_MICRO["bands"])
+    axes, bands = long_axes(port.shape), int(_MICRO["bands"])
     has_frames = port.size % bands == 0 and (len(axes) == 1 or axes[1:] == [bands])
     if not (has_frames and abs(low) < 0.2 and _MICRO_TOPS[0] <= high <= _MICRO_TOPS[1]):
         return None

@@ -1,18 +1,12 @@
-"""Prepares what has to do with time: recurrent layers, kept states and long signals."""
+"""Decides what has to do with time: which states are kept, and whether a long signal gets rows."""
 
 from collections.abc import Mapping
 
 from dlq.core.chip import Chip
 from dlq.core.errors import DlqError
+from dlq.core.fixed import long_axes
 from dlq.core.graph import Graph
-from dlq.passes.copies import shorten_copies
 from dlq.passes.fold_time import fold_time
-from dlq.passes.join_short_rows import join_short_rows
-from dlq.passes.keep_states import keep_states
-from dlq.passes.order_boundaries import order_boundaries
-from dlq.passes.split_outputs import split_outputs
-from dlq.passes.split_recurrent import join_cells, split_recurrent
-from dlq.passes.trim_windows import trim_windows
 from dlq.quantizer import states
 from dlq.schedule.planner import Planner
 
@@ -27,7 +21,7 @@ def _check_pairs(graph: Graph, pairs: Mapping[str, str]) -> None:
                 known = ", ".join(map(repr, ports))
                 raise DlqError(f"--state: the model has no {side} {name!r}; it has {known}")
     for first, second in ((inputs[a], outputs[b]) for a, b in pairs.items()):
-        if states.long_axes(first) != states.long_axes(second):
+        if long_axes(first.shape) != long_axes(second.shape):
             raise DlqError(
                 f"--state: input {first.name!r} has the shape {first.shape}, but output "
                 f"{second.name!r} has {second.shape}"
@@ -47,15 +41,7 @@ def kept_pairs(graph: Graph, named: Mapping[str, str], keeps_all: bool) -> dict[
     return pairs
 
 
-def as_stream(graph: Graph, pairs: dict[str, str]) -> Graph:
-    graph = shorten_copies(split_outputs(trim_windows(split_recurrent(graph))))
-    graph = shorten_copies(join_cells(keep_states(graph, pairs)))
-    if graph.keeps_state or states.find_pairs(graph):
-        graph = join_short_rows(graph)
-    return order_boundaries(graph.opened).closed()
-
-
-def folded_to_fit(graph: Graph, chip: Chip, limit: int) -> Graph:
+def fold_time_to_fit(graph: Graph, chip: Chip, limit: int) -> Graph:
     """Long 1-D signals get rows, if they would not fit whole. `graph` is still in float."""
     folded = fold_time(graph)
     if all(

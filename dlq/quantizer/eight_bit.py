@@ -105,7 +105,7 @@ def rounded_codes(weights: Array, covariance: Array | None = None) -> Codes:
 def with_codes(op: Conv, codes: Codes, chip: Chip, uses: int = 1) -> Conv:
     window = op.window
     is_dense = window.is_pointwise and window.y.outputs * window.x.outputs * uses <= _FEW_USES
-    scales_sums = bool(is_dense and op.groups == 1 and chip.arithmetic.lanes == 1)
+    scales_sums = bool(is_dense and op.groups == 1 and not chip.has_vectors)
     return replace(op, codes=replace(codes, scales_sums=scales_sums))
 
 

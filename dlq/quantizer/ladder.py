@@ -7,14 +7,15 @@ from functools import cached_property
 
 import numpy as np
 
-from dlq.core.graph import Graph, Node, Op, Tensor, unused_name
+from dlq.core.graph import Graph, Node, Op, Tensor, helper_node
 from dlq.core.precision import Precision
 from dlq.core.samples import Samples
 from dlq.core.shifts import LEAST_OFFSET
 from dlq.ops.affine import Affine
 from dlq.ops.binary import Binary
 from dlq.ops.boundary import Read
-from dlq.ops.curve import Curve, Function
+from dlq.ops.curve import Curve
+from dlq.ops.gating import split_gate
 from dlq.quantizer.calibration import Seen, choose_ranges, observe, takes_frames
 from dlq.quantizer.formats import apply_formats
 from dlq.quantizer.rescaling import rescale
@@ -40,27 +41,19 @@ def _with_own_scales(graph: Graph, node: Node, tensors: dict[str, Tensor]) -> It
 
     So does a line between a copy and a sum, which frees the sums from the copy's one factor.
     """
-
-    def helper(role: str, op: Op, source: str) -> Node:
-        name = unused_name(f"{node.name} {role}", graph.tensors)
-        tensors[name] = Tensor(tensors[source].shape)
-        return Node(name, op, (source,), name)
-
-    op, source = node.op, node.inputs[0]
+    op = node.op
     if isinstance(op, Curve) and "swish" in op.function.name:
-        function, shape = op.function, tensors[node.output].shape
-        if function.name == "swish":
-            yield (slope := helper("slope", Affine.of(function.alpha), source))
-            yield (gate := helper("gate", Curve(Function("sigmoid")), slope.output))
-        else:
-            line = Affine.of(function.alpha, function.beta, limits=(0.0, 1.0))
-            yield (gate := helper("gate", line, source))
-        node = replace(node, op=Binary("mul", (shape, shape)), inputs=(source, gate.output))
+        *gate, node = split_gate(node, op.function, tensors)
+        yield from gate
     elif isinstance(op, Binary) and op.operation in ("add", "sub"):
         inputs = list(node.inputs)
         for at, name in enumerate(node.inputs):
             if name in graph.producers and _has_one_factor(graph, name):
-                yield (rescaled := helper(f"line {at}", Affine.of(), name))
+                yield (
+                    rescaled := helper_node(
+                        tensors, f"{node.name} line {at}", Affine.of(), name, tensors[name].shape
+                    )
+                )
                 inputs[at] = rescaled.output
         node = replace(node, inputs=tuple(inputs))
     yield node

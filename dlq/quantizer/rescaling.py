@@ -13,6 +13,7 @@ import numpy as np
 
 from dlq.core.fixed import INT16_MAX, Array
 from dlq.core.graph import Graph, Node
+from dlq.core.grouping import find_leaders
 from dlq.core.shifts import Growth
 from dlq.quantizer.calibration import Ranges
 from dlq.quantizer.levelling import level
@@ -31,26 +32,18 @@ def _passed_on(graph: Graph, node: Node) -> tuple[str, ...]:
 
 def _groups(graph: Graph) -> list[list[str]]:
     """The sets of tensors that share a factor, and are free to choose it."""
-    leaders = {name: name for name in graph.tensors}
-
-    def leader(name: str) -> str:
-        while leaders[name] != name:
-            leaders[name] = leaders[leaders[name]]
-            name = leaders[name]
-        return name
-
+    numbers, pairs = {name: i for i, name in enumerate(graph.tensors)}, []
     pinned = graph.tensors.keys() - graph.producers.keys()
     for node in graph.nodes:
         shared = _passed_on(graph, node)
-        for name in shared:
-            leaders[leader(name)] = leader(node.output)
+        pairs += [(numbers[name], numbers[node.output]) for name in shared]
         if shared:
             pinned |= set(node.inputs) - set(shared)
         elif not node.op.takes_factors:
             pinned |= {*node.inputs, node.output}
     groups = defaultdict(list)
-    for name in graph.tensors:
-        groups[leader(name)].append(name)
+    for name, leader in zip(numbers, find_leaders(len(numbers), pairs), strict=True):
+        groups[leader].append(name)
     return [group for group in groups.values() if pinned.isdisjoint(group)]
 
 

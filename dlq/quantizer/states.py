@@ -8,7 +8,7 @@ import numpy as np
 
 from dlq.core import interpreter
 from dlq.core.feedback import Feedback, next_state
-from dlq.core.fixed import Array, ceil_div
+from dlq.core.fixed import Array, ceil_div, long_axes
 from dlq.core.graph import Graph, Port
 from dlq.core.samples import Samples
 
@@ -41,10 +41,6 @@ def _reached(graph: Graph, port: Port, only_copies: bool) -> set[str]:
     return reached
 
 
-def long_axes(port: Port) -> list[int]:
-    return [length for length in port.shape if length != 1]
-
-
 def _is_named_as_state(port: Port) -> bool:
     return bool(_STATE_NAME.search(port.name.lower()))
 
@@ -67,7 +63,7 @@ def find_pairs(graph: Graph) -> dict[str, Port]:
                 for output in graph.outputs
                 if output not in pairs.values()
                 and output.tensor in reached
-                and long_axes(output) == long_axes(port)
+                and long_axes(output.shape) == long_axes(port.shape)
                 and (not by_name or _stem(output.name) == _stem(port.name) != "")
             ]
             if fitting and port.name not in pairs:

@@ -26,7 +26,7 @@ def _serves(stored: Buffer | None, needed: Buffer) -> bool:
     return replace(stored, bytes=size, offset=0, block=0, block_offset=0) == needed
 
 
-def holds(program: Program) -> bool:
+def is_plan_valid(program: Program) -> bool:
     plan, calls, chip = program.plan, program.calls, program.chip
     spare = spare_bytes(program.graph, chip)
     flows = trace_flows(program.graph, calls)
@@ -51,9 +51,9 @@ def holds(program: Program) -> bool:
     )
 
 
-def with_sound_plan(program: Program) -> Program:
+def with_valid_plan(program: Program) -> Program:
     """The program itself, or with a new plan: in about as much RAM, or else in the least."""
-    if holds(program):
+    if is_plan_valid(program):
         return program
     planner = Planner(program.graph, program.chip)
     limit = program.plan.arena_bytes + spare_bytes(program.graph, program.chip)

@@ -2,39 +2,38 @@
 
 from dataclasses import astuple
 
-from dlq.chips.kernels import (
-    CURVE_CODE,
-    LAYER_BYTES,
-    LOOP_CODE,
-    OPERAND_BYTES,
-    RUNTIME_CODE,
-    SHIFTED_CODE,
-    STEP_BYTES,
-)
+from dlq.chips.costs import COSTS
 from dlq.core.call import Call, Symbol, Table, leaves
-from dlq.core.chip import Code
+from dlq.core.chip import Chip
+from dlq.core.component import Code, Function, layout_of, registry
 from dlq.core.program import Program
+
+_RUNTIME_CODE = Code(1200, 3100, idle=1200)
+_STAND_IN_CODE = Code(idle=450)
+_VECTOR_PATH_CODE = Code(flash=350)  # in a kernel that has one beside its scalar one
+
+
+def _placed(function: Function, chip: Chip) -> Code:
+    is_in_flash = chip.has_vectors and function.kind == "ON_MAC16"
+    return Code(flash=function.code.iram) if is_in_flash else function.code
 
 
 def code_bytes(program: Program) -> Code:
-    calls = program.calls
+    calls, functions = program.calls, registry()
     symbols = {leaf.name for c in calls for leaf in leaves(c.params) if isinstance(leaf, Symbol)}
-    kernels = {call.kernel for call in calls} | (symbols & program.chip.kernels.keys())
-    parts = [RUNTIME_CODE, *(program.chip.kernels[name].code for name in kernels)]
-    parts += [
-        next((LOOP_CODE[part] for part in LOOP_CODE if part in name), Code()) for name in symbols
-    ]
-    parts += [CURVE_CODE for name in symbols if name.startswith("dlq_curve_")]
-    shifted = {program.chip.kernels[call.kernel].shifted for call in calls} - {""}
-    parts += [SHIFTED_CODE] * len(shifted)
+    names = {call.kernel for call in calls} | (symbols & functions.keys())
+    parts = [_RUNTIME_CODE, *(_placed(functions[name], program.chip) for name in names)]
+    parts += [_STAND_IN_CODE] * len({functions[name].stand_in for name in names} - {""})
+    costs = program.chip.kernel_costs
+    parts += [_VECTOR_PATH_CODE for name in names if costs.get(name) is not COSTS.get(name)]
     return Code(*map(sum, zip(*map(astuple, parts), strict=True)))
 
 
 def table_bytes(call: Call) -> int:
     """A layer's constants, parameters and table entries."""
     operands = len(call.reads) + 1 + bool(call.scratch_bytes)
-    fields = sum(1 for _ in leaves(call.params))
-    return call.constant_bytes + 4 * fields + LAYER_BYTES + OPERAND_BYTES * operands
+    entries = [call.struct, "dlq_layer", *["dlq_operand"] * operands]
+    return call.constant_bytes + sum(layout_of(entry).itemsize for entry in entries)
 
 
 def constant_bytes(program: Program) -> int:
@@ -45,7 +44,7 @@ def constant_bytes(program: Program) -> int:
         sum(table_bytes(call) - call.constant_bytes for call in program.calls)
         + sum(copies.values())
         + sum(tensor.size * tensor.item_bytes for tensor in tensors)
-        + STEP_BYTES * len(program.plan.steps)
+        + layout_of("dlq_step").itemsize * len(program.plan.steps)
     )
 
 

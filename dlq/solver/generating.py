@@ -13,10 +13,10 @@ from dlq.core.errors import DlqError
 from dlq.core.graph import Graph, Site
 from dlq.core.table import TableOptions
 from dlq.pipeline.adapting import calibration_source
+from dlq.pipeline.ends import class_names
 from dlq.pipeline.importing import import_model
 from dlq.pipeline.inputs import settle_inputs
 from dlq.pipeline.options import ModelOptions, Numbers, QuantizeOptions
-from dlq.pipeline.quantizing import class_names
 from dlq.solver.code.listing import Listing, list_graph
 from dlq.solver.settings import LANGUAGES, PRECISIONS, Settings
 

@@ -1,1 +1,1 @@
-idf_component_register(SRCS runner.c serial_link.c chip.c)
+idf_component_register(SRCS runner.c requests.c serial_link.c chip.c)

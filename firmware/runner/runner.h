@@ -5,7 +5,7 @@
 extern "C" {
 #endif
 
-/* Opens the serial port, runs the model's self-test, and then answers requests for ever. */
+/* Opens the serial port, tests the stored model, and then answers requests for ever. */
 void runner_serve(void);
 
 #ifdef __cplusplus

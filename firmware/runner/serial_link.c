@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "chip.h"
+#include "dlq_model.h"
 
 enum { MAGIC = 0x31514c44 /* DLQ1 */, MOST_PAYLOAD = 1024, HEADER_BYTES = 12, CRC_BYTES = 4 };
 enum { BEGINS = 1, ENDS = 2, UNEXPECTED = 4, FROM_BOARD = 8 };
@@ -18,16 +19,9 @@ static frame received, answer;
 static size_t taken, filled;
 static int is_given_up; /* `received` already begins the next request */
 
-/* CRC-32, as in zlib. */
 static uint32_t checksum(const frame *whole)
 {
-    const uint8_t *bytes = (const uint8_t *)whole;
-    uint32_t crc = 0xffffffffu;
-    for (int i = 0; i < HEADER_BYTES + whole->length; i++) {
-        crc ^= bytes[i];
-        for (int bit = 0; bit < 8; bit++) crc = crc >> 1 ^ (crc & 1 ? 0xedb88320u : 0);
-    }
-    return ~crc;
+    return dlq_crc32(0, whole, HEADER_BYTES + (size_t)whole->length);
 }
 
 static int read_frame(void)

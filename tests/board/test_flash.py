@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import zlib
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -11,8 +12,9 @@ import pytest
 
 import dlq
 from dlq.chips.boards import BOARDS
-from dlq.core.partitions import Partitions
+from dlq.core import partitions
 from dlq.core.resources import FIRMWARE
+from dlq.emit.model_file import link_model
 from dlq.engines import flashing, platformio_project
 from tests.board.bench import Board
 from tests.support import Net, cli, cli_json, python_with_wheel
@@ -51,8 +53,11 @@ def test_one_model_replaces_another(offline, digits, tmp_path, framework):
             assert model.verify(cases=2, on="board", port=board.port).failures == []
 
         pixels = np.random.default_rng(1).integers(0, 256, (40, 25, 3), np.uint8)
-        data = {"picture": sides.bundle.image.convert(pixels)[None], "offsets": np.zeros((1, 8))}
-        assert np.array_equal(sides.bundle.image.exact_pixels(data["picture"].ravel()), pixels)
+        data = {
+            "picture": sides.bundle.ends.image.convert(pixels)[None],
+            "offsets": np.zeros((1, 8)),
+        }
+        assert np.array_equal(sides.bundle.ends.image.exact_pixels(data["picture"].ravel()), pixels)
         for ours, reference in zip(
             sides.run(data, "board", board.port).values(), sides.run(data).values(), strict=True
         ):
@@ -68,8 +73,12 @@ def test_it_works_from_a_wheel(offline, digits, tmp_path):
 
 def test_wrong_weights_on_the_board_are_found(offline, digits, tmp_path):
     folder = shutil.copytree(digits.folder, tmp_path / "edited")
-    header = folder / "src" / "digits_coefficients.h"
-    header.write_text(re.sub(r"(?<=, )-\d{4,5}(?=,)", "9999", header.read_text(), count=3))
+    content = bytearray(digits.file)
+    layers = link_model(digits.bundle).linker.sections[0].members
+    at = next(member.at for member in layers if member.name.endswith("conv_weights")) + 2
+    content[at : at + 6] = np.full(3, 9999, "<i2").tobytes()
+    content[4:8] = zlib.crc32(content[8:]).to_bytes(4, "little")
+    (folder / "digits.bin").write_bytes(content)
     with Board(tmp_path) as board:
         on_board = ("--on", "board", "--port", board.port)
         assert "self-test fails" in cli_json("flash", folder, *on_board[2:], status=1)["error"]
@@ -90,14 +99,15 @@ def test_a_board_with_too_little_ram_says_so(offline, tmp_path):
         model.flash(board.port)
 
 
-def test_failures_come_early_and_name_the_cause(offline, digits, tmp_path):
+def test_failures_come_early_and_name_the_cause(offline, digits, tmp_path, monkeypatch):
     refused = cli_json("flash", digits.folder, "--port", tmp_path / "absent", status=1)
     assert "No such file" in refused["error"]
     assert not (tmp_path / "cache").exists()
 
-    folder = shutil.copytree(digits.folder, tmp_path / "broken")
-    (folder / "src" / "digits.c").write_text("#error broken on purpose\n")
-    assert "PlatformIO failed" in cli_json("flash", folder, "--build-only", status=1)["error"]
+    monkeypatch.setenv("PLATFORMIO_BUILD_FLAGS", "-fbroken-on-purpose")
+    assert (
+        "PlatformIO failed" in cli_json("flash", digits.folder, "--build-only", status=1)["error"]
+    )
 
 
 def sections_of(project, work):
@@ -130,7 +140,7 @@ def test_an_image_that_outgrows_its_place_is_not_uploaded(offline, digits, tmp_p
             patch.setenv("PLATFORMIO_BUILD_FLAGS", "-O2")
             with pytest.raises(dlq.DlqError, match=r"bootloader.bin takes 30,720 .* 28,672"):
                 digits.flash(board.port)
-        monkeypatch.setattr(Partitions, "app_bytes", 10_000)
+        monkeypatch.setattr(partitions, "_RUNNER", 10_000)
         with pytest.raises(dlq.DlqError, match=r"firmware.bin takes .* holds 10,000"):
             digits.flash(board.port)
     assert not (tmp_path / "port.elf").exists()
@@ -159,6 +169,7 @@ def test_a_chip_answers_on_its_own_usb_port_and_on_uart0(offline, digits, tmp_pa
     assert "on the mac16 kernels" in summary  # the local platform builds for the emulator's core
     (usb := tmp_path / "other socket").mkdir()
     (usb / "usb").touch()
+    shutil.copy(tmp_path / "models", usb)
     with Board(usb, tmp_path / "port.elf") as board:
         assert digits.verify(cases=1, on="board", port=board.port).failures == []
 
@@ -187,7 +198,7 @@ def test_the_folder_remembers_the_board_s_memory(tmp_path, monkeypatch):
     assert settings["board_upload.flash_size"] == "4MB"
     assert "CONFIG_SPIRAM=y" not in staged(tmp_path / "out", "--board", "esp32c3")[1]
 
-    monkeypatch.setattr(flashing, "flash_bytes", lambda _: 9_000_000)
+    monkeypatch.setattr(dlq.Model, "file", bytes(9_000_000))
     settings, config = staged(tmp_path / "out")
     assert settings["board_upload.flash_size"] == "16MB"
     assert [line for line in config if "SIZE_" in line] == ["CONFIG_ESPTOOLPY_FLASHSIZE_16MB=y"]
@@ -204,7 +215,13 @@ def test_a_model_beyond_the_default_partition_brings_a_table(digits, tmp_path):
     summary = cli("quantize", wide_model(tmp_path, 400), "--out", out, "--weights", 16).stdout
     assert "not the default app partition of ESP-IDF (1 MB)\n" in summary
     assert f"board_build.partitions = {out / 'partitions.csv'}" in summary
-    assert (out / "partitions.csv").read_text().endswith("app, factory, 0x10000, 0x3f0000\n")
+    assert (out / "partitions.csv").read_text().endswith("app, ota_1, 0x200000, 0x1f0000\n")
+    assert partitions.Partitions.for_application(2_000_000, 4 << 20).table.endswith("0x3f0000\n")
+    assert partitions.Partitions.for_application(2_000_000, 8 << 20).has_ota
+    assert (
+        partitions.Partitions.for_runner(0, 4 << 20).table
+        == (FIRMWARE / "partitions.csv").read_text()
+    )
 
 
 def test_the_runner_reports_saturation_and_goes_on(offline, tmp_path):

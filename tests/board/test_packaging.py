@@ -19,7 +19,7 @@ from dlq.core.resources import COMPONENT
 from dlq.demo import MODEL
 from dlq.engines import qemu
 from dlq.engines.building import WARNINGS, Toolchain, host_compiler, run_tool
-from dlq.engines.host import host_toolchain
+from dlq.engines.host_library import host_toolchain
 from dlq.folder.quantized import compiled_sources
 from tests.support import Net, require
 from tests.support.offline_pio import STAND_INS, pio, pio_run

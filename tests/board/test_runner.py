@@ -11,7 +11,8 @@ import serial
 import dlq
 from dlq.demo import TEST_DIGITS
 from dlq.engines import board as board_module
-from dlq.engines import serial_link
+from dlq.engines import flashing, serial_link
+from dlq.engines.runner import Flag
 from tests.board.bench import Board
 from tests.support import Net, cli, cli_json
 from tests.support.generated import DIGITS
@@ -97,7 +98,9 @@ def test_damaged_frames_are_repeated(board, model, pictures, monkeypatch):
 
 def test_an_interrupted_command_does_not_spoil_the_next(board, model, pictures):
     link = serial_link.Link(board.port)
-    for request in (b"\x01\0\0\0" + bytes(500), b"\x0b\0\0\0" + bytes(784)):  # mid input, mid trace
+    engine, x = model.host(), [np.zeros((1, 784), np.float32)]
+    trace = engine.run_request(x, model.image.exact_frame(x[0]), Flag.TRACE)
+    for request in (engine.run_request(x)[:500], engine.load_request()[:1000], trace):
         link._exchange(1, request, 20)
         link._exchange(0, b"", 20)
     link.close()
@@ -111,7 +114,7 @@ def test_an_input_out_of_range_is_explained(board, model):
 
 def test_a_wrong_model_is_named(board, model, pictures):
     retrained = dlq.quantize(dlq.demo.MODEL, name="digits", calibrate=pictures, std=255)
-    with pytest.raises(dlq.DlqError, match="holds another version of digits; run `dlq flash`"):
+    with pytest.raises(dlq.DlqError, match="holds another version of digits; run `dlq flash"):
         retrained.run(pictures, "board", board.port)
     with pytest.raises(dlq.DlqError, match="holds digits, not other"):
         dlq.quantize(dlq.demo.MODEL, name="other").profile("board", board.port)
@@ -190,3 +193,23 @@ def test_the_board_keeps_a_model_s_state_until_a_reset(offline, tmp_path):
         for _ in range(2):
             assert np.array_equal(model.run(steps, "board", board.port)["y"], model.run(steps)["y"])
         assert model.verify(steps, on="board", port=board.port).failures == []
+
+
+def test_another_model_takes_the_place_with_no_build(board, model, pictures, tmp_path, monkeypatch):
+    monkeypatch.setattr(flashing, "run_platformio", None)
+    net, x = Net(), np.linspace(-1, 1, 15).reshape(5, 3)
+    dlq.quantize(net.save(tmp_path, net.Tanh(net.input(1, 3))), calibrate=x).save(
+        tmp_path / "other"
+    )
+    assert (
+        cli_json("flash", tmp_path / "other", "--model-only", "--port", board.port)["project"]
+        is None
+    )
+    board.reset()
+    other = dlq.load(tmp_path / "other")
+    assert np.array_equal(*other.run(x, "board", board.port).values(), *other.run(x).values())
+    with pytest.raises(dlq.DlqError, match="holds net, not digits"):
+        model.run(pictures, "board", board.port)
+    model.file += bytes(4 << 20)
+    with pytest.raises(dlq.DlqError, match="has room for 3,407,856; run `dlq flash`"):
+        model.flash(board.port, model_only=True)

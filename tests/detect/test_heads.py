@@ -34,7 +34,7 @@ def float_yolo_rows(model, picture, has_object, unit=(1, 1)):
     half = np.asarray(Image.fromarray(picture).reduce(2))
     boxed = np.pad(half, ((10, 10), (0, 0), (0, 0)), constant_values=114)
     (y,) = Oracle(model.onnx, model.graph).run([boxed.transpose(2, 0, 1)[None] / 255])
-    cells, classes = y[0] if has_object else y[0].T, model.bundle.head.class_count
+    cells, classes = y[0] if has_object else y[0].T, model.bundle.ends.head.class_count
     scores = cells[:, 5:] * cells[:, 4:5] if has_object else cells[:, 4 : 4 + classes]
     centres, sizes = 2 * (cells[:, :2] * unit - (0, 10)), 2 * cells[:, 2:4] * unit
     rows = []

@@ -23,8 +23,6 @@ PRELUDE = """
 #include <string.h>
 #include "face_detect.h"
 
-static face_outputs outputs;
-
 static size_t load(const char *name, void *to, size_t most)
 {
     FILE *file = fopen(name, "rb");
@@ -35,7 +33,12 @@ static size_t load(const char *name, void *to, size_t most)
 
 static inline void print(const face_box *faces, int count)
 {
-    for (int i = 0; i < 15 * count; i++) printf("%.9g ", ((const float *)(faces + i / 15))[i % 15]);
+    for (const face_box *face = faces; face < faces + count; face++) {
+        printf("%.9g %.9g %.9g %.9g %.9g ",
+               face->score, face->x, face->y, face->width, face->height);
+        for (int i = 0; i < 5; i++)
+            printf("%.9g %.9g ", face->landmarks[i].x, face->landmarks[i].y);
+    }
     puts("");
 }
 """
@@ -95,8 +98,8 @@ def test_decoding_is_textbook_nms_at_any_capacity(library):
     values, bundle = [outputs[port.name] for port in library.graph.outputs], library.bundle
     found = [
         rows(
-            Decoder(replace(bundle.head, most_boxes=capacity), bundle.graph).boxes(
-                values, bundle.image.place(160, 120), least
+            Decoder(replace(bundle.ends.head, most_boxes=capacity), bundle.graph).boxes(
+                values, bundle.ends.image.place(160, 120), least
             )
         )
         for capacity, least in ((420, 0.6), (5, 0.6), (0, 0.6), (420, 0.9), (420, 0))
@@ -131,13 +134,13 @@ def test_results_are_in_the_pixels_of_a_larger_cropped_frame(library, tmp_path):
         dlq_context context = dlq_arena(arena, YUNET_ARENA_BYTES);
         dlq_frame frame = dlq_frame_of(pixels, load("small", pixels, sizeof pixels), 160, 120,
                                        DLQ_RGB888);
-        assert(!face_detect(&context, &outputs, &frame, FACE_MIN_SCORE, faces, 16, &count));
+        assert(!yunet_detect(&context, &frame, FACE_MIN_SCORE, faces, 16, &count));
         print(faces, count);
 
         frame = dlq_frame_of(pixels, load("large", pixels, sizeof pixels), 376, 272, DLQ_RGB888);
         frame.crop = (dlq_rect){50, 30, 320, 240};
         context.helper = dlq_helper_create();
-        assert(!face_detect(&context, &outputs, &frame, FACE_MIN_SCORE, faces, 16, &count));
+        assert(!yunet_detect(&context, &frame, FACE_MIN_SCORE, faces, 16, &count));
         print(faces, count);
         dlq_helper_destroy(context.helper);
         free(arena);
@@ -155,11 +158,11 @@ def test_bad_arguments_give_a_status_and_no_faces(library, tmp_path):
     static uint8_t pixels[2 * 160 * 120];
     static uint32_t arena[YUNET_ARENA_BYTES / 4 + 1];
 
-    static void show(dlq_context *context, face_outputs *y, const dlq_frame *frame,
+    static void show(dlq_context *context, const dlq_frame *frame,
                      face_box *faces)
     {
         int count = 99;
-        printf("%d", face_detect(context, y, frame, FACE_MIN_SCORE, faces, 1, &count));
+        printf("%d", yunet_detect(context, frame, FACE_MIN_SCORE, faces, 1, &count));
         printf(":%d ", count);
     }
 
@@ -170,17 +173,16 @@ def test_bad_arguments_give_a_status_and_no_faces(library, tmp_path):
         dlq_frame frame = dlq_frame_of(pixels, load("frame", pixels, sizeof pixels), 160, 120,
                                        DLQ_RGB565), cut = frame;
         cut.bytes--;
-        show(&context, &outputs, &frame, &face);
-        show(NULL, &outputs, &frame, &face);
-        show(&context, NULL, &frame, &face);
-        show(&context, &outputs, NULL, &face);
-        show(&context, &outputs, &frame, NULL);
-        show(&small, &outputs, &frame, &face);
-        show(&context, &outputs, &cut, &face);
-        printf("%d", face_detect(&context, &outputs, &frame, FACE_MIN_SCORE, &face, 1, NULL));
+        show(&context, &frame, &face);
+        show(NULL, &frame, &face);
+        show(&context, NULL, &face);
+        show(&context, &frame, NULL);
+        show(&small, &frame, &face);
+        show(&context, &cut, &face);
+        printf("%d", yunet_detect(&context, &frame, FACE_MIN_SCORE, &face, 1, NULL));
     }"""
     output = run_on_host(PRELUDE + source, library.folder, tmp_path)
-    assert output == "0:1 1:0 0:1 1:0 1:0 2:0 4:0 1"
+    assert output == "0:1 1:0 1:0 1:0 2:0 4:0 1"
 
 
 @pytest.mark.parametrize("size", [(1, 1), (4000, 3), (3, 4000)])

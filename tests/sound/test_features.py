@@ -4,17 +4,17 @@ import importlib
 
 import numpy as np
 import pytest
+from dlq.emit.c_sound import sound_definition
 
 from dlq.core.graph import Graph, Port
 from dlq.core.resources import COMPONENT
 from dlq.core.sound import MICRO_HIGHEST, SoundInput
 from dlq.data.made_up_sounds import extreme_sound, ordinary_sound
 from dlq.data.sources import Source
-from dlq.emit.c_sound import sound_definition
 from dlq.engines import qemu
 from dlq.engines.machines import MACHINES
 from dlq.engines.sound import frames_of
-from dlq.pipeline.hearing import heard
+from dlq.pipeline.hearing import compute_features
 from dlq.pipeline.settings import Settings
 from dlq.pipeline.sound_input import framing
 from tests.support.sounds import clips, pcm_of, reference_features
@@ -93,7 +93,7 @@ def features(option, shape):
     settings = Settings("--audio", option, ["logmel", "mfcc"])
     sound = framing(settings, port, keeps_state=False)
     settings.finish()
-    source = heard(Source("pcm", sounds=[PCM]), Graph((port,), (), (), {}), sound)
+    source = compute_features(Source("pcm", sounds=[PCM]), Graph((port,), (), (), {}), sound)
     assert source.feeds["x"].count == 1
     return source.feeds["x"].read([0]).reshape(shape)
 

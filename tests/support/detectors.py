@@ -77,7 +77,7 @@ def detect_in_c(
 ):
     """NAME_detect's boxes as rows of numbers."""
     (work / "frame").write_bytes(frame.pixels)
-    head, source = model.bundle.head, _DETECTING.replace("NAME", model.bundle.name)
+    head, source = model.bundle.ends.head, _DETECTING.replace("NAME", model.bundle.name)
     values = {"WIDTH": frame.width, "HEIGHT": frame.height, "CAPACITY": capacity}
     values |= {"CROP": str(frame.crop)[1:-1], "THRESHOLD": f"{head.min_score}f"}
     source = "".join(f"#define {name} {value}\n" for name, value in values.items()) + source
@@ -94,14 +94,16 @@ def meter_decoding(model: dlq.Model, picture: Array, work: Path) -> tuple[int, l
     The network runs here, since a large one would take the emulator minutes.
     """
     bundle, graph = model.bundle, model.graph
-    traced = model.host().trace([bundle.image.convert(picture)[None]])
+    traced = model.host().trace([bundle.ends.image.convert(picture)[None]])
     parts = [
         traced[node.inputs[0]].tobytes()
         for node in graph.nodes
         if node.output in graph.port_tensors
     ]
     (work / "parts").write_bytes(b"".join(len(part).to_bytes(4, "little") + part for part in parts))
-    source = _METERED.replace("NAME", bundle.name).replace("THRESHOLD", f"{bundle.head.min_score}f")
+    source = _METERED.replace("NAME", bundle.name).replace(
+        "THRESHOLD", f"{bundle.ends.head.min_score}f"
+    )
     printed, readings = run_on_emulator(source, model.folder, work, bundle.program.chip.name)
     return int(printed), readings
 

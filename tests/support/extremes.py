@@ -10,13 +10,14 @@ from dlq.chips.boards import BOARDS
 from dlq.core import interpreter
 from dlq.core.accuracy import Accuracy
 from dlq.core.bundle import Bundle
+from dlq.core.ends import Ends
 from dlq.core.precision import Precision
 from dlq.frontend.onnx.importing import import_graph
 from dlq.frontend.onnx.preparing import prepare
 from dlq.ops.boundary import Centring, Read, Write
 from dlq.ops.conv import Conv
 from dlq.passes.join_layers import join_shortcuts, join_slopes
-from dlq.pipeline.importing import fuse
+from dlq.pipeline.rewrites import fuse
 from dlq.quantizer.eight_bit import rounded_codes, with_codes
 from dlq.quantizer.formats import apply_formats
 from dlq.quantizer.ladder import climbed
@@ -119,7 +120,7 @@ def build(net, outputs, board="esp32dev"):
     )
     program = replace(program, plan=replace(program.plan, tiles=tiles))
     ranges, accuracy = ((-1.0, LARGEST),) * len(graph.inputs), Accuracy({}, 0, "", 0, 0, {})
-    model = Model(Bundle("net", b"", graph, program, None, ranges, (), accuracy, verdict, ()))
+    model = Model(Bundle("net", b"", graph, program, Ends(), ranges, accuracy, verdict, ()))
     return model, inputs
 
 

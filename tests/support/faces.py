@@ -212,7 +212,7 @@ def pair_auc(vectors: Array, people: Array) -> float:
 def measure_embedding(embedder: dlq.Model, pictures: Array, people: Array) -> tuple[float, float]:
     """The pair AUC of onnxruntime and of the int16 C, with black columns to make a square."""
     squares, bundle = np.pad(pictures, ((0, 0), (0, 0), (10, 10)))[..., None], embedder.bundle
-    inputs = np.stack([bundle.image.convert(square) for square in squares])
+    inputs = np.stack([bundle.ends.image.convert(square) for square in squares])
     (floats,) = Oracle(bundle.onnx, bundle.graph).run([inputs])
     (fixed,) = embedder.run(inputs, on="host").values()
     return pair_auc(floats, people), pair_auc(fixed, people)

@@ -1,9 +1,12 @@
 """The generated files that the repository holds."""
 
+import re
 from pathlib import Path
 
-from dlq.core.resources import PACKAGE
+from dlq.core import component
+from dlq.core.resources import COMPONENT, PACKAGE
 from dlq.demo import quantize_digits
+from dlq.folder import quantized
 from dlq.ops.registry import IMPORTERS
 
 DIGITS = PACKAGE.parent / "coefficients" / "digits"
@@ -27,4 +30,12 @@ def operators_page() -> str:
 
 
 def write_digits(folder: Path) -> None:
-    quantize_digits().save(folder)
+    """Without a copy of the component, which lies beside it."""
+    quantized.save(quantize_digits().bundle, folder, has_component=False)
+
+
+def write_layout_checksum() -> None:
+    header = COMPONENT / "include" / "dlq_file.h"
+    line = f"#define DLQ_LAYOUT {component.layout_checksum():#010x}"
+    header.write_text(re.sub(r"#define DLQ_LAYOUT \w+", line, header.read_text()))
+    component.constants()["DLQ_LAYOUT"] = component.layout_checksum()

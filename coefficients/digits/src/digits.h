@@ -2,7 +2,7 @@
 #ifndef DIGITS_DLQ_MODEL_H
 #define DIGITS_DLQ_MODEL_H
 
-#include "dlq.h"
+#include "dlq_model.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -11,14 +11,14 @@ extern "C" {
 /* All the memory that one inference needs, on one core or two. Align it to 4 bytes. */
 #define DIGITS_ARENA_BYTES 15700
 
-/* Floats in each input and output. Their layout and units are the ONNX model's. */
+/* Floats in each input and output. Their layout and units are the original model's. */
 #define DIGITS_INPUT_IMAGE_SIZE 784 /* image: 1x1x28x28 */
 #define DIGITS_OUTPUT_SCORES_SIZE 10 /* scores: 1x10 */
 
 #define DIGITS_LABEL_COUNT 10
 extern const char *const digits_labels[DIGITS_LABEL_COUNT];
 
-/* For dlq_arena_alloc. */
+/* For dlq_arena_alloc, and for all that dlq_model.h offers. */
 extern const dlq_model digits_model;
 
 /* No output may overlap an input. */

@@ -1,7 +1,172 @@
-/* The constants of digits. Generated: do not edit. Only digits.c includes this. */
+/* The constants of digits. Generated: do not edit. Only digits.c includes this.
+ *
+ * These are the bytes of digits.bin. Where a pointer would be, there is a distance in bytes, or
+ * a function's number in digits.c. Shapes are height x width x channels. */
+
+static const struct {
+    dlq_file file;
+    dlq_port ports[2];
+    int32_t ports0_shape[4];
+    int32_t ports1_shape[2];
+    uint32_t file_block_bytes[1];
+    dlq_step file_steps[10];
+    dlq_layer layers[10];
+    dlq_leeway leeway0;
+    dlq_operand operands[18];
+    dlq_read_image_params layer0_image;
+    int16_t layer0_image_levels[256];
+    dlq_leeway leeway1;
+    dlq_conv_q16_params layer1_0_conv;
+    int16_t layer1_0_conv_weights[100];
+    dlq_channel layer1_0_conv_channels[9];
+    dlq_leeway leeway2;
+    dlq_pool_q16_params layer2_3_maxpool;
+    dlq_conv_q16_params layer3_4_conv;
+    int16_t layer3_4_conv_weights[1156];
+    dlq_channel layer3_4_conv_channels[17];
+    dlq_pool_q16_params layer4_7_maxpool;
+    dlq_conv_q16_params layer5_8_conv;
+    int16_t layer5_8_conv_weights[4612];
+    dlq_channel layer5_8_conv_channels[33];
+    dlq_pool_q16_params layer6_11_maxpool;
+    dlq_leeway leeway3;
+    dlq_conv_q16_params layer7_13_gemm;
+    int16_t layer7_13_gemm_weights[2884];
+    dlq_channel layer7_13_gemm_channels[11];
+    dlq_leeway leeway4;
+    dlq_softmax_q16_params layer8_14_softmax;
+    uint32_t layer8_14_softmax_powers[65];
+    dlq_leeway leeway5;
+    dlq_flat_params layer9_scores_caller_s;
+    dlq_text file_labels[10];
+    dlq_import file_imports[12];
+    char text0[7];
+    char text1[6];
+    char text2[6];
+    char text3[7];
+    char text4[1];
+    char text5[8];
+    char text6[8];
+    char text7[8];
+    char text8[9];
+    char text9[2];
+    char text10[2];
+    char text11[2];
+    char text12[2];
+    char text13[2];
+    char text14[2];
+    char text15[2];
+    char text16[2];
+    char text17[2];
+    char text18[2];
+    uint8_t gap20936[8];
+} constants DLQ_VECTOR_ALIGNED = {
+.file =
+    {.magic = DLQ_MAGIC, .layout = 87482984, .id = 1183107474, .name = 20856, .chip = 20863,
+     .ports = 192, .input_count = 1, .output_count = 1, .arena_bytes = 15700, .alignment = 4,
+     .block_bytes = 288, .block_count = 1, .steps = 292, .step_count = 10, .layers = 372,
+     .layer_count = 10, .image_input = 0, .labels = 20768, .label_count = 10, .image_channels = 1,
+     .image_width = 28, .image_height = 28, .self_test = {.bytes = 16524, .watched_layer = 7,
+     .watched_checksum = 4153268624u, .checksum = 3629687677u, .sample_step = 0, .tolerance = 0.0f,
+     .pixel_mask = 4294967295u}, .imports = 20808, .import_count = 12, .fast_at = 20944,
+     .bytes = 20944, .checksum = 413066417},
+.ports = {
+    {.name = 20869, .size = 784, .shape = 264, .rank = 4, .low = 0.25f, .high = 0.75f,
+     .quiet_below = 0.0f},
+    {.name = 20875, .size = 10, .shape = 280, .rank = 2}},
+.ports0_shape = {
+    1, 1, 28, 28,
+},
+.ports1_shape = {
+    1, 10,
+},
+.file_block_bytes = {
+    15700,
+},
+/* layer, first row, rows, and how two cores share them */
+.file_steps = {
+    {0, 0, 28, 0}, {1, 0, 28, 1}, {2, 0, 14, 1},
+    {3, 0, 14, 3}, {4, 0, 7, 1}, {5, 0, 7, 3},
+    {6, 0, 3, 0}, {7, 0, 1, 0}, {8, 0, 1, 0},
+    {9, 0, 1, 0},
+},
+.layers = {
+    {.kernel = 1, .name = 20882, .leeway = 772, .operands = 788, .params = 1148, .input_count = 1,
+     .kernel_watch = 0, .runtime_watch = 0, .flags = 3, .channel_step = 1, .tile_rows = 28,
+     .tile_columns = 28, .tile_channels = 1, .columns = 28, .channels = 1},
+    {.kernel = 2, .name = 20883, .leeway = 1736, .operands = 808, .params = 1752, .input_count = 1,
+     .kernel_watch = 2, .runtime_watch = 0, .flags = 6, .channel_step = 1, .tile_rows = 28,
+     .tile_columns = 28, .tile_channels = 8, .columns = 28, .channels = 8},
+    {.kernel = 5, .name = 20882, .leeway = 2128, .operands = 868, .params = 2144, .input_count = 1,
+     .kernel_watch = 0, .runtime_watch = 0, .flags = 3, .channel_step = 1, .tile_rows = 14,
+     .tile_columns = 14, .tile_channels = 1, .columns = 14, .channels = 1},
+    {.kernel = 2, .name = 20891, .leeway = 1736, .operands = 888, .params = 2204, .input_count = 1,
+     .kernel_watch = 2, .runtime_watch = 0, .flags = 6, .channel_step = 1, .tile_rows = 14,
+     .tile_columns = 14, .tile_channels = 16, .columns = 14, .channels = 16},
+    {.kernel = 5, .name = 20882, .leeway = 2128, .operands = 948, .params = 4756, .input_count = 1,
+     .kernel_watch = 0, .runtime_watch = 0, .flags = 3, .channel_step = 1, .tile_rows = 7,
+     .tile_columns = 7, .tile_channels = 1, .columns = 7, .channels = 1},
+    {.kernel = 2, .name = 20899, .leeway = 1736, .operands = 968, .params = 4816, .input_count = 1,
+     .kernel_watch = 2, .runtime_watch = 0, .flags = 6, .channel_step = 1, .tile_rows = 7,
+     .tile_columns = 7, .tile_channels = 32, .columns = 7, .channels = 32},
+    {.kernel = 5, .name = 20882, .leeway = 2128, .operands = 1028, .params = 14408,
+     .input_count = 1, .kernel_watch = 0, .runtime_watch = 0, .flags = 3, .channel_step = 1,
+     .tile_rows = 3, .tile_columns = 3, .tile_channels = 1, .columns = 3, .channels = 1},
+    {.kernel = 7, .name = 20907, .leeway = 14468, .operands = 1068, .params = 14484,
+     .input_count = 1, .kernel_watch = 3, .runtime_watch = 0, .flags = 3, .channel_step = 1,
+     .tile_rows = 1, .tile_columns = 1, .tile_channels = 10, .columns = 1, .channels = 10},
+    {.kernel = 10, .name = 20882, .leeway = 20444, .operands = 1088, .params = 20460,
+     .input_count = 1, .kernel_watch = 0, .runtime_watch = 0, .flags = 3, .channel_step = 1,
+     .tile_rows = 1, .tile_columns = 1, .tile_channels = 1, .columns = 1, .channels = 1},
+    {.kernel = 12, .name = 20882, .leeway = 20740, .operands = 1108, .params = 20756,
+     .input_count = 1, .kernel_watch = 0, .runtime_watch = 0, .flags = 3, .channel_step = 1,
+     .tile_rows = 1, .tile_columns = 1, .tile_channels = 10, .columns = 1, .channels = 10}},
+.leeway0 =
+    {.low = -2147483647, .high = 2147483647, .least = 0, .most = 0, .low_until = -128,
+     .high_until = -128, .growth = DLQ_GROWS_NOT},
+.operands = {
+    {.home = DLQ_IN_INPUT, .index = 0, .row_bytes = 4, .row_count = 784},
+    {.home = DLQ_IN_ARENA, .offset = 12544, .block = 0, .block_offset = 12544, .index = 0,
+     .row_bytes = 56, .row_count = 28},
+    {.home = DLQ_IN_ARENA, .offset = 0, .block = 0, .block_offset = 0, .index = 1, .row_bytes = 448,
+     .row_count = 28},
+    {.home = DLQ_IN_ARENA, .offset = 14112, .block = 0, .block_offset = 14112, .index = 65535,
+     .row_bytes = 240, .row_count = 2},
+    {.home = DLQ_IN_ARENA, .offset = 0, .block = 0, .block_offset = 0, .index = 1, .row_bytes = 448,
+     .row_count = 28},
+    {.home = DLQ_IN_ARENA, .offset = 12544, .block = 0, .block_offset = 12544, .index = 2,
+     .row_bytes = 224, .row_count = 14},
+    {.home = DLQ_IN_ARENA, .offset = 0, .block = 0, .block_offset = 0, .index = 3, .row_bytes = 448,
+     .row_count = 14},
+    {.home = DLQ_IN_ARENA, .offset = 6272, .block = 0, .block_offset = 6272, .index = 65535,
+     .row_bytes = 768, .row_count = 2},
+    {.home = DLQ_IN_ARENA, .offset = 0, .block = 0, .block_offset = 0, .index = 3, .row_bytes = 448,
+     .row_count = 14},
+    {.home = DLQ_IN_ARENA, .offset = 6272, .block = 0, .block_offset = 6272, .index = 4,
+     .row_bytes = 224, .row_count = 7},
+    {.home = DLQ_IN_ARENA, .offset = 0, .block = 0, .block_offset = 0, .index = 5, .row_bytes = 448,
+     .row_count = 7},
+    {.home = DLQ_IN_ARENA, .offset = 3136, .block = 0, .block_offset = 3136, .index = 65535,
+     .row_bytes = 864, .row_count = 2},
+    {.home = DLQ_IN_ARENA, .offset = 0, .block = 0, .block_offset = 0, .index = 5, .row_bytes = 448,
+     .row_count = 7},
+    {.home = DLQ_IN_ARENA, .offset = 3136, .block = 0, .block_offset = 3136, .index = 6,
+     .row_bytes = 192, .row_count = 3},
+    {.home = DLQ_IN_ARENA, .offset = 3136, .block = 0, .block_offset = 3136, .index = 6,
+     .row_bytes = 576, .row_count = 1},
+    {.home = DLQ_IN_ARENA, .offset = 0, .block = 0, .block_offset = 0, .index = 7, .row_bytes = 20,
+     .row_count = 1},
+    {.home = DLQ_IN_ARENA, .offset = 0, .block = 0, .block_offset = 0, .index = 8, .row_bytes = 20,
+     .row_count = 1},
+    {.home = DLQ_IN_OUTPUT, .index = 0, .row_bytes = 4, .row_count = 10}},
 
 /* image: Input, 1x1x784 float -> 28x28x1 * 2^-14 */
-static const int16_t layer0_image_levels[256] DLQ_WORD_ALIGNED = {
+.layer0_image =
+    {.floats = {.map = {.y = {.start = 0, .step = 28}, .x = {.start = 0, .step = 1},
+     .c = {.start = 0, .step = 1}, .channels = 1}, .scale = 16384.0f, .refuses = 1}, .width = 28,
+     .height = 28, .color = DLQ_COLOR_GRAY, .fit = DLQ_FIT_STRETCH, .levels = 76, .levels_step = 0,
+     .fill = 0},
+.layer0_image_levels = {
     0, 64, 129, 193, 257, 321, 386, 450, 514, 578, 643, 707,
     771, 835, 900, 964, 1028, 1092, 1157, 1221, 1285, 1349, 1414, 1478,
     1542, 1606, 1671, 1735, 1799, 1863, 1928, 1992, 2056, 2120, 2185, 2249,
@@ -24,11 +189,20 @@ static const int16_t layer0_image_levels[256] DLQ_WORD_ALIGNED = {
     14649, 14713, 14778, 14842, 14906, 14970, 15035, 15099, 15163, 15227, 15292, 15356,
     15420, 15484, 15549, 15613, 15677, 15741, 15806, 15870, 15934, 15998, 16063, 16127,
     16191, 16256, 16320, 16384,
-};
+},
+.leeway1 =
+    {.low = 0, .high = 2147483647, .shifted = 3, .least = 0, .most = 16, .low_until = -128,
+     .high_until = 127, .growth = DLQ_GROWS_AS_MEAN},
 
 /* /0/Conv: Conv, 28x28x1 * 2^-14 -> 28x28x8 * 2^-12 */
+.layer1_0_conv =
+    {.window = {.height = 28, .width = 28, .channels = 1, .out_width = 28, .out_channels = 8,
+     .kernel_y = 3, .kernel_x = 3, .stride_y = 1, .stride_x = 1, .dilation_y = 1, .dilation_x = 1,
+     .pad_y = 1, .pad_x = 1}, .groups = 1, .length = 12, .column = 4, .advance = 1,
+     .strip_pixels = 28, .low = 0, .high = 32767, .loop = 4, .weights = 106, .channels = 304,
+     .filter_step = 12},
 /* a spare halfword, then 8 filters of 12: [kx][ky][input] */
-static const int16_t layer1_0_conv_weights[100] DLQ_WORD_ALIGNED = {
+.layer1_0_conv_weights = {
     0, -1538, -2262, 7426, 0, -5494, -4565, 9517, 0, -11290, 5676, 5955,
     0, 1625, -8132, -4016, 0, -3230, -4793, 3477, 0, -6715, -1036, 7212,
     0, -7216, -2825, -5979, 0, -1057, -1976, -1072, 0, 3840, 6997, 5238,
@@ -38,16 +212,31 @@ static const int16_t layer1_0_conv_weights[100] DLQ_WORD_ALIGNED = {
     0, -2912, 962, 4780, 0, -3709, -7104, 2051, 0, 4823, -4917, -2808,
     0, 3845, -3800, -1587, 0, 5227, 1798, -6282, 0, 491, 7988, -2241,
     0, 0, 0, 0,
-};
-static const dlq_channel layer1_0_conv_channels[9] = {
+},
+.layer1_0_conv_channels = {
     {4273095622u, -1, 15}, {27669753, 0, 14}, {608817, 0, 14},
     {149503297, 0, 14}, {3787311, 0, 14}, {4243169117u, -1, 15},
     {16187636, 0, 13}, {4269407761u, -1, 14}, {0, 0, 0},
-};
+},
+.leeway2 =
+    {.low = -2147483647, .high = 2147483647, .least = 0, .most = 16, .low_until = -128,
+     .high_until = -128, .growth = DLQ_GROWS_AS_COPY},
+
+/* /3/MaxPool: MaxPool, 28x28x8 * 2^-12 -> 14x14x8 * 2^-12 */
+.layer2_3_maxpool =
+    {.window = {.height = 28, .width = 28, .channels = 8, .out_width = 14, .out_channels = 8,
+     .kernel_y = 2, .kernel_x = 2, .stride_y = 2, .stride_x = 2, .dilation_y = 1, .dilation_x = 1,
+     .pad_y = 0, .pad_x = 0}},
 
 /* /4/Conv: Conv, 14x14x8 * 2^-12 -> 14x14x16 * 2^-11 */
+.layer3_4_conv =
+    {.window = {.height = 14, .width = 14, .channels = 8, .out_width = 14, .out_channels = 16,
+     .kernel_y = 3, .kernel_x = 3, .stride_y = 1, .stride_x = 1, .dilation_y = 1, .dilation_x = 1,
+     .pad_y = 1, .pad_x = 1}, .groups = 1, .length = 72, .column = 24, .advance = 1,
+     .strip_pixels = 14, .low = 0, .high = 32767, .loop = 6, .weights = 106, .channels = 2416,
+     .filter_step = 72},
 /* a spare halfword, then 16 filters of 72: [kx][ky][input] */
-static const int16_t layer3_4_conv_weights[1156] DLQ_WORD_ALIGNED = {
+.layer3_4_conv_weights = {
     0, 24796, 13667, -15984, -5973, -11472, 325, -2294, -7028, -7688, -7597, -3612,
     -5086, 3441, 2040, -17175, 2225, -23010, -6503, 8542, -2860, -10535, -177, 3129,
     4833, 18281, 4517, -16723, 1851, -23056, -1135, -13640, -7299, -4588, -4628, -6202,
@@ -145,19 +334,31 @@ static const int16_t layer3_4_conv_weights[1156] DLQ_WORD_ALIGNED = {
     -1137, 4662, 11714, 6556, -774, -1096, -197, -5139, -3908, 8136, 13596, 4508,
     -3204, 10226, 4823, -6560, 8729, 4187, 6283, -12805, 237, 7470, -10641, 614,
     -574, 0, 0, 0,
-};
-static const dlq_channel layer3_4_conv_channels[17] = {
+},
+.layer3_4_conv_channels = {
     {327838726, 0, 17}, {61964843, 0, 17}, {99858166, 0, 16},
     {246363956, 0, 17}, {10935007, 0, 16}, {115334585, 0, 16},
     {155747753, 0, 16}, {4239893700u, -1, 16}, {4146304877u, -1, 17},
     {4259163394u, -1, 16}, {3994954918u, -1, 17}, {503065134, 0, 16},
     {93675876, 0, 16}, {368778480, 0, 16}, {4184050551u, -1, 17},
     {4241917735u, -1, 16}, {0, 0, 0},
-};
+},
+
+/* /7/MaxPool: MaxPool, 14x14x16 * 2^-11 -> 7x7x16 * 2^-11 */
+.layer4_7_maxpool =
+    {.window = {.height = 14, .width = 14, .channels = 16, .out_width = 7, .out_channels = 16,
+     .kernel_y = 2, .kernel_x = 2, .stride_y = 2, .stride_x = 2, .dilation_y = 1, .dilation_x = 1,
+     .pad_y = 0, .pad_x = 0}},
 
 /* /8/Conv: Conv, 7x7x16 * 2^-11 -> 7x7x32 * 2^-10 */
+.layer5_8_conv =
+    {.window = {.height = 7, .width = 7, .channels = 16, .out_width = 7, .out_channels = 32,
+     .kernel_y = 3, .kernel_x = 3, .stride_y = 1, .stride_x = 1, .dilation_y = 1, .dilation_x = 1,
+     .pad_y = 1, .pad_x = 1}, .groups = 1, .length = 144, .column = 48, .advance = 1,
+     .strip_pixels = 7, .low = 0, .high = 32767, .loop = 6, .weights = 106, .channels = 9328,
+     .filter_step = 144},
 /* a spare halfword, then 32 filters of 144: [kx][ky][input] */
-static const int16_t layer5_8_conv_weights[4612] DLQ_WORD_ALIGNED = {
+.layer5_8_conv_weights = {
     0, 171, -2660, -9025, 2788, -10086, -763, -2466, 4193, -6494, -1715, 3758,
     -3832, 3559, 130, -5653, 4545, 190, -1840, -15282, -1090, -7113, 3317, -4825,
     -2319, -4330, 3307, -4327, -5527, 3733, -2057, -18010, 235, 5046, -2454, -5237,
@@ -543,8 +744,8 @@ static const int16_t layer5_8_conv_weights[4612] DLQ_WORD_ALIGNED = {
     -8170, -923, 11080, 9538, 3016, -4366, -1106, -3956, 6160, 23715, -3518, -7123,
     4747, -10732, -3401, 1010, 16053, -6139, 4946, 12707, -2010, -3986, 10454, -2521,
     11871, 0, 0, 0,
-};
-static const dlq_channel layer5_8_conv_channels[33] = {
+},
+.layer5_8_conv_channels = {
     {19624906, 0, 17}, {4240531289u, -1, 16}, {4243336340u, -1, 17},
     {60870360, 0, 17}, {4227442282u, -1, 17}, {4115197420u, -1, 17},
     {4196105923u, -1, 17}, {4134179085u, -1, 17}, {4184961158u, -1, 16},
@@ -556,11 +757,26 @@ static const dlq_channel layer5_8_conv_channels[33] = {
     {4287142405u, -1, 17}, {4264377133u, -1, 17}, {4078517949u, -1, 17},
     {4183864512u, -1, 17}, {4037531087u, -1, 17}, {4272739168u, -1, 17},
     {4279738049u, -1, 16}, {4269157767u, -1, 17}, {0, 0, 0},
-};
+},
+
+/* /11/MaxPool: MaxPool, 7x7x32 * 2^-10 -> 3x3x32 * 2^-10 */
+.layer6_11_maxpool =
+    {.window = {.height = 7, .width = 7, .channels = 32, .out_width = 3, .out_channels = 32,
+     .kernel_y = 2, .kernel_x = 2, .stride_y = 2, .stride_x = 2, .dilation_y = 1, .dilation_x = 1,
+     .pad_y = 0, .pad_x = 0}},
+.leeway3 =
+    {.low = -2147483647, .high = 2147483647, .shifted = 8, .least = 0, .most = 16, .low_until = 127,
+     .high_until = 127, .growth = DLQ_GROWS_AS_MEAN},
 
 /* /13/Gemm: Dense, 3x3x32 * 2^-10 -> 1x1x10 * 2^-8 */
+.layer7_13_gemm =
+    {.window = {.height = 1, .width = 1, .channels = 288, .out_width = 1, .out_channels = 10,
+     .kernel_y = 1, .kernel_x = 1, .stride_y = 1, .stride_x = 1, .dilation_y = 1, .dilation_x = 1,
+     .pad_y = 0, .pad_x = 0}, .groups = 1, .length = 288, .column = 0, .advance = 1,
+     .strip_pixels = 1, .low = -32768, .high = 32767, .loop = 9, .weights = 106, .channels = 5872,
+     .filter_step = 288},
 /* a spare halfword, then 10 filters of 288: [kx][ky][input] */
-static const int16_t layer7_13_gemm_weights[2884] DLQ_WORD_ALIGNED = {
+.layer7_13_gemm_weights = {
     0, -10331, -4351, 1454, -2288, -3882, -4610, 445, -7093, -4692, -5037, 1092,
     1474, 2930, 3299, -6114, 3795, 1638, 2083, -2756, 9813, -8704, -91, 3803,
     1406, 3548, 1106, -1441, -14668, 1115, -2493, -3163, -3054, -1430, -12024, -927,
@@ -802,16 +1018,21 @@ static const int16_t layer7_13_gemm_weights[2884] DLQ_WORD_ALIGNED = {
     -15533, -16179, -379, -16162, 3828, -5198, -7177, 3056, -6476, -1419, 4720, -5723,
     11451, -5792, 5488, 4497, 2909, -7394, -6414, 7049, 5621, -4085, 7268, -7708,
     -5587, 0, 0, 0,
-};
-static const dlq_channel layer7_13_gemm_channels[11] = {
+},
+.layer7_13_gemm_channels = {
     {414899, 0, 18}, {13957879, 0, 18}, {2853876, 0, 18},
     {1436092, 0, 18}, {4294725637u, -1, 18}, {4290719347u, -1, 18},
     {4288029198u, -1, 18}, {4291329330u, -1, 18}, {4908048, 0, 18},
     {4294735526u, -1, 18}, {0, 0, 0},
-};
+},
+.leeway4 =
+    {.low = -32768, .high = 32768, .shifted = 11, .least = 0, .most = 0, .low_until = 0,
+     .high_until = 0, .growth = DLQ_GROWS_NOT},
 
 /* /14/Softmax: Softmax, 1x1x10 * 2^-8 -> 1x1x10 * 2^-15 */
-static const uint32_t layer8_14_softmax_powers[65] = {
+.layer8_14_softmax =
+    {.channels = 10, .powers = 20, .log2_e = 47274, .down = 7, .cutoff = 4437},
+.layer8_14_softmax_powers = {
     16777216, 16596492, 16417715, 16240863, 16065917, 15892855,
     15721658, 15552304, 15384775, 15219050, 15055111, 14892937,
     14732511, 14573813, 14416824, 14261526, 14107901, 13955931,
@@ -823,4 +1044,49 @@ static const uint32_t layer8_14_softmax_powers[65] = {
     9975792, 9868333, 9762032, 9656875, 9552851, 9449948,
     9348154, 9247455, 9147842, 9049301, 8951823, 8855394,
     8760003, 8665641, 8572295, 8479954, 8388608,
+},
+.leeway5 =
+    {.low = -2147483647, .high = 2147483647, .least = 0, .most = 0, .low_until = -128,
+     .high_until = -128, .growth = DLQ_GROWS_AS_COPY},
+
+/* scores (caller's): Output, 1x1x10 * 2^-15 -> 1x1x10 float */
+.layer9_scores_caller_s =
+    {.start = 0, .row_size = 10, .scale = 3.0517578e-05f},
+.file_labels = {
+    {.text = 20916},
+    {.text = 20918},
+    {.text = 20920},
+    {.text = 20922},
+    {.text = 20924},
+    {.text = 20926},
+    {.text = 20928},
+    {.text = 20930},
+    {.text = 20932},
+    {.text = 20934}},
+.file_imports = {
+    {70, 0}, {1, 0}, {76, 0},
+    {161, 140}, {13, 0}, {164, 142},
+    {3, 0}, {78, 0}, {176, 142},
+    {28, 0}, {98, 0}, {39, 0},
+},
+.text0 = "digits",
+.text1 = "esp32",
+.text2 = "image",
+.text3 = "scores",
+.text4 = "",
+.text5 = "/0/Conv",
+.text6 = "/4/Conv",
+.text7 = "/8/Conv",
+.text8 = "/13/Gemm",
+.text9 = "0",
+.text10 = "1",
+.text11 = "2",
+.text12 = "3",
+.text13 = "4",
+.text14 = "5",
+.text15 = "6",
+.text16 = "7",
+.text17 = "8",
+.text18 = "9",
 };
+typedef char constants_have_their_size[sizeof constants == 20944 ? 1 : -1];

@@ -19,7 +19,8 @@ typedef enum {
     DLQ_ERROR_SELF_TEST, /* this build computes other results than the simulator */
     DLQ_ERROR_SATURATED, /* a value fitted in no pass, now or in the state: the outputs are wrong */
     DLQ_ERROR_STATE,     /* its memory is missing, too small, or was never reset for this model */
-    DLQ_ERROR_PSRAM      /* the arena lies in PSRAM, and this chip can lose writes there */
+    DLQ_ERROR_PSRAM,     /* the arena lies in PSRAM, and this chip can lose writes there */
+    DLQ_ERROR_MODEL      /* a model's file is damaged, or does not suit this firmware or call */
 } dlq_status;
 
 const char *dlq_status_text(dlq_status status);

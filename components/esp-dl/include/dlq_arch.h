@@ -227,44 +227,9 @@ typedef void dlq_byte_dots_loop(const int16_t *input, const int8_t *weights, int
 dlq_byte_dots_loop dlq_byte_dots_c;
 
 #ifdef DLQ_HAVE_MAC16
-/* Narrow, and input_step equals length. No planes. */
-dlq_dots_loop dlq_dots_packed_clamp_mac16, dlq_dots_packed_relu_mac16, dlq_dots_packed_open_mac16;
-/* For a length up to DLQ_NARROW_LENGTH. */
-dlq_dots_loop dlq_dots_narrow_clamp_mac16, dlq_dots_narrow_relu_mac16, dlq_dots_narrow_open_mac16;
-/* For a length up to DLQ_WIDE_LENGTH. */
-dlq_dots_loop dlq_dots_wide_clamp_mac16, dlq_dots_wide_relu_mac16, dlq_dots_wide_open_mac16;
-/* The last two kinds with a shortcut, and with slopes and no clamp. No planes. */
-dlq_dots_loop dlq_dots_shortcut_narrow_clamp_mac16, dlq_dots_shortcut_narrow_relu_mac16,
-    dlq_dots_shortcut_narrow_open_mac16;
-dlq_dots_loop dlq_dots_shortcut_wide_clamp_mac16, dlq_dots_shortcut_wide_relu_mac16,
-    dlq_dots_shortcut_wide_open_mac16;
-dlq_dots_loop dlq_dots_sloped_narrow_open_mac16, dlq_dots_sloped_wide_open_mac16;
-/* For any length, and the best for few pixels. No planes. */
-dlq_dots_loop dlq_dots_long_clamp_mac16, dlq_dots_long_relu_mac16, dlq_dots_long_open_mac16;
-/* As the wide and the long ones. */
+/* dlq_registry.h has the loops that models name. These write dlq_exact, for matrix3d. */
 dlq_dots_loop dlq_dots_wide_exact_mac16, dlq_dots_long_exact_mac16;
-/* For one pixel, and a length up to DLQ_NARROW_LENGTH; narrow, and wide. No planes. */
-dlq_dots_loop dlq_dots_single_clamp_mac16, dlq_dots_single_relu_mac16, dlq_dots_single_open_mac16;
-dlq_dots_loop dlq_dots_single_wide_clamp_mac16, dlq_dots_single_wide_relu_mac16,
-    dlq_dots_single_wide_open_mac16;
-/* The same where every output is proved to fit int16, and none is clamped. */
-dlq_dots_loop dlq_dots_single_free_mac16, dlq_dots_single_wide_free_mac16;
-/* Narrow, for a length of 4. No planes. */
-dlq_dots_loop dlq_dots_four_clamp_mac16, dlq_dots_four_relu_mac16, dlq_dots_four_open_mac16;
-
-dlq_picture_loop dlq_rightwards_narrow_clamp_mac16, dlq_rightwards_narrow_relu_mac16,
-    dlq_rightwards_narrow_open_mac16, dlq_rightwards_wide_clamp_mac16,
-    dlq_rightwards_wide_relu_mac16, dlq_rightwards_wide_open_mac16;
-dlq_picture_loop dlq_leftwards_narrow_clamp_mac16, dlq_leftwards_narrow_relu_mac16,
-    dlq_leftwards_narrow_open_mac16, dlq_leftwards_wide_clamp_mac16, dlq_leftwards_wide_relu_mac16,
-    dlq_leftwards_wide_open_mac16;
-
-/* In the narrow ones, each group has one shift. */
-dlq_taps_loop dlq_taps_narrow_clamp_mac16, dlq_taps_narrow_relu_mac16, dlq_taps_narrow_open_mac16;
-dlq_taps_loop dlq_taps_wide_clamp_mac16, dlq_taps_wide_relu_mac16, dlq_taps_wide_open_mac16;
 dlq_taps_loop dlq_taps_exact_mac16;
-/* Narrow, and only the first three taps have weights. */
-dlq_taps_loop dlq_taps_three_clamp_mac16, dlq_taps_three_relu_mac16, dlq_taps_three_open_mac16;
 
 /* The first form is for a `low` above -32768, and the second for no clamp at all. */
 dlq_pairs_loop dlq_add_plain_clamp_xtensa, dlq_add_plain_open_xtensa, dlq_add_clamp_xtensa,
@@ -292,8 +257,8 @@ void dlq_step_cells_xtensa(const dlq_cells *cells);
 void dlq_step_gru_xtensa(const dlq_gru_units *units);
 
 /* The first returns what `in_c`, the loop's portable twin, does. */
-int dlq_mend_dots(dlq_dots_loop *loop, dlq_dots_loop *in_c, const dlq_dots *dots);
-void dlq_mend_taps(dlq_taps_loop *loop, const dlq_taps *taps);
+int dlq_reclamp_dots(dlq_dots_loop *loop, dlq_dots_loop *in_c, const dlq_dots *dots);
+void dlq_reclamp_taps(dlq_taps_loop *loop, const dlq_taps *taps);
 
 /* One output for each channel, whose `length` inputs lie `input_step` apart. Its weights fill whole
  * words, and a spare word follows the last. It clamps, and does not watch. */
@@ -310,6 +275,10 @@ int64_t dlq_dot_mac16(const int16_t *even, const int16_t *odd, int32_t length);
 #else
 #define DLQ_MAC16_OR(assembly, portable) portable
 #endif
+
+/* IRAM is for the kernels that a chip's own models use. Another chip's run from flash. */
+#define DLQ_HOT_ON_VECTORS(name) DLQ_PIE_OR(DLQ_HOT(name), DLQ_APART(name))
+#define DLQ_HOT_ON_SCALARS(name) DLQ_PIE_OR(DLQ_APART(name), DLQ_HOT(name))
 
 /* As dlq_dots_wide_c, one sum at a time, in a fifth of the code. */
 int dlq_dots_any_c(const dlq_dots *dots);

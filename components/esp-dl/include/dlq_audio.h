@@ -1,9 +1,10 @@
 /* From PCM to a model's input, and from its scores to detections. This C is the only definition of
- * the features: dlq's Python calls it too. Applications use NAME_listen, in the model's header. */
+ * the features: dlq's Python calls it too. Applications use NAME_listen, or dlq_listen. A
+ * structure's offsets count from itself, or from the one that it is a field of. */
 #ifndef DLQ_AUDIO_H
 #define DLQ_AUDIO_H
 
-#include "dlq.h"
+#include "dlq_model.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -16,18 +17,15 @@ typedef struct {
     int32_t least_steps; /* before the first detection */
     int32_t hold_steps;  /* below the threshold, before the same class is detected again */
     float threshold;
-    const uint8_t *is_ignored; /* for each class */
+    int32_t output;                 /* that holds them */
+    DLQ_OFFSET(uint8_t) is_ignored; /* for each class */
+    DLQ_OFFSET(dlq_text) names;     /* likewise */
 } dlq_spotting;
 
 /* All zero at the start. */
 typedef struct {
     int32_t seen, next_slot, held_class, steps_to_hold;
 } dlq_spotter;
-
-/* Takes one step's scores, and returns the class that is detected, or -1. `history` has room for
- * `smoothing` steps. `score` gets the best average among the classes that are not ignored. */
-int32_t dlq_spot(const dlq_spotting *spotting, dlq_spotter *spotter, float *history,
-                 const float *scores, float *score);
 
 /* The samples of one frame. They lie in a ring, and so come in two runs. */
 typedef struct {
@@ -54,13 +52,14 @@ typedef struct {
 
 /* What TFLite Micro's microfrontend computes, divided by 25.6. It works in integers. */
 typedef struct {
-    const int16_t *taper;            /* Q12 */
-    const dlq_complex_q15 *twiddles; /* in the order of their use */
+    DLQ_OFFSET(int16_t) taper;            /* Q12 */
+    DLQ_OFFSET(dlq_complex_q15) twiddles; /* in the order of their use */
     int32_t bands, first_bin;
-    const uint8_t *bin_counts; /* between the peaks of neighbouring bands: bands + 1 stretches */
-    const int16_t *falling;    /* Q12: the share of each bin that goes to the lower band */
-    const dlq_parabola *gains; /* by the number of bits in the estimate, 0..31 */
-    const int32_t *logarithms; /* ln(1 + i / 32) in Q16, for i in 0..32 */
+    DLQ_OFFSET(uint8_t)
+    bin_counts;                  /* between the peaks of neighbouring bands: bands + 1 stretches */
+    DLQ_OFFSET(int16_t) falling; /* Q12: the share of each bin that goes to the lower band */
+    DLQ_OFFSET(dlq_parabola) gains; /* by the number of bits in the estimate, 0..31 */
+    DLQ_OFFSET(int32_t) logarithms; /* ln(1 + i / 32) in Q16, for i in 0..32 */
 } dlq_micro_params;
 
 typedef union {
@@ -86,12 +85,12 @@ typedef struct {
 
 /* A mel spectrum in float. Its work is `fft` dlq_complex values. */
 typedef struct {
-    const float *taper;          /* it also brings the samples to their scale */
-    const dlq_complex *twiddles; /* exp(-2 pi i k / fft) for each k below fft */
+    DLQ_OFFSET(float) taper;          /* it also brings the samples to their scale */
+    DLQ_OFFSET(dlq_complex) twiddles; /* exp(-2 pi i k / fft) for each k below fft */
     int32_t fft, bands;
-    int32_t is_magnitude; /* or else power */
-    const dlq_bins *bins; /* for each band */
-    const float *weights; /* band after band */
+    int32_t is_magnitude;      /* or else power */
+    DLQ_OFFSET(dlq_bins) bins; /* for each band */
+    DLQ_OFFSET(float) weights; /* band after band */
     /* A value is log_scale * ln(max(energy, floor) + offset). A scale of 0 takes no logarithm. */
     float floor, offset, log_scale;
 } dlq_mel_params;
@@ -100,24 +99,37 @@ dlq_features dlq_mel_features;
 
 /* The steps that need all the frames of an input, in their order here. */
 typedef struct {
-    float depth;            /* if above 0, no value stays further than this below the highest */
-    int32_t is_relative;    /* the highest value is subtracted */
-    const float *transform; /* NULL, or a row of weights for each of a frame's `values` */
-    float mean, gain;       /* (value - mean) * gain */
+    float depth;         /* if above 0, no value stays further than this below the highest */
+    int32_t is_relative; /* the highest value is subtracted */
+    DLQ_OFFSET(float) transform; /* none, or a row of weights for each of a frame's `values` */
+    float mean, gain;            /* (value - mean) * gain */
     int32_t values;
     int32_t frame_step, value_step; /* in the model's input */
 } dlq_arrangement;
 
+/* Where the parts of a listener's memory lie, in bytes. It begins with a dlq_hearing. */
+typedef struct {
+    uint32_t ring, work, frames, input, outputs, history, bytes;
+} dlq_listener_layout;
+
 /* How one model hears. Lengths count samples, or frames where they say so. */
 typedef struct {
-    dlq_features *features;
-    const void *params;
-    int32_t window, step;               /* of a frame */
-    int32_t width;                      /* floats that `features` writes */
-    int32_t frames, hop_frames;         /* in one input, and from one input to the next */
-    const dlq_arrangement *arrangement; /* NULL if the frames are the input as they are */
+    DLQ_IMPORT(dlq_features) features;
+    DLQ_OFFSET(void) params;
+    int32_t window, step;                    /* of a frame */
+    int32_t width;                           /* floats that `features` writes */
+    int32_t frames, hop_frames;              /* in one input, and from one input to the next */
+    DLQ_OFFSET(dlq_arrangement) arrangement; /* none if the frames are the input as they are */
+    int32_t rate;
+    uint32_t features_id; /* the same for sounds whose frames are the same */
     dlq_spotting spotting;
+    dlq_listener_layout memory;
 } dlq_sound;
+
+/* Takes one step's scores, and returns the class that is detected, or -1. `history` has room for
+ * `smoothing` steps. `score` gets the best average among the classes that are not ignored. */
+int32_t dlq_spot(const dlq_sound *sound, float threshold, dlq_spotter *spotter, float *history,
+                 const float *scores, float *score);
 
 /* All zero at the start. */
 typedef struct {
@@ -126,8 +138,8 @@ typedef struct {
 
 /* Moves samples from `*pcm` to `ring`, which has room for a window, until they run out or a frame
  * is whole. Then it writes that frame's features, and returns 1. */
-int dlq_next_frame(const dlq_sound *sound, dlq_framer *framer, int16_t *ring, void *work,
-                   const int16_t **pcm, size_t *count, float *features);
+int dlq_next_frame(const dlq_sound *sound, dlq_features *compute, dlq_framer *framer, int16_t *ring,
+                   void *work, const int16_t **pcm, size_t *count, float *features);
 
 /* Makes the model's input from its frames. The sound has an arrangement. */
 void dlq_arrange(const dlq_sound *sound, const float *frames, float *input);
@@ -139,32 +151,36 @@ typedef struct {
     const float *outputs; /* all of the model's, one after the other */
     int32_t detected;     /* the class, or -1 */
     float score;          /* the best smoothed score */
+    int32_t listener;     /* which of those given to dlq_listen */
+    const float *input;   /* the features that the model got */
 } dlq_heard;
 
 typedef void dlq_on_step(void *user, const dlq_heard *heard);
 
-/* The part of every NAME_listener that has a fixed size. */
 typedef struct {
-    uint64_t samples;
+    uint32_t samples_low, samples_high; /* so that 4-byte alignment serves */
     dlq_framer framer;
     int32_t held_frames;
     dlq_spotter spotter;
+} dlq_hearing;
+
+/* One model that hears a stream. */
+typedef struct {
+    const dlq_model *model;
+    dlq_context *context;
+    void *memory; /* `listener_bytes`, aligned to 4. Set it to zero to start, or to start again */
+    size_t bytes;
+    float threshold; /* 0 for the model's own */
 } dlq_listener;
 
-/* Where the rest of a NAME_listener lies. */
-typedef struct {
-    int16_t *ring;
-    void *work;
-    float *frames, *input, *history;
-    float *const *outputs;
-    const float *scores;
-    float threshold; /* 0 for the sound's own */
-} dlq_listener_parts;
-
-/* What NAME_listen calls. */
-dlq_status dlq_listen(const dlq_model *model, const dlq_sound *sound, dlq_context *context,
-                      dlq_listener *listener, const dlq_listener_parts *parts, const int16_t *pcm,
+/* Takes mono PCM in a piece of any length. It runs each model when a step is due, and then calls
+ * `on_step`. Models with the same features share their computation, which the first one's memory
+ * keeps. It takes all the PCM whatever a step gives, and returns the first error. */
+dlq_status dlq_listen(const dlq_listener *listeners, int32_t listener_count, const int16_t *pcm,
                       size_t count, dlq_on_step *on_step, void *user);
+
+/* What a detected class is called: its name, or else its number. */
+const char *dlq_sound_name(const dlq_model *model, int32_t detected);
 
 #ifdef __cplusplus
 }

@@ -1,9 +1,10 @@
 /* From a detector's outputs to boxes. This C is the only decoding: dlq's Python calls it too.
- * Applications use NAME_detect, in the model's header. */
+ * Applications use NAME_detect, or dlq_detect. Offsets count from the dlq_head. */
 #ifndef DLQ_DETECT_H
 #define DLQ_DETECT_H
 
 #include "dlq_image.h"
+#include "dlq_model.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -34,7 +35,7 @@ typedef enum {
 typedef struct {
     int32_t layer; /* the one that would have turned it into floats */
     int32_t is_float;
-    const dlq_offset_scale *lines;
+    DLQ_OFFSET(dlq_offset_scale) lines;
     int32_t line_count;
 } dlq_head_part;
 
@@ -65,27 +66,45 @@ typedef struct {
     float most_overlap;     /* boxes whose IoU is above this show the same thing */
     int32_t across_classes; /* also where their classes differ */
     int32_t clips;          /* boxes are cut to the frame */
-    const dlq_head_part *parts;
-    const dlq_head_run *runs;
+    DLQ_OFFSET(dlq_head_part) parts;
+    DLQ_OFFSET(dlq_head_run) runs;
     int32_t part_count, run_count;
-    const dlq_anchor *anchors; /* for each cell */
+    DLQ_OFFSET(dlq_anchor) anchors; /* for each cell */
     dlq_anchor anchor_scales;
+    float min_score; /* a good one */
     dlq_fit fit;
     int32_t step_count; /* the model's steps before those that only write floats */
 } dlq_head;
 
-/* Each NAME_box is five floats, the landmarks and an int32_t, with no gaps. */
-#define DLQ_BOX_BYTES(point_count) (4 * (size_t)(6 + 2 * (point_count)))
+/* In the frame's own pixels. Each NAME_box begins with the same fields. */
+typedef struct {
+    float score; /* 0..1 */
+    float x, y, width, height;
+    int32_t class_number;
+} dlq_box;
 
-/* Writes the best boxes first, and returns their number. `parts` holds the address of each, and
- * `offsets` is from dlq_offsets. */
-int dlq_decode(const dlq_head *head, const void *const *parts, const int8_t *offsets,
-               const dlq_placement *placed, float min_score, void *boxes, int capacity);
+/* Writes the best `capacity` boxes, best first, and their number to `count`: 0 on an error.
+ * `landmarks` is NULL, or has room for those of each box in turn. It needs no memory but the arena
+ * and the stack. */
+dlq_status dlq_detect(const dlq_model *model, dlq_context *context, const dlq_frame *frame,
+                      float min_score, dlq_box *boxes, dlq_point *landmarks, int capacity,
+                      int *count);
+
+/* Room for boxes, with the bytes from each one's fields and landmarks to the next one's. */
+typedef struct {
+    void *boxes, *landmarks;
+    size_t box_step, landmark_step;
+    int capacity;
+} dlq_box_room;
 
 /* What NAME_detect calls. */
-dlq_status dlq_detect(const dlq_model *model, const dlq_head *head, dlq_context *context,
-                      const dlq_frame *frame, float min_score, void *boxes, int capacity,
-                      int *count);
+dlq_status dlq_detect_into(const dlq_model *model, dlq_context *context, const dlq_frame *frame,
+                           float min_score, const dlq_box_room *room, int *count);
+
+/* Returns the number of boxes. `parts` holds the address of each. `offsets` has each layer's in
+ * that inference, or is NULL if all were 0. */
+int dlq_decode(const dlq_head *head, const void *const *parts, const int8_t *offsets,
+               const dlq_placement *placed, float min_score, const dlq_box_room *room);
 
 #ifdef __cplusplus
 }

@@ -38,9 +38,9 @@ typedef struct {
     int32_t width, height;
     dlq_color color;
     dlq_fit fit;
-    const int16_t *levels; /* the input value of each of 256 levels, for a channel */
-    int32_t levels_step;   /* from one channel's levels to the next: 256, or 0 if they agree */
-    int32_t fill;          /* the grey level of the margins */
+    DLQ_OFFSET(int16_t) levels; /* the input value of each of 256 levels, for a channel */
+    int32_t levels_step;        /* from one channel's levels to the next: 256, or 0 if they agree */
+    int32_t fill;               /* the grey level of the margins */
 } dlq_read_image_params;
 dlq_kernel dlq_read_image;
 

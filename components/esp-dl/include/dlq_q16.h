@@ -2,7 +2,7 @@
 #ifndef DLQ_Q16_H
 #define DLQ_Q16_H
 
-#include "dlq_model.h"
+#include "dlq_kernel.h"
 #include "dlq_vector.h"
 
 #ifdef __cplusplus
@@ -29,16 +29,18 @@ dlq_stage dlq_stage_shortcut, dlq_stage_slopes;
 typedef struct dlq_conv_q16_params {
     dlq_window window;
     int32_t groups;
-    dlq_dots_loop *loop;
-    dlq_stage *stage;       /* or NULL */
-    const int16_t *weights; /* those of `first_channel`, as the loop takes them */
-    const dlq_channel *channels;
-    int32_t first_channel, filter_step; /* elements for each channel */
+    int16_t low, high;
+    DLQ_IMPORT(dlq_dots_loop) loop;
+    DLQ_IMPORT(dlq_stage) stage; /* or none */
+    /* As the loop takes them. With none, those of the job's channels lie in scratch from element
+     * `widened_at` on. */
+    DLQ_OFFSET(int16_t) weights;
+    DLQ_OFFSET(dlq_channel) channels;
+    int32_t widened_at, filter_step; /* the second counts elements for each channel */
     int32_t length, column;
     int32_t advance;      /* columns between windows: stride_x if they overlap, else kernel_x */
     int32_t strip_pixels; /* scratch holds (strip_pixels - 1) * advance * column + length */
-    int32_t low, high;
-    const int16_t *extra_weights;
+    DLQ_OFFSET(int16_t) extra_weights;
     int32_t shortcut_channels;
 } dlq_conv_q16_params;
 dlq_kernel dlq_conv_q16;
@@ -53,9 +55,9 @@ dlq_kernel dlq_conv_rows_q16;
  * padding. Scratch holds 34 + 6 * `padded_pixels` elements. */
 typedef struct {
     dlq_window window;
-    dlq_picture_loop *loop;
-    const int16_t *weights;
-    const dlq_channel *channels;
+    DLQ_IMPORT(dlq_picture_loop) loop;
+    DLQ_OFFSET(int16_t) weights;
+    DLQ_OFFSET(dlq_channel) channels;
     int32_t padded_pixels; /* in one run, where a row of the input is missing */
     int32_t low, high;
 } dlq_picture_q16_params;
@@ -79,21 +81,26 @@ static inline dlq_passes dlq_passes_of(const dlq_conv_q16_params *conv, int32_t 
 void dlq_build_strip(const dlq_conv_q16_params *conv, const dlq_job *job, int32_t y, int32_t x,
                      int32_t pixels, int32_t group);
 
-/* The same from weights of 8 bits. Those of `widened_channels` at a time become int16 in scratch,
- * from element `widened_at` on: ((byte - zero) * multiplier) >> 7. */
+struct dlq_conv_bytes_q16_params;
+
+/* Writes the weights of the job's channels to its scratch. */
+typedef void dlq_widen(const struct dlq_conv_bytes_q16_params *layer, const dlq_job *job);
+
+/* The same from weights of 8 bits. Those of `widened_channels` at a time become int16 in scratch:
+ * ((byte - zero) * multiplier) >> 7. */
 typedef struct dlq_conv_bytes_q16_params {
     dlq_conv_q16_params conv;
-    void (*widen)(const struct dlq_conv_bytes_q16_params *layer, dlq_range channels, int16_t *to);
-    const uint8_t *bytes;
-    const int16_t *scales;
-    int32_t widened_at, widened_channels;
+    DLQ_IMPORT(dlq_widen) widen;
+    DLQ_OFFSET(uint8_t) bytes;
+    DLQ_OFFSET(int16_t) scales;
+    int32_t widened_channels;
 } dlq_conv_bytes_q16_params;
 dlq_kernel dlq_conv_bytes_q16;
 
 /* `scales` has a multiplier and a zero for each channel. */
-void dlq_widen_filters(const dlq_conv_bytes_q16_params *layer, dlq_range channels, int16_t *to);
+dlq_widen dlq_widen_filters;
 /* `scales` has a vector of each for each group, and then its block's tail. */
-void dlq_widen_blocks(const dlq_conv_bytes_q16_params *layer, dlq_range channels, int16_t *to);
+dlq_widen dlq_widen_blocks;
 
 typedef struct {
     int32_t bias;
@@ -106,8 +113,8 @@ typedef struct {
  * input is multiplied as a weight would be. Scratch holds `length` inputs. */
 typedef struct {
     dlq_window window;
-    const int8_t *bytes; /* [output][length], and a spare word */
-    const dlq_byte_channel *channels;
+    DLQ_OFFSET(int8_t) bytes; /* [output][length], and a spare word */
+    DLQ_OFFSET(dlq_byte_channel) channels;
     int32_t length, low, high;
     int32_t has_long_sums; /* which may not fit 32 bits */
 } dlq_dense_bytes_q16_params;
@@ -124,9 +131,9 @@ dlq_kernel dlq_planes_q16;
 /* Depthwise, on a multiple of 8 channels. Every window has a tap inside the input. */
 typedef struct {
     dlq_window window;
-    dlq_windows_loop *loop; /* for whole windows */
-    const int16_t *blocks;
-    int32_t low, high;
+    DLQ_IMPORT(dlq_windows_loop) loop; /* for whole windows */
+    int16_t low, high;
+    DLQ_OFFSET(int16_t) blocks;
 } dlq_depthwise_lanes_q16_params;
 dlq_kernel dlq_depthwise_lanes_q16;
 /* The same for one group whose inputs are a multiple of 8 too, with no dilation along x. */
@@ -135,8 +142,8 @@ dlq_kernel dlq_patches_q16;
 /* Depthwise with up to nine taps, on a multiple of 4 channels. Scratch holds one pixel. */
 typedef struct {
     dlq_window window;
-    dlq_taps_loop *loop;
-    const dlq_filter_group *filters;
+    DLQ_IMPORT(dlq_taps_loop) loop;
+    DLQ_OFFSET(dlq_filter_group) filters;
     int32_t low, high;
 } dlq_depthwise_q16_params;
 dlq_kernel dlq_depthwise_q16, dlq_depthwise_3x3_q16;
@@ -144,7 +151,7 @@ dlq_kernel dlq_depthwise_q16, dlq_depthwise_3x3_q16;
 /* An average divides by counts_y[y] * counts_x[x], and has at most 32,767 taps. */
 typedef struct {
     dlq_window window;
-    const int32_t *counts_y, *counts_x;
+    DLQ_OFFSET(int32_t) counts_y, counts_x;
 } dlq_pool_q16_params;
 dlq_kernel dlq_max_pool_q16, dlq_average_pool_q16;
 
@@ -165,22 +172,22 @@ typedef struct {
 } dlq_line;
 
 typedef struct {
-    const dlq_line *lines;
+    DLQ_OFFSET(dlq_line) lines;
     int32_t channels, low, high;
 } dlq_affine_q16_params;
 dlq_kernel dlq_prelu_q16, dlq_affine_q16; /* the second reads no negative scale */
 
 /* The same on a multiple of 8 channels. */
 typedef struct {
-    dlq_lines_loop *loop;
-    const int16_t *blocks;
+    DLQ_IMPORT(dlq_lines_loop) loop;
+    DLQ_OFFSET(int16_t) blocks;
     int32_t channels, low, high;
 } dlq_affine_lanes_q16_params;
 dlq_kernel dlq_affine_lanes_q16;
 
 /* A negative input is multiplied by its channel's slope, over 2^15. Channels come in fours. */
 typedef struct {
-    const int16_t *slopes;
+    DLQ_OFFSET(int16_t) slopes;
     int32_t channels;
 } dlq_slopes_q16_params;
 dlq_kernel dlq_slopes_q16;
@@ -197,12 +204,12 @@ typedef struct {
 
 /* Interpolates a table. It watches only the high end. */
 typedef struct {
-    const dlq_stretch *stretches; /* points at that of x = 0 */
-    const int16_t *values;
+    DLQ_OFFSET(dlq_stretch) stretches; /* points at that of x = 0 */
+    DLQ_OFFSET(int16_t) values;
     int32_t shift; /* without stretches, values lie 2^shift apart, and `values` is that of x = 0 */
     /* For shifted tensors: the values are right from `first` to `last`, and knots span the rest. */
     int32_t first, last;
-    const dlq_knot *knots;
+    DLQ_OFFSET(dlq_knot) knots;
 } dlq_lookup_q16_params;
 dlq_kernel dlq_lookup_q16, dlq_even_lookup_q16; /* with stretches, and without */
 
@@ -223,8 +230,8 @@ dlq_kernel dlq_add_wide_q16, dlq_multiply_wide_q16;
 /* Over each pixel's channels, to the exponent -15. */
 typedef struct {
     int32_t channels;
-    const uint32_t *powers; /* 2^(24 - i / 64), for i in 0..64 */
-    uint32_t log2_e;        /* distance * log2_e >> down is the power, times 2^16 */
+    DLQ_OFFSET(uint32_t) powers; /* 2^(24 - i / 64), for i in 0..64 */
+    uint32_t log2_e;             /* distance * log2_e >> down is the power, times 2^16 */
     int32_t down;
     int32_t cutoff; /* distances from the maximum at which the result is 0 */
 } dlq_softmax_q16_params;
@@ -244,7 +251,7 @@ dlq_kernel dlq_standardize_q16;
  * `block` + 1 stages, `rows` pixels of the first unless those are read in place, and `block`
  * channels of the second as a loop's weights. */
 typedef struct {
-    dlq_dots_loop *loop;
+    DLQ_IMPORT(dlq_dots_loop) loop;
     dlq_channel stage;
     int32_t depth, length, channels, block, rows;
 } dlq_matmul_q16_params;
@@ -255,7 +262,7 @@ typedef struct {
 } dlq_blend_q16;
 
 typedef struct {
-    const dlq_blend_q16 *rows, *columns;
+    DLQ_OFFSET(dlq_blend_q16) rows, columns;
     int32_t channels;
 } dlq_interpolate_q16_params;
 dlq_kernel dlq_interpolate_q16;

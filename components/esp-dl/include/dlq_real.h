@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-#include "dlq_model.h"
+#include "dlq_kernel.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -20,12 +20,12 @@ dlq_curve dlq_curve_sigmoid, dlq_curve_tanh, dlq_curve_hard_sigmoid, dlq_curve_h
     dlq_curve_compand, dlq_curve_expand;
 
 typedef struct {
-    dlq_curve *curve;
+    DLQ_IMPORT(dlq_curve) curve;
     float alpha, beta;
-} dlq_function;
+} dlq_activation;
 
 typedef struct {
-    dlq_function function;
+    dlq_activation function;
 } dlq_unary_real_params;
 dlq_kernel dlq_unary_real;
 
@@ -33,10 +33,19 @@ dlq_kernel dlq_unary_real;
 typedef struct {
     dlq_window window;
     int32_t groups;
-    const float *weights, *bias;
+    DLQ_OFFSET(float) weights, bias;
     float low, high;
 } dlq_conv_real_params;
 dlq_kernel dlq_conv_real;
+
+/* The same for constants that lie anywhere. */
+typedef struct {
+    dlq_window window;
+    int32_t groups;
+    const float *weights, *bias;
+    float low, high;
+} dlq_real_filters;
+dlq_kernel dlq_run_real_filters;
 
 /* The same on int16 loops, with two words for each input. A filter has `length` weights, in that
  * order and then zeros. They lie as in dlq_dots, or with 8 `lanes` as the weights of a block do.
@@ -44,17 +53,18 @@ dlq_kernel dlq_conv_real;
 typedef struct {
     dlq_window window;
     int32_t groups, length, lanes;
-    const int16_t *weights;
-    const dlq_offset_scale *lines; /* each channel's bias, and the step of its weights */
+    DLQ_OFFSET(int16_t) weights;
+    DLQ_OFFSET(dlq_offset_scale) lines; /* each channel's bias, and the step of its weights */
     float low, high;
-    const float *gains; /* powers of two for the input channels, by which the weights are divided */
+    DLQ_OFFSET(float)
+    gains; /* powers of two for the input channels, by which the weights are divided */
 } dlq_conv_two_words_params;
 dlq_kernel dlq_conv_two_words;
 
 /* An average divides by counts_y[y] * counts_x[x]. */
 typedef struct {
     dlq_window window;
-    const int32_t *counts_y, *counts_x;
+    DLQ_OFFSET(int32_t) counts_y, counts_x;
 } dlq_pool_real_params;
 dlq_kernel dlq_max_pool_real, dlq_average_pool_real;
 
@@ -68,11 +78,19 @@ dlq_kernel dlq_reduce_real;
 
 /* x * scale + bias for each channel, where a negative x has a scale of its own. */
 typedef struct {
-    const float *scale, *negative_scale, *bias;
+    DLQ_OFFSET(float) scale, negative_scale, bias;
     int32_t channels;
     float low, high;
 } dlq_affine_real_params;
 dlq_kernel dlq_affine_real;
+
+/* The same for constants that lie anywhere. */
+typedef struct {
+    const float *scale, *negative_scale, *bias;
+    int32_t channels;
+    float low, high;
+} dlq_real_lines;
+void dlq_run_real_lines(const dlq_real_lines *lines, const dlq_job *job);
 
 typedef struct {
     dlq_binary_kind kind;
@@ -107,7 +125,7 @@ typedef struct {
 } dlq_blend_real;
 
 typedef struct {
-    const dlq_blend_real *rows, *columns;
+    DLQ_OFFSET(dlq_blend_real) rows, columns;
     int32_t channels;
 } dlq_interpolate_real_params;
 dlq_kernel dlq_interpolate_real;
@@ -146,7 +164,7 @@ dlq_kernel dlq_concat_real;
 
 /* Copies the table's row for each float token. A negative token counts from the end. */
 typedef struct {
-    const void *table; /* of floats or of int16, as the output */
+    DLQ_OFFSET(void) table; /* of floats or of int16, as the output */
     int32_t tokens, row_bytes;
 } dlq_embed_params;
 dlq_kernel dlq_embed;
@@ -162,8 +180,8 @@ dlq_kernel dlq_embed;
  * cells come and go as their codes. */
 typedef struct {
     int32_t steps, inputs, hidden;
-    const float *input_weights, *state_weights, *bias;
-    dlq_function gate, candidate, squash;
+    DLQ_OFFSET(float) input_weights, state_weights, bias;
+    dlq_activation gate, candidate, squash;
     int32_t linear_before_reset;
     float cell_limit;                  /* an LSTM's cell is clamped to this magnitude */
     int32_t sequences, steps_in_a_row; /* only without `input_weights` */

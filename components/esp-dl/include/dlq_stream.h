@@ -3,7 +3,7 @@
 #define DLQ_STREAM_H
 
 #include "dlq_arch.h"
-#include "dlq_model.h"
+#include "dlq_kernel.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -33,16 +33,16 @@ dlq_kernel dlq_overlap;
 /* Depthwise, with one output pixel whose window is the whole input. Weights are as dlq_fir_mac16
  * takes them. */
 typedef struct {
-    const int16_t *weights;
-    const dlq_channel *channels;
+    DLQ_OFFSET(int16_t) weights;
+    DLQ_OFFSET(dlq_channel) channels;
     int32_t taps, channel_count, low, high;
 } dlq_fir_q16_params;
 dlq_kernel dlq_fir_q16;
 
 /* A pointwise convolution of `block` pixels, and what brings its outputs to the unit of a sum. */
 typedef struct {
-    dlq_kernel *kernel;
-    const void *params;
+    DLQ_IMPORT(dlq_kernel) kernel;
+    DLQ_OFFSET(void) params; /* which are the base of their own offsets */
     int32_t outputs, scale;
 } dlq_state_matrix;
 
@@ -56,7 +56,7 @@ typedef struct {
     int32_t steps, hidden, sequences, steps_in_a_row, block;
     dlq_state_matrix of_state, of_reset; /* the second for a GRU that resets before its product */
     /* Set where `of_state` has 8-bit weights in one block, which are then widened only once. */
-    dlq_kernel *after_widening;
+    DLQ_IMPORT(dlq_kernel) after_widening;
     int32_t input_scale;
     int32_t hard_slope, hard_offset; /* times 2^14 and 2^15; a slope of 0 means a sigmoid */
     int32_t cell_limit, is_relu;

@@ -67,44 +67,11 @@ dlq_lines_loop dlq_lines_c;
  * and `scales` is a vector of multipliers and one of zeros. */
 void dlq_widen_lanes_c(const uint8_t *bytes, const int16_t *scales, int32_t count, int16_t *to);
 
+#define DLQ_ON_MAC16(type, name, iram) type name;
+#define DLQ_ON_PIE(type, name, iram) type name;
+#include "dlq_registry.h"
+
 #ifdef DLQ_HAVE_PIE
-/* By length. `input_step` is a multiple of 8. */
-dlq_dots_loop dlq_blocks_8_clamp_pie, dlq_blocks_8_relu_pie, dlq_blocks_8_open_pie;
-dlq_dots_loop dlq_blocks_16_clamp_pie, dlq_blocks_16_relu_pie, dlq_blocks_16_open_pie;
-dlq_dots_loop dlq_blocks_24_clamp_pie, dlq_blocks_24_relu_pie, dlq_blocks_24_open_pie;
-dlq_dots_loop dlq_blocks_32_clamp_pie, dlq_blocks_32_relu_pie, dlq_blocks_32_open_pie;
-dlq_dots_loop dlq_blocks_40_clamp_pie, dlq_blocks_40_relu_pie, dlq_blocks_40_open_pie;
-dlq_dots_loop dlq_blocks_48_clamp_pie, dlq_blocks_48_relu_pie, dlq_blocks_48_open_pie;
-dlq_dots_loop dlq_blocks_long_clamp_pie, dlq_blocks_long_relu_pie, dlq_blocks_long_open_pie;
-/* The same with a shortcut, whose step is a multiple of 8 too. */
-dlq_dots_loop dlq_blocks_shortcut_16_clamp_pie, dlq_blocks_shortcut_16_relu_pie,
-    dlq_blocks_shortcut_16_open_pie;
-dlq_dots_loop dlq_blocks_shortcut_24_clamp_pie, dlq_blocks_shortcut_24_relu_pie,
-    dlq_blocks_shortcut_24_open_pie;
-dlq_dots_loop dlq_blocks_shortcut_32_clamp_pie, dlq_blocks_shortcut_32_relu_pie,
-    dlq_blocks_shortcut_32_open_pie;
-dlq_dots_loop dlq_blocks_shortcut_long_clamp_pie, dlq_blocks_shortcut_long_relu_pie,
-    dlq_blocks_shortcut_long_open_pie;
-/* For any length, step and even address of the input. */
-dlq_dots_loop dlq_blocks_unaligned_clamp_pie, dlq_blocks_unaligned_relu_pie,
-    dlq_blocks_unaligned_open_pie;
-/* For that window and number of channels, in rows. Any even address serves. */
-dlq_dots_loop dlq_blocks_3x3x1_clamp_pie, dlq_blocks_3x3x1_relu_pie, dlq_blocks_3x3x1_open_pie;
-dlq_dots_loop dlq_blocks_3x3x3_clamp_pie, dlq_blocks_3x3x3_relu_pie, dlq_blocks_3x3x3_open_pie;
-dlq_dots_loop dlq_blocks_5x5x1_clamp_pie, dlq_blocks_5x5x1_relu_pie, dlq_blocks_5x5x1_open_pie;
-dlq_dots_loop dlq_blocks_5x5x3_clamp_pie, dlq_blocks_5x5x3_relu_pie, dlq_blocks_5x5x3_open_pie;
-
-/* For whole windows of that size, which overlap their neighbours. */
-dlq_windows_loop dlq_windows_1x3_clamp_pie, dlq_windows_1x3_relu_pie, dlq_windows_1x3_open_pie;
-dlq_windows_loop dlq_windows_1x5_clamp_pie, dlq_windows_1x5_relu_pie, dlq_windows_1x5_open_pie;
-dlq_windows_loop dlq_windows_3x3_clamp_pie, dlq_windows_3x3_relu_pie, dlq_windows_3x3_open_pie;
-dlq_windows_loop dlq_windows_5x5_clamp_pie, dlq_windows_5x5_relu_pie, dlq_windows_5x5_open_pie;
-/* For any part of any window. */
-dlq_windows_loop dlq_windows_pie;
-dlq_windows_loop dlq_patches_clamp_pie, dlq_patches_relu_pie, dlq_patches_open_pie;
-
-/* The second is for two scales that are the same. */
-dlq_lines_loop dlq_bent_lines_pie, dlq_straight_lines_pie;
 void dlq_widen_lanes_pie(const uint8_t *bytes, const int16_t *scales, int32_t count, int16_t *to);
 
 /* The loops below need no constants in blocks. Kernels use them wherever the data is aligned. */

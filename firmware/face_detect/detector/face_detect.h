@@ -29,15 +29,6 @@ typedef yunet_box face_box;
 /* No frame gives more faces. */
 #define FACE_CELLS (YUNET_OUTPUT_CLS_8_SIZE + YUNET_OUTPUT_CLS_16_SIZE + YUNET_OUTPUT_CLS_32_SIZE)
 
-/* Holds nothing: the outputs are decoded within the arena. */
-typedef struct {
-    char unused;
-} face_outputs;
-
-/* yunet_detect, with one more argument. `outputs` may be NULL. */
-dlq_status face_detect(dlq_context *context, face_outputs *outputs, const dlq_frame *frame,
-                       float min_score, face_box *faces, int capacity, int *count);
-
 #ifdef __cplusplus
 }
 #endif

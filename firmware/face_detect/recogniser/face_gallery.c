@@ -1,5 +1,7 @@
 #include "face_gallery.h"
 
+#include "dlq_model.h"
+
 #include <float.h>
 #include <math.h>
 #include <string.h>
@@ -139,13 +141,8 @@ const face_person *face_match(const face_gallery *gallery, const face_embedding 
 
 static uint32_t checksum_of(const face_gallery *gallery)
 {
-    const uint8_t *bytes = (const uint8_t *)gallery;
-    uint32_t crc = 0xffffffffu;
-    for (size_t i = offsetof(face_gallery_header, bytes); i < gallery->header.bytes; i++) {
-        crc ^= bytes[i];
-        for (int bit = 0; bit < 8; bit++) crc = crc >> 1 ^ (crc & 1 ? 0xedb88320u : 0);
-    }
-    return ~crc;
+    return dlq_crc32(0, &gallery->header.bytes,
+                     gallery->header.bytes - offsetof(face_gallery_header, bytes));
 }
 
 static size_t bytes_for(uint32_t count)

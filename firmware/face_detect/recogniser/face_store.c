@@ -1,28 +1,41 @@
 #include "face_store.h"
 
+#include "dlq_store.h"
+
 static face_result read_slot(const face_store *store, int slot, face_gallery *gallery)
 {
     if (!store->read(store->user, slot, gallery, FACE_GALLERY_BYTES)) return FACE_ERROR_STORAGE;
     return face_gallery_check(gallery, FACE_GALLERY_BYTES);
 }
 
+typedef struct {
+    const face_store *store;
+    face_gallery *gallery;
+    uint32_t magic;
+    int begun, has_failed;
+} survey;
+
+static int is_whole(void *user, int slot, uint32_t *generation)
+{
+    survey *seen = user;
+    const face_result result = read_slot(seen->store, slot, seen->gallery);
+    seen->has_failed |= result == FACE_ERROR_STORAGE;
+    seen->begun += seen->gallery->header.magic == seen->magic;
+    *generation = seen->gallery->header.generation;
+    return result != FACE_ERROR_DAMAGED;
+}
+
 static face_result read_newest(face_store *store, face_gallery *gallery)
 {
-    int newest = -1, begun = 0;
-    uint32_t generation = 0;
     face_gallery_clear(gallery);
-    const uint32_t magic = gallery->header.magic;
-    for (int slot = 0; slot < 2; slot++) {
-        const face_result result = read_slot(store, slot, gallery);
-        if (result == FACE_ERROR_STORAGE) return result;
-        begun += gallery->header.magic == magic;
-        if (result != FACE_ERROR_DAMAGED && (newest < 0 || gallery->header.generation > generation))
-            newest = slot, generation = gallery->header.generation;
-    }
+    survey seen = {store, gallery, gallery->header.magic, 0, 0};
+    const int newest = dlq_newest_slot(is_whole, &seen);
+    if (seen.has_failed) return FACE_ERROR_STORAGE;
     store->next_slot = newest == 0;
     if (newest >= 0) return read_slot(store, newest, gallery);
     face_gallery_clear(gallery);
-    return begun == 2 ? FACE_ERROR_DAMAGED : FACE_OK; /* one is a first save that was cut short */
+    return seen.begun == 2 ? FACE_ERROR_DAMAGED
+                           : FACE_OK; /* one is a first save that was cut short */
 }
 
 face_result face_store_load(face_store *store, face_gallery *gallery)

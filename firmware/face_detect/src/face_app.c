@@ -23,13 +23,12 @@ _Static_assert(sizeof WIFI_PASSWORD > 8 && sizeof WIFI_PASSWORD <= 65,
 
 static void examine(dlq_context *context, const dlq_frame *frame, face_report *report)
 {
-    static face_outputs outputs;
     face_box faces[FACE_REPORT_CAPACITY];
     face_name names[FACE_REPORT_CAPACITY] = {{0}};
     int count;
     int64_t start = esp_timer_get_time();
     dlq_status status =
-        face_detect(context, &outputs, frame, FACE_MIN_SCORE, faces, FACE_REPORT_CAPACITY, &count);
+        yunet_detect(context, frame, FACE_MIN_SCORE, faces, FACE_REPORT_CAPACITY, &count);
     int layer = context->saturated_layer;
     if (status == DLQ_OK) status = people_examine(frame, faces, count, names, &layer);
     int milliseconds = (int)((esp_timer_get_time() - start) / 1000);

@@ -4,6 +4,7 @@
  * them int16 values 256 times too large. So widening takes one instruction for each weight. */
 #include "dlq_arch.h"
 #ifdef DLQ_HAVE_MAC16
+#define DLQ_MAC16_FILE
 #include "dlq_xtensa.h"
 
 #define x_start a2

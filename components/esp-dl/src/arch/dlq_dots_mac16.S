@@ -6,6 +6,7 @@
  * frees a different register, and reloads it exactly three instructions before its next use. */
 #include "dlq_arch.h"
 #ifdef DLQ_HAVE_MAC16
+#define DLQ_MAC16_FILE
 #include "dlq_xtensa.h"
 
 /* Offsets in dlq_dots and dlq_channel. */

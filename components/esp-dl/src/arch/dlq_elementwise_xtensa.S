@@ -4,6 +4,7 @@
  * shift again for every value, and runs out of registers. */
 #include "dlq_arch.h"
 #ifdef DLQ_HAVE_MAC16
+#define DLQ_HOME text /* these read no weights */
 #include "dlq_xtensa.h"
 
 #define even a12

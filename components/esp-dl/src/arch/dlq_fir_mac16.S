@@ -1,6 +1,7 @@
 /* Each channel's dot product down a column of its input. dlq_arch.h has the contract. */
 #include "dlq_arch.h"
 #ifdef DLQ_HAVE_MAC16
+#define DLQ_MAC16_FILE
 #include "dlq_xtensa.h"
 
 /* Offsets in dlq_dots and dlq_channel. */

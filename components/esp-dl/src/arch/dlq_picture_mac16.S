@@ -5,6 +5,7 @@
  * is taken in two parts, because its words 3 and 4 can then stay in their registers. */
 #include "dlq_arch.h"
 #ifdef DLQ_HAVE_MAC16
+#define DLQ_MAC16_FILE
 #include "dlq_xtensa.h"
 
 /* Offsets in dlq_picture_dots and dlq_channel. */

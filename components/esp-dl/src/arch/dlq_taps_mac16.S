@@ -6,6 +6,7 @@
  * spent on an input's address, and any stride or dilation costs the same. */
 #include "dlq_arch.h"
 #ifdef DLQ_HAVE_MAC16
+#define DLQ_MAC16_FILE
 #include "dlq_xtensa.h"
 
 /* Offsets in dlq_taps and dlq_filter_group. */

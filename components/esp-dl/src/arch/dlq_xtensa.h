@@ -1,9 +1,16 @@
 /* Macros that the assembly shares. */
 /* clang-format off */
 
-/* A leaf function in an IRAM section of its own. Its frame's first word keeps the return
+/* On the S3, whose code has a cache of its own, the MAC16 loops are seldom used and stay in flash. */
+#if defined(DLQ_HAVE_PIE) && defined(DLQ_MAC16_FILE)
+#define DLQ_HOME text
+#elif !defined(DLQ_HOME)
+#define DLQ_HOME iram1
+#endif
+
+/* A leaf function in a section of its own. Its frame's first word keeps the return
  * address, which frees a0. */
-.macro function name, frame, home=iram1
+.macro function name, frame, home=DLQ_HOME
     .section .\home\().\name, "ax"
     .literal_position
     .balign 4

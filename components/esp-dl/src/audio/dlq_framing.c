@@ -4,8 +4,8 @@
 #include "../q16/dlq_fixed.h"
 #include "dlq_audio.h"
 
-int dlq_next_frame(const dlq_sound *sound, dlq_framer *framer, int16_t *ring, void *work,
-                   const int16_t **pcm, size_t *count, float *features)
+int dlq_next_frame(const dlq_sound *sound, dlq_features *compute, dlq_framer *framer, int16_t *ring,
+                   void *work, const int16_t **pcm, size_t *count, float *features)
 {
     while (framer->held < sound->window) {
         if (!*count) return 0;
@@ -18,7 +18,7 @@ int dlq_next_frame(const dlq_sound *sound, dlq_framer *framer, int16_t *ring, vo
     }
     const int32_t oldest = framer->next_slot;
     const dlq_pcm_frame frame = {{ring + oldest, ring}, {sound->window - oldest, oldest}};
-    sound->features(sound->params, work, &frame, features);
+    compute(DLQ_AT(void, sound, sound->params), work, &frame, features);
     framer->held -= sound->step;
     return 1;
 }
@@ -35,14 +35,14 @@ static inline float larger(float a, float b) { return a > b ? a : b; }
 
 void dlq_arrange(const dlq_sound *sound, const float *frames, float *input)
 {
-    const dlq_arrangement *how = sound->arrangement;
+    const dlq_arrangement *how = DLQ_AT(dlq_arrangement, sound, sound->arrangement);
     float highest = frames[0];
     for (int32_t i = 1; i < sound->frames * sound->width; i++) highest = larger(highest, frames[i]);
     const float lowest = how->depth > 0 ? highest - how->depth : -HUGE_VALF;
     const float zero = how->is_relative ? highest : 0;
 
     for (int32_t frame = 0; frame < sound->frames; frame++, frames += sound->width) {
-        const float *weight = how->transform;
+        const float *weight = how->transform ? DLQ_AT(float, how, how->transform) : NULL;
         for (int32_t i = 0; i < how->values; i++) {
             float value = weight ? 0 : larger(frames[i], lowest) - zero;
             for (int32_t band = 0; weight && band < sound->width; band++)

@@ -86,7 +86,7 @@ static void take_energies(const dlq_mel_params *mel, const dlq_complex *z, float
         dlq_complex low = z[k], high = z[k ? points - k : 0];
         dlq_complex even = {low.re + high.re, low.im - high.im};
         dlq_complex odd = {low.im + high.im, high.re - low.re};
-        odd = product(odd, mel->twiddles[k]);
+        odd = product(odd, DLQ_AT(dlq_complex, mel, mel->twiddles)[k]);
         dlq_complex a = sum(even, odd), b = gap(even, odd);
         energies[k] = 0.25f * (a.re * a.re + a.im * a.im);
         energies[points - k] = 0.25f * (b.re * b.re + b.im * b.im);
@@ -102,16 +102,17 @@ void dlq_mel_features(const void *params, void *work, const dlq_pcm_frame *pcm, 
     int32_t at = 0;
     for (int run = 0; run < 2; run++)
         for (int32_t i = 0; i < pcm->counts[run]; i++, at++)
-            tapered[at] = (float)pcm->runs[run][i] * mel->taper[at];
+            tapered[at] = (float)pcm->runs[run][i] * DLQ_AT(float, mel, mel->taper)[at];
     while (at < mel->fft) tapered[at++] = 0;
 
-    const dlq_complex *spectrum = transform(data, spare, mel->fft / 2, mel->twiddles);
+    const dlq_complex *spectrum =
+        transform(data, spare, mel->fft / 2, DLQ_AT(dlq_complex, mel, mel->twiddles));
     float *energies = spectrum == data ? tapered + mel->fft : tapered;
     take_energies(mel, spectrum, energies);
 
-    const float *weight = mel->weights;
+    const float *weight = DLQ_AT(float, mel, mel->weights);
     for (int32_t band = 0; band < mel->bands; band++) {
-        const dlq_bins bins = mel->bins[band];
+        const dlq_bins bins = DLQ_AT(dlq_bins, mel, mel->bins)[band];
         float total = 0;
         for (int32_t i = 0; i < bins.count; i++) total += energies[bins.first + i] * *weight++;
         total = (total > mel->floor ? total : mel->floor) + mel->offset;

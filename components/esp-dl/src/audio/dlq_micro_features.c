@@ -225,11 +225,12 @@ DLQ_INLINE int32_t logarithm(uint32_t value, const int32_t *table)
 static void DLQ_HOT(dlq_micro_bands)(const dlq_micro_params *micro, const uint32_t *energy,
                                      wide_sum *restrict sums)
 {
-    const int16_t *weight = micro->falling;
+    const int16_t *weight = DLQ_AT(int16_t, micro, micro->falling);
     for (int32_t stretch = 0; stretch <= micro->bands; stretch++, sums++) {
         wide_sum falling = {0, 0};
         uint32_t all = 0;
-        for (int32_t count = micro->bin_counts[stretch]; count > 0; count--) {
+        for (int32_t count = DLQ_AT(uint8_t, micro, micro->bin_counts)[stretch]; count > 0;
+             count--) {
             uint32_t value = *energy++, share = (uint32_t)*weight++;
             all += value, falling.low_word += value * share;
             falling.above_weight += (value >> WEIGHT_BITS) * share;
@@ -247,14 +248,15 @@ void DLQ_HOT(dlq_micro_features)(const void *params, void *memory, const dlq_pcm
     int16_t *tapered = work->tapered;
     int32_t first = pcm->counts[0], count = first + pcm->counts[1];
     uint32_t seen =
-        dlq_micro_taper(pcm->runs[0], micro->taper, first, tapered) |
-        dlq_micro_taper(pcm->runs[1], micro->taper + first, count - first, tapered + first);
+        dlq_micro_taper(pcm->runs[0], DLQ_AT(int16_t, micro, micro->taper), first, tapered) |
+        dlq_micro_taper(pcm->runs[1], DLQ_AT(int16_t, micro, micro->taper) + first, count - first,
+                        tapered + first);
     memset(tapered + count, 0, (size_t)(DLQ_MICRO_FFT - count) * sizeof *tapered);
 
     /* A quiet frame is raised to fill 16 bits, and lowered again after the square root. */
     int32_t shift = dlq_max(15 - bit_length(seen), 0);
     dlq_complex_q15 *spectrum = work->spectrum.points;
-    const dlq_complex_q15 *by = micro->twiddles;
+    const dlq_complex_q15 *by = DLQ_AT(dlq_complex_q15, micro, micro->twiddles);
     for (int32_t i = 0; i < 16; i++) /* sorts by reversed base-4 digits */
         dlq_micro_first_pass(tapered + 8 * i, shift, spectrum + (i & 3) * 16 + (i & 12));
     for (int32_t i = 0; i < POINTS; i += 16) dlq_micro_join_4(spectrum + i, by);
@@ -268,7 +270,8 @@ void DLQ_HOT(dlq_micro_features)(const void *params, void *memory, const dlq_pcm
     for (int32_t band = 0, bands = micro->bands; band < bands; band++) {
         int32_t *noise = work->noise + band, level = root_of(sums[band + 1]) >> shift;
         level = without_noise(level, noise, band & 1 ? ODD_RATE : EVEN_RATE);
-        uint32_t ratio = over_noise(level, *noise, micro->gains);
-        out[band] = (float)logarithm(ratio, micro->logarithms) * (1 / 25.6f);
+        uint32_t ratio = over_noise(level, *noise, DLQ_AT(dlq_parabola, micro, micro->gains));
+        out[band] =
+            (float)logarithm(ratio, DLQ_AT(int32_t, micro, micro->logarithms)) * (1 / 25.6f);
     }
 }

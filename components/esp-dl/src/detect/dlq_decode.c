@@ -97,7 +97,7 @@ static void scan_run(const dlq_decoding *d, const dlq_head_run *run, float least
 {
     const dlq_head *head = d->head;
     const dlq_head_view *view = &run->classes;
-    const dlq_offset_scale line = dlq_line_of(d, head->parts + view->part, 0);
+    const dlq_offset_scale line = dlq_line_of(d, dlq_part_of(d, view), 0);
     /* No factor of a key is above 1, so each must reach `least` alone. */
     const dlq_sieve classes = dlq_sieve_for(d, view, least);
     const dlq_sieve object =
@@ -136,7 +136,8 @@ static void decode_cell(const dlq_decoding *d, const dlq_head_run *run, int32_t 
     if (head->form == DLQ_HEAD_CORNERS) {
         width -= x, height -= y, x += width / 2, y += height / 2;
     } else if (head->form == DLQ_HEAD_ANCHORS) {
-        const dlq_anchor *anchor = head->anchors + cell, *scales = &head->anchor_scales;
+        const dlq_anchor *anchor = DLQ_AT(dlq_anchor, head, head->anchors) + cell;
+        const dlq_anchor *scales = &head->anchor_scales;
         x = anchor->x + x / scales->x * anchor->width;
         y = anchor->y + y / scales->y * anchor->height;
         width = expf(width / scales->width) * anchor->width;
@@ -153,10 +154,10 @@ static void decode_cell(const dlq_decoding *d, const dlq_head_run *run, int32_t 
     }
     box[DLQ_X] = origin.x + (x - width / 2) * unit.x, box[DLQ_WIDTH] = width * unit.x;
     box[DLQ_Y] = origin.y + (y - height / 2) * unit.y, box[DLQ_HEIGHT] = height * unit.y;
-    for (int32_t j = 0; j < head->point_count; j++) {
-        float *point = box + DLQ_POINTS + 2 * j;
-        point[0] = origin.x + dlq_head_value(d, &run->points_x, i, j) * run->point_unit.x;
-        point[1] = origin.y + dlq_head_value(d, &run->points_y, i, j) * run->point_unit.y;
+    for (int32_t j = 0; j < dlq_landmark_count(d); j++) {
+        dlq_point *point = dlq_landmark_at(d, d->count, j);
+        point->x = origin.x + dlq_head_value(d, &run->points_x, i, j) * run->point_unit.x;
+        point->y = origin.y + dlq_head_value(d, &run->points_y, i, j) * run->point_unit.y;
     }
 }
 
@@ -171,7 +172,7 @@ static int repeats(const dlq_decoding *d, float *box)
 {
     for (int number = 0; number < d->count; number++) {
         float *kept = dlq_box_at(d, number);
-        if (!d->head->across_classes && *dlq_class_of(d, kept) != *dlq_class_of(d, box)) continue;
+        if (!d->head->across_classes && *dlq_class_of(kept) != *dlq_class_of(box)) continue;
         const float width = shared_length(box, kept, DLQ_X);
         if (width <= 0) continue;
         const float both = width * shared_length(box, kept, DLQ_Y);
@@ -191,11 +192,11 @@ static int has_extent(const float *box)
 /* The caller's next free box is the place to try it. */
 static void take(dlq_decoding *d, candidate next)
 {
-    const dlq_head_run *run = d->head->runs;
+    const dlq_head_run *run = dlq_runs_of(d->head);
     while (next.cell >= run->first_cell + run->cell_count) run++;
     float *box = dlq_box_at(d, d->count), value;
     decode_cell(d, run, next.cell, box);
-    *dlq_class_of(d, box) = best_class(d, run, next.cell - run->first_cell, &value);
+    *dlq_class_of(box) = best_class(d, run, next.cell - run->first_cell, &value);
     if (!has_extent(box) || repeats(d, box)) return;
     box[DLQ_SCORE] = score_of_key(d->head, next.key);
     d->count++;
@@ -207,12 +208,14 @@ static void decode_cells(dlq_decoding *d)
     const float least = key_of_score(head, d->min_score);
     candidate done = {HUGE_VALF, -1};
     batch best;
-    for (int32_t taken = 0; taken < DLQ_MOST_CANDIDATES && d->count < d->capacity; taken += BATCH) {
+    for (int32_t taken = 0; taken < DLQ_MOST_CANDIDATES && d->count < d->room.capacity;
+         taken += BATCH) {
         best.count = 0;
         for (int32_t i = 0; i < head->run_count; i++)
-            scan_run(d, head->runs + i, least, done, &best);
+            scan_run(d, dlq_runs_of(head) + i, least, done, &best);
         sort_best_first(&best);
-        for (int32_t i = 0; i < best.count && d->count < d->capacity; i++) take(d, best.held[i]);
+        for (int32_t i = 0; i < best.count && d->count < d->room.capacity; i++)
+            take(d, best.held[i]);
         if (best.count < BATCH) return;
         done = best.held[BATCH - 1];
     }
@@ -226,30 +229,32 @@ static void clip(float *box, int axis, int32_t first, int32_t length)
 }
 
 /* Takes a box and its landmarks from the input's pixels to the frame's. */
-static void to_frame(const dlq_head *head, const dlq_placement *placed, float *box)
+static void to_frame(const dlq_decoding *d, const dlq_placement *placed, int number)
 {
     const dlq_rect source = placed->source;
     const dlq_point scale = {(float)source.width / (float)placed->width,
                              (float)source.height / (float)placed->height};
-    for (int32_t j = -1; j < head->point_count; j++) {
-        float *point = box + (j < 0 ? DLQ_X : DLQ_POINTS + 2 * j);
-        point[0] = (float)source.x + (point[0] - (float)placed->left) * scale.x;
-        point[1] = (float)source.y + (point[1] - (float)placed->top) * scale.y;
+    float *box = dlq_box_at(d, number);
+    for (int32_t j = -1; j < dlq_landmark_count(d); j++) {
+        float *x = j < 0 ? box + DLQ_X : &dlq_landmark_at(d, number, j)->x;
+        float *y = j < 0 ? box + DLQ_Y : &dlq_landmark_at(d, number, j)->y;
+        *x = (float)source.x + (*x - (float)placed->left) * scale.x;
+        *y = (float)source.y + (*y - (float)placed->top) * scale.y;
     }
     box[DLQ_WIDTH] *= scale.x, box[DLQ_HEIGHT] *= scale.y;
-    if (!head->clips) return;
+    if (!d->head->clips) return;
     clip(box, DLQ_X, source.x, source.width);
     clip(box, DLQ_Y, source.y, source.height);
 }
 
 int dlq_decode(const dlq_head *head, const void *const *parts, const int8_t *offsets,
-               const dlq_placement *placed, float min_score, void *boxes, int capacity)
+               const dlq_placement *placed, float min_score, const dlq_box_room *room)
 {
-    dlq_decoding d = {head, parts, offsets, min_score, boxes, capacity, 0};
+    dlq_decoding d = {head, parts, offsets, min_score, *room, 0};
     if (head->form == DLQ_HEAD_HEAT_MAP)
         dlq_decode_heat_map(&d);
     else
         decode_cells(&d);
-    for (int number = 0; number < d.count; number++) to_frame(head, placed, dlq_box_at(&d, number));
+    for (int number = 0; number < d.count; number++) to_frame(&d, placed, number);
     return d.count;
 }

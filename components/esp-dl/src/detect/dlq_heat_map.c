@@ -18,16 +18,16 @@ static void keep(dlq_decoding *d, const blob *found, int32_t class_number)
 {
     int at = d->count;
     while (at > 0 && dlq_box_at(d, at - 1)[DLQ_SCORE] < found->score) at--;
-    if (at >= d->capacity) return;
-    if (d->count < d->capacity) d->count++;
+    if (at >= d->room.capacity) return;
+    if (d->count < d->room.capacity) d->count++;
     float *box = dlq_box_at(d, at);
-    memmove(dlq_box_at(d, at + 1), box, (size_t)(d->count - 1 - at) * DLQ_BOX_BYTES(0));
-    const dlq_point unit = d->head->runs->unit;
+    memmove(dlq_box_at(d, at + 1), box, (size_t)(d->count - 1 - at) * d->room.box_step);
+    const dlq_point unit = dlq_runs_of(d->head)->unit;
     box[DLQ_SCORE] = found->score;
     box[DLQ_X] = (float)found->left * unit.x, box[DLQ_Y] = (float)found->top * unit.y;
     box[DLQ_WIDTH] = (float)(found->right + 1 - found->left) * unit.x;
     box[DLQ_HEIGHT] = (float)(found->bottom + 1 - found->top) * unit.y;
-    *dlq_class_of(d, box) = class_number;
+    *dlq_class_of(box) = class_number;
 }
 
 static void close_above(dlq_decoding *d, open_blobs *open, int32_t row, int32_t class_number)
@@ -62,7 +62,8 @@ void dlq_decode_heat_map(dlq_decoding *d)
     open.count = 0;
     for (int32_t c = 0; c < head->class_count; c++) {
         int32_t last_row = 0;
-        for (const dlq_head_run *run = head->runs; run < head->runs + head->run_count; run++) {
+        for (const dlq_head_run *run = dlq_runs_of(head); run < dlq_runs_of(head) + head->run_count;
+             run++) {
             const dlq_sieve sieve = dlq_sieve_for(d, &run->classes, d->min_score);
             const int16_t *values =
                 sieve.values ? sieve.values + c * run->classes.value_step : NULL;

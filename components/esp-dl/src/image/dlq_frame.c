@@ -119,8 +119,8 @@ static inline void decode_yuv422(const uint8_t *row, int32_t x, int32_t count, u
     }
 }
 
-void DLQ_HOT(dlq_decode_pixels)(const dlq_frame *frame, int32_t y, int32_t x, int32_t count,
-                                uint8_t *rgb)
+void DLQ_APART(dlq_decode_pixels)(const dlq_frame *frame, int32_t y, int32_t x, int32_t count,
+                                  uint8_t *rgb)
 {
     int32_t size = dlq_bytes_per_pixel(frame->format);
     const uint8_t *row = frame->pixels + y * frame->width * size, *in = row + x * size;

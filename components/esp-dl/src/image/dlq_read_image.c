@@ -27,10 +27,9 @@ static void DLQ_HOT(dlq_normalise_as_bgr)(const uint8_t *rgb, int32_t pairs, con
 }
 
 /* Reads pixels `step` bytes apart: 3, or 0 to repeat one. */
-static void DLQ_HOT(dlq_normalise)(const dlq_read_image_params *image, const uint8_t *rgb,
-                                   int32_t step, int32_t count, int16_t *out)
+static void DLQ_HOT(dlq_normalise)(const dlq_read_image_params *image, const int16_t *first,
+                                   const uint8_t *rgb, int32_t step, int32_t count, int16_t *out)
 {
-    const int16_t *first = image->levels;
     if (image->color == DLQ_COLOR_GRAY) {
         for (int32_t i = 0; i < count; i++, rgb += step)
             out[i] = first[dlq_round_shift(77 * rgb[0] + 150 * rgb[1] + 29 * rgb[2], 8)];
@@ -60,6 +59,7 @@ DLQ_SMALL dlq_status dlq_read_image(const void *params, const dlq_job *job)
     const dlq_placement placed = dlq_place(frame, image->fit, image->width, image->height);
     const dlq_rect *source = &placed.source;
     int is_resized = source->width != placed.width || source->height != placed.height;
+    const int16_t *levels = DLQ_TABLE(int16_t, job, image->levels);
     int32_t channels = image->floats.map.channels;
     uint8_t room[3 * (1 + BATCH)], *const rgb = room + 3;
     const uint8_t margin[] = {(uint8_t)image->fill, (uint8_t)image->fill, (uint8_t)image->fill};
@@ -69,13 +69,13 @@ DLQ_SMALL dlq_status dlq_read_image(const void *params, const dlq_job *job)
         int16_t *out = (int16_t *)dlq_row(&job->out, y + placed.top) + placed.left * channels;
         int32_t x = dlq_max(first, dlq_min(last, 0));
         int32_t end = y >= 0 && y < placed.height ? dlq_min(last, placed.width) : x;
-        if (first < x) dlq_normalise(image, margin, 0, x - first, out + first * channels);
+        if (first < x) dlq_normalise(image, levels, margin, 0, x - first, out + first * channels);
         while (x < end) {
             int32_t count = dlq_min(BATCH, end - x);
             const uint8_t *pixels = rgb;
             if (!is_resized && frame->format == DLQ_GRAY && channels == 1) {
                 pixels = frame->pixels + (source->y + y) * frame->width + source->x;
-                for (; x < end; x++) out[x] = image->levels[pixels[x]];
+                for (; x < end; x++) out[x] = levels[pixels[x]];
                 break;
             }
             if (is_resized) {
@@ -86,10 +86,10 @@ DLQ_SMALL dlq_status dlq_read_image(const void *params, const dlq_job *job)
             } else {
                 dlq_decode_pixels(frame, source->y + y, source->x + x, count, rgb);
             }
-            dlq_normalise(image, pixels, 3, count, out + x * channels);
+            dlq_normalise(image, levels, pixels, 3, count, out + x * channels);
             x += count;
         }
-        if (x < last) dlq_normalise(image, margin, 0, last - x, out + x * channels);
+        if (x < last) dlq_normalise(image, levels, margin, 0, last - x, out + x * channels);
     }
     return DLQ_OK;
 }

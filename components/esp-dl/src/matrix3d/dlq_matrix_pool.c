@@ -69,18 +69,18 @@ static void *pool(const void *matrix, dlq_item_type type, int width, int height,
             "an int16 average has at most 32,767 pixels in its window; global_pool has no limit"))
         return NULL;
 
-    int32_t *rows = is_max ? NULL : count_taps(&window, out.h),
-            *columns = rows ? rows + out.h : NULL;
+    int32_t *rows = is_max ? NULL : count_taps(&window, out.h);
     void *result = is_max || rows ? dlq_new_matrix(&out) : NULL;
     if (result) {
-        const dlq_job job = {
-            {0, out.h}, {0, out.w}, {0, 1}, dlq_rows_of(&out), .in = {dlq_rows_of(&in)}};
+        const dlq_job job = {{0, out.h},        {0, out.w},        {0, 1},
+                             dlq_rows_of(&out), .constants = rows, .in = {dlq_rows_of(&in)}};
+        const int32_t columns = out.h * (int32_t)sizeof *rows;
         if (type == DLQ_F32)
             (is_max ? dlq_max_pool_real
-                    : dlq_average_pool_real)(&(dlq_pool_real_params){window, rows, columns}, &job);
+                    : dlq_average_pool_real)(&(dlq_pool_real_params){window, 0, columns}, &job);
         else
             (is_max ? dlq_max_pool_q16
-                    : dlq_average_pool_q16)(&(dlq_pool_q16_params){window, rows, columns}, &job);
+                    : dlq_average_pool_q16)(&(dlq_pool_q16_params){window, 0, columns}, &job);
     }
     dl_lib_free(rows);
     return result;

@@ -55,10 +55,10 @@ void dl_matrix3d_init_bias(dl_matrix3d_t *out, const dl_matrix3d_t *bias)
         memmove(out->item + at, each.item, sizeof(float) * (size_t)all.c);
 }
 
-static void apply_lines(const dlq_view *m, const dlq_affine_real_params *lines)
+static void apply_lines(const dlq_view *m, const dlq_real_lines *lines)
 {
     const dlq_job job = dlq_flat_job(m, m->item, NULL, lines->channels);
-    dlq_affine_real(lines, &job);
+    dlq_run_real_lines(lines, &job);
 }
 
 void dl_matrix3d_batch_normalize(dl_matrix3d_t *m, const dl_matrix3d_t *scale,
@@ -67,8 +67,8 @@ void dl_matrix3d_batch_normalize(dl_matrix3d_t *m, const dl_matrix3d_t *scale,
     dlq_view all, scales, offsets;
     if (view_with_channels(&all, &scales, m, scale) &&
         dlq_view_channels(&offsets, offset, DLQ_F32, all.c))
-        apply_lines(&all, &(dlq_affine_real_params){scales.item, scales.item, offsets.item, all.c,
-                                                    -INFINITY, INFINITY});
+        apply_lines(&all, &(dlq_real_lines){scales.item, scales.item, offsets.item, all.c,
+                                            -INFINITY, INFINITY});
 }
 
 static void rectify(dl_matrix3d_t *m, float slope, float low, float high)
@@ -77,7 +77,7 @@ static void rectify(dl_matrix3d_t *m, float slope, float low, float high)
     dlq_view all;
     if (dlq_view_of(&all, m, DLQ_F32) &&
         dlq_require(isfinite(slope) && !isnan(high), "a slope or a clip is not a number"))
-        apply_lines(&all, &(dlq_affine_real_params){&one, &slope, &zero, 1, low, high});
+        apply_lines(&all, &(dlq_real_lines){&one, &slope, &zero, 1, low, high});
 }
 
 void dl_matrix3d_relu(dl_matrix3d_t *m) { rectify(m, 1.0f, 0.0f, INFINITY); }

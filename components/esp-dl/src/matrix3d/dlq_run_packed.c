@@ -67,11 +67,14 @@ static dlq_dots_loop *pick_loop(const dlq_conv_q16_params *conv, dlq_fit_class f
 
 bool dlq_run_packed(const dlq_task *task, const dlq_output_stage *stage)
 {
+    enum { LOOP = 1, STAGE };
+    dlq_routine *functions[] = {NULL, NULL, (dlq_routine *)dlq_stage_exact_slopes};
     dlq_sloped_conv sloped = {.conv = {.window = task->window,
                                        .groups = 1,
-                                       .low = stage->low,
-                                       .high = stage->high,
-                                       .stage = stage->alpha ? dlq_stage_exact_slopes : NULL}};
+                                       .low = (int16_t)stage->low,
+                                       .high = (int16_t)stage->high,
+                                       .loop = LOOP,
+                                       .stage = stage->alpha ? STAGE : 0}};
     dlq_conv_q16_params *const conv = &sloped.conv;
     int32_t column = lay_out(conv), length = conv->length, block = dlq_block_channels(task, length);
     int32_t weight_items = DLQ_WEIGHTS_BEFORE + block * length + DLQ_WEIGHTS_AFTER;
@@ -84,11 +87,16 @@ bool dlq_run_packed(const dlq_task *task, const dlq_output_stage *stage)
     if (!tile) return false;
     dlq_channel *channels = (dlq_channel *)(void *)(tile + tile_sums);
     int16_t *weights = (int16_t *)(channels + block + 1);
-    conv->channels = channels, conv->weights = weights + DLQ_WEIGHTS_BEFORE,
+    const uint8_t *base = (uint8_t *)(weights + weight_items); /* no offset may be 0 */
+    conv->channels = (int32_t)((uint8_t *)channels - base);
+    conv->weights = (int32_t)((uint8_t *)(weights + DLQ_WEIGHTS_BEFORE) - base);
     conv->filter_step = length;
 
     dlq_feed feed;
-    dlq_job job = {.out = task->out, .scratch = weights + weight_items};
+    dlq_job job = {.out = task->out,
+                   .scratch = weights + weight_items,
+                   .constants = base,
+                   .functions = functions};
     bool is_sound = dlq_open_feed(&feed, &task->in, &conv->window, DLQ_Q16, !conv->column);
     int32_t filter_items = task->filter.count / task->outputs;
     for (int32_t first = 0; is_sound && first < task->outputs; first += block) {
@@ -109,7 +117,7 @@ bool dlq_run_packed(const dlq_task *task, const dlq_output_stage *stage)
             is_sound = dlq_run_exact(task, stage, (dlq_range){first, first + count});
             continue;
         }
-        conv->loop = pick_loop(conv, worst, task->flags & DLQ_IN_C);
+        functions[LOOP] = (dlq_routine *)pick_loop(conv, worst, task->flags & DLQ_IN_C);
         if (stage->alpha)
             sloped.slopes = (dlq_slopes){stage->alpha + first, stage->alpha_exponent, tile};
         job.c.end = count;

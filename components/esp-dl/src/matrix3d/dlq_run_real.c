@@ -8,12 +8,12 @@ bool dlq_run_real(const dlq_task *task, const float *bias)
     bool is_depthwise = task->flags & DLQ_DEPTHWISE;
     int32_t channels = task->outputs, zeros = bias ? 0 : channels;
     int32_t taps = is_depthwise ? task->filter.count / channels : 0;
-    dlq_conv_real_params conv = {task->window,
-                                 is_depthwise ? channels : 1,
-                                 task->filter.item,
-                                 bias,
-                                 task->flags & DLQ_WITH_RELU ? 0.0f : -INFINITY,
-                                 INFINITY};
+    dlq_real_filters conv = {task->window,
+                             is_depthwise ? channels : 1,
+                             task->filter.item,
+                             bias,
+                             task->flags & DLQ_WITH_RELU ? 0.0f : -INFINITY,
+                             INFINITY};
     float *work = NULL;
     if (zeros + taps && !(work = dlq_scratch(zeros + taps * channels, sizeof *work))) return false;
     if (zeros) conv.bias = work;
@@ -28,7 +28,8 @@ bool dlq_run_real(const dlq_task *task, const float *bias)
     dlq_job job = {.c = {0, channels}, .out = task->out};
     bool is_open = dlq_open_feed(&feed, &task->in, &conv.window, DLQ_F32, false);
     if (is_open)
-        dlq_run_fed(dlq_conv_real, &conv, &job, &feed, &conv.window, (int32_t)task->out.count);
+        dlq_run_fed(dlq_run_real_filters, &conv, &job, &feed, &conv.window,
+                    (int32_t)task->out.count);
     dlq_close_feed(&feed);
     dl_lib_free(work);
     return is_open;

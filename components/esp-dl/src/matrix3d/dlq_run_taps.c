@@ -67,7 +67,6 @@ static bool add_slopes(dlq_sloped_depthwise *sloped, const dlq_output_stage *sta
     if (!tile) return false;
     int16_t *alpha = memcpy(tile + DLQ_TILE_SUMS, stage->alpha, sizeof *alpha * (size_t)outputs);
     sloped->slopes = (dlq_slopes){alpha, stage->alpha_exponent, tile};
-    sloped->exact_loop = sloped->layer.loop, sloped->layer.loop = dlq_taps_with_slopes;
     return true;
 }
 
@@ -86,11 +85,17 @@ bool dlq_run_taps(const dlq_task *task, const dlq_output_stage *stage)
     }
 
     dlq_taps_loop *loop = pick_loop(fit, stage->alpha, task->flags & DLQ_IN_C);
-    dlq_sloped_depthwise sloped = {.layer = {task->window, loop, groups, stage->low, stage->high}};
+    dlq_routine *const functions[] = {(dlq_routine *)(stage->alpha ? dlq_taps_with_slopes : loop)};
+    dlq_sloped_depthwise sloped = {.layer = {task->window, 0, 0, stage->low, stage->high},
+                                   .exact_loop = loop};
     dlq_depthwise_q16_params *const layer = &sloped.layer;
     layer->window.channels = layer->window.out_channels = channels;
     int16_t *zeros = (int16_t *)(groups + group_count);
-    dlq_job job = {.c = {0, channels}, .out = task->out, .scratch = zeros};
+    dlq_job job = {.c = {0, channels},
+                   .out = task->out,
+                   .scratch = zeros,
+                   .constants = groups,
+                   .functions = functions};
     dlq_feed feed;
     bool is_ready = dlq_open_feed(&feed, &task->in, &layer->window, DLQ_Q16, true) &&
                     (!stage->alpha || add_slopes(&sloped, stage, task->outputs));

@@ -32,7 +32,7 @@ static void finish_tile(const dlq_slopes *slopes, int32_t first, int32_t channel
 int dlq_stage_exact_slopes(const dlq_conv_q16_params *conv, const dlq_job *job, dlq_dots *dots,
                            int32_t y, int32_t x, int32_t c)
 {
-    (void)job, (void)y, (void)x;
+    (void)y, (void)x;
     const dlq_slopes *slopes = &((const dlq_sloped_conv *)conv)->slopes;
     dlq_dots part = *dots;
     part.output = (int16_t *)(void *)slopes->tile;
@@ -44,7 +44,7 @@ int dlq_stage_exact_slopes(const dlq_conv_q16_params *conv, const dlq_job *job, 
                 dlq_min(DLQ_TILE_SUMS / part.pixel_count, dots->channel_count - at);
             part.output_step = part.channel_count;
             part.weights = dots->weights + at * dots->length, part.channels = dots->channels + at;
-            conv->loop(&part);
+            DLQ_FUNCTION(dlq_dots_loop, job, conv->loop)(&part);
             finish_tile(slopes, c + at, part.channel_count, part.pixel_count,
                         dots->output + p * dots->output_step + at, dots->output_step);
         }

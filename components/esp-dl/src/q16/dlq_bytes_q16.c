@@ -2,13 +2,15 @@
 #include "dlq_fixed.h"
 #include "dlq_q16.h"
 
-void DLQ_HOT(dlq_widen_filters)(const dlq_conv_bytes_q16_params *layer, dlq_range channels,
-                                int16_t *to)
+void DLQ_HOT_ON_SCALARS(dlq_widen_filters)(const dlq_conv_bytes_q16_params *layer,
+                                           const dlq_job *job)
 {
     int32_t length = layer->conv.length;
-    const uint8_t *bytes = layer->bytes + channels.begin * length;
-    for (int32_t c = channels.begin; c < channels.end; c++) {
-        int32_t multiplier = layer->scales[2 * c], offset = layer->scales[2 * c + 1] * multiplier;
+    int16_t *to = (int16_t *)job->scratch + layer->conv.widened_at;
+    const uint8_t *bytes = DLQ_TABLE(uint8_t, job, layer->bytes) + job->c.begin * length;
+    const int16_t *scales = DLQ_TABLE(int16_t, job, layer->scales) + 2 * job->c.begin;
+    for (int32_t left = job->c.end - job->c.begin; left > 0; left--, scales += 2) {
+        int32_t multiplier = scales[0], offset = scales[1] * multiplier;
         for (int32_t quads = length / 4; quads > 0; quads--, bytes += 4, to += 4) {
             int32_t a = bytes[0], b = bytes[1], d = bytes[2], e = bytes[3];
             a *= multiplier, b *= multiplier, d *= multiplier, e *= multiplier;
@@ -18,15 +20,17 @@ void DLQ_HOT(dlq_widen_filters)(const dlq_conv_bytes_q16_params *layer, dlq_rang
     }
 }
 
-void DLQ_HOT(dlq_widen_blocks)(const dlq_conv_bytes_q16_params *layer, dlq_range channels,
-                               int16_t *to)
+void DLQ_HOT_ON_VECTORS(dlq_widen_blocks)(const dlq_conv_bytes_q16_params *layer,
+                                          const dlq_job *job)
 {
     enum { SCALES = 2 * DLQ_LANES, TAIL = DLQ_BLOCK_TAIL * DLQ_LANES };
     int32_t length = layer->conv.length;
-    for (int32_t c = channels.begin; c < channels.end; c += DLQ_LANES, to += TAIL) {
-        const int16_t *scales = layer->scales + c / DLQ_LANES * (SCALES + TAIL);
-        DLQ_PIE_OR(dlq_widen_lanes_pie, dlq_widen_lanes_c)(layer->bytes + c * length, scales,
-                                                           length, to);
+    int16_t *to = (int16_t *)job->scratch + layer->conv.widened_at;
+    for (int32_t c = job->c.begin; c < job->c.end; c += DLQ_LANES, to += TAIL) {
+        const int16_t *scales =
+            DLQ_TABLE(int16_t, job, layer->scales) + c / DLQ_LANES * (SCALES + TAIL);
+        DLQ_PIE_OR(dlq_widen_lanes_pie, dlq_widen_lanes_c)(
+            DLQ_TABLE(uint8_t, job, layer->bytes) + c * length, scales, length, to);
         to += DLQ_LANES * length;
         dlq_copy(to, scales + SCALES, TAIL);
     }
@@ -35,16 +39,12 @@ void DLQ_HOT(dlq_widen_blocks)(const dlq_conv_bytes_q16_params *layer, dlq_range
 dlq_status DLQ_HOT(dlq_conv_bytes_q16)(const void *params, const dlq_job *job)
 {
     const dlq_conv_bytes_q16_params *layer = params;
-    int16_t *widened = (int16_t *)job->scratch + layer->widened_at;
-    dlq_conv_q16_params conv = layer->conv;
     dlq_job part = *job;
     dlq_status status = DLQ_OK;
-    conv.weights = widened;
     for (; part.c.begin < job->c.end; part.c.begin = part.c.end) {
         part.c.end = dlq_min(job->c.end, part.c.begin + layer->widened_channels);
-        conv.first_channel = part.c.begin;
-        layer->widen(layer, part.c, widened);
-        if (dlq_conv_q16(&conv, &part) != DLQ_OK) status = DLQ_ERROR_SATURATED;
+        DLQ_FUNCTION(dlq_widen, job, layer->widen)(layer, &part);
+        if (dlq_conv_q16(&layer->conv, &part) != DLQ_OK) status = DLQ_ERROR_SATURATED;
     }
     return status;
 }
@@ -70,11 +70,11 @@ static DLQ_COLD int run_long_sums(const dlq_dense_bytes_q16_params *layer, const
     for (int32_t i = 0; i < layer->window.channels; i++) total += in[i];
     dlq_extremes seen = {0, 0};
     for (int32_t c = job->c.begin; c < job->c.end; c++) {
-        const dlq_byte_channel *stage = &layer->channels[c];
+        const dlq_byte_channel *stage = DLQ_TABLE(dlq_byte_channel, job, layer->channels) + c;
         int64_t sum = -total * stage->zero;
         for (int32_t at = 0; at < layer->length; at += PIECE) {
             uint32_t piece;
-            BYTE_DOTS(in + at, layer->bytes + c * layer->length + at,
+            BYTE_DOTS(in + at, DLQ_TABLE(int8_t, job, layer->bytes) + c * layer->length + at,
                       dlq_min(PIECE, layer->length - at), 1, &piece);
             sum += (int32_t)piece;
         }
@@ -84,8 +84,9 @@ static DLQ_COLD int run_long_sums(const dlq_dense_bytes_q16_params *layer, const
     return dlq_reached(seen, job->watch);
 }
 
-static int DLQ_HOT(dlq_dense_bytes_pixel)(const dlq_dense_bytes_q16_params *layer,
-                                          const dlq_job *job, const int16_t *in, int16_t *out)
+static int DLQ_HOT_ON_SCALARS(dlq_dense_bytes_pixel)(const dlq_dense_bytes_q16_params *layer,
+                                                     const dlq_job *job, const int16_t *in,
+                                                     int16_t *out)
 {
     enum { BATCH = 32 };
     int16_t *padded = job->scratch;
@@ -98,8 +99,9 @@ static int DLQ_HOT(dlq_dense_bytes_pixel)(const dlq_dense_bytes_q16_params *laye
     const int32_t low = layer->low, high = layer->high;
     for (int32_t first = job->c.begin; first < job->c.end; first += BATCH) {
         int32_t count = dlq_min(BATCH, job->c.end - first);
-        BYTE_DOTS(padded, layer->bytes + first * layer->length, layer->length, count, sums);
-        const dlq_byte_channel *stage = layer->channels + first;
+        BYTE_DOTS(padded, DLQ_TABLE(int8_t, job, layer->bytes) + first * layer->length,
+                  layer->length, count, sums);
+        const dlq_byte_channel *stage = DLQ_TABLE(dlq_byte_channel, job, layer->channels) + first;
         for (int32_t i = 0; i < count; i++, stage++) {
             int32_t sum = (int32_t)(sums[i] - total * (uint32_t)stage->zero);
             out[first + i] = dlq_clamp_watching(finish(sum, stage), low, high, &seen);
@@ -108,7 +110,7 @@ static int DLQ_HOT(dlq_dense_bytes_pixel)(const dlq_dense_bytes_q16_params *laye
     return dlq_reached(seen, job->watch);
 }
 
-dlq_status DLQ_HOT(dlq_dense_bytes_q16)(const void *params, const dlq_job *job)
+dlq_status DLQ_HOT_ON_SCALARS(dlq_dense_bytes_q16)(const void *params, const dlq_job *job)
 {
     const dlq_dense_bytes_q16_params *layer = params;
     int has_reached = 0;

@@ -1,20 +1,23 @@
 /* Convolutions and dense layers, as dot products. */
-#include "dlq_fixed.h"
-#include "dlq_q16.h"
+#include "dlq_conv.h"
 
 static inline int run_loop(const dlq_conv_q16_params *conv, const dlq_job *job, dlq_dots *dots,
                            int32_t y, int32_t x, int32_t c)
 {
     dots->output = (int16_t *)dlq_row(&job->out, y) + x * dots->output_step + c;
-    return DLQ_UNLIKELY(conv->stage) ? conv->stage(conv, job, dots, y, x, c)
-                                     : dlq_run_dots(conv->loop, dots);
+    return dlq_run_staged(conv, job, dots, y, x, c);
 }
 
-static inline void select_channels(dlq_dots *dots, const dlq_conv_q16_params *conv, int32_t begin,
-                                   int32_t end)
+static inline void select_channels(dlq_dots *dots, const dlq_conv_q16_params *conv,
+                                   const dlq_job *job, int32_t begin, int32_t end,
+                                   int may_be_widened)
 {
-    dots->weights = conv->weights + (begin - conv->first_channel) * conv->filter_step;
-    dots->channels = DLQ_LIKELY(conv->channels) ? conv->channels + begin : NULL;
+    dots->weights = DLQ_LIKELY(!may_be_widened || conv->weights)
+                        ? DLQ_TABLE(int16_t, job, conv->weights) + begin * conv->filter_step
+                        : (const int16_t *)job->scratch + conv->widened_at +
+                              (begin - job->c.begin) * conv->filter_step;
+    dots->channels =
+        DLQ_LIKELY(conv->channels) ? DLQ_TABLE(dlq_channel, job, conv->channels) + begin : NULL;
     dots->channel_count = end - begin;
 }
 
@@ -36,7 +39,7 @@ dlq_status DLQ_HOT(dlq_pointwise_q16)(const void *params, const dlq_job *job)
         (DLQ_LIKELY(!conv->shortcut_channels) || (uint32_t)job->y.end <= job->in[1].count))
         rows = job->y.end - job->y.begin; /* they lie back to back: one run of pixels */
 
-    select_channels(&dots, conv, job->c.begin, job->c.end);
+    select_channels(&dots, conv, job, job->c.begin, job->c.end, 1);
     dots.input_step = conv->window.channels;
     dots.pixel_count = rows * columns;
     int has_reached = 0;
@@ -59,7 +62,7 @@ dlq_status DLQ_HOT(dlq_conv_q16)(const void *params, const dlq_job *job)
     int has_reached = 0;
     for (int32_t c = job->c.begin; c < job->c.end; c += dots.channel_count) {
         int32_t group = c / outputs;
-        select_channels(&dots, conv, c, dlq_min(job->c.end, (group + 1) * outputs));
+        select_channels(&dots, conv, job, c, dlq_min(job->c.end, (group + 1) * outputs), 1);
         for (int32_t y = job->y.begin; y < job->y.end; y++) {
             for (int32_t x = job->x.begin; x < job->x.end; x += conv->strip_pixels) {
                 dots.pixel_count = dlq_min(conv->strip_pixels, job->x.end - x);
@@ -75,23 +78,24 @@ dlq_status DLQ_HOT(dlq_dense_q16)(const void *params, const dlq_job *job)
 {
     const dlq_conv_q16_params *conv = params;
     dlq_dots dots;
-    select_channels(&dots, conv, job->c.begin, job->c.end);
     dots.input = (const int16_t *)(void *)job->in[0].data;
-    dots.output = (int16_t *)(void *)job->out.data + job->c.begin;
     dots.length = conv->length, dots.pixel_count = 1;
     dots.input_step = dots.plane_step = 0, dots.output_step = DLQ_LANES;
     dots.low = conv->low, dots.high = conv->high, dots.watch = job->watch;
-    return dlq_status_of(dlq_run_dots(conv->loop, &dots));
+    DLQ_IN_ORDER(dots);
+    dots.output = (int16_t *)(void *)job->out.data + job->c.begin;
+    select_channels(&dots, conv, job, job->c.begin, job->c.end, 0);
+    return dlq_status_of(dlq_run_dots(dlq_loop_of(conv, job), &dots));
 }
 
-dlq_status DLQ_HOT(dlq_conv_rows_q16)(const void *params, const dlq_job *job)
+dlq_status DLQ_HOT_ON_VECTORS(dlq_conv_rows_q16)(const void *params, const dlq_job *job)
 {
     const dlq_conv_q16_params *conv = params;
     const dlq_window *w = &conv->window;
     int16_t *rows = job->scratch;
     int32_t row_size = w->width * w->channels, before = conv->advance;
     dlq_dots dots;
-    select_channels(&dots, conv, job->c.begin, job->c.end);
+    select_channels(&dots, conv, job, job->c.begin, job->c.end, 0);
     dots.input = rows + before + (job->x.begin * w->stride_x - w->pad_x) * w->channels;
     dots.input_step = w->stride_x * w->channels, dots.pixel_count = job->x.end - job->x.begin;
     describe(&dots, conv, job);

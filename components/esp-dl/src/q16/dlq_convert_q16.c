@@ -59,11 +59,12 @@ static inline int quantize_run(const float *in, int32_t step, int32_t count, flo
 }
 
 /* Returns whether all values are accepted. */
-static int quantize_saturating(const float *in, const dlq_quantize_params *convert,
-                               dlq_range channels, int16_t *out)
+static DLQ_SMALL int DLQ_APART(quantize_saturating)(const float *in,
+                                                    const dlq_quantize_params *convert,
+                                                    const dlq_job *job, int16_t *out)
 {
-    for (int32_t c = channels.begin; c < channels.end; c++) {
-        float value = in[dlq_axis_at(&convert->map.c, c)];
+    for (int32_t c = job->c.begin; c < job->c.end; c++) {
+        float value = in[dlq_axis_at(job->constants, &convert->map.c, c)];
         uint32_t bits = lifted(value, convert->scale);
         out[c] = lowered(bits);
         if (!(bits >> MANTISSA_BITS)) continue;
@@ -79,15 +80,15 @@ dlq_status dlq_quantize(const void *params, const dlq_job *job)
     const dlq_axis *along = &convert->map.c;
     int32_t first = job->c.begin, count = job->c.end - first;
     for (int32_t y = job->y.begin; y < job->y.end; y++) {
-        const float *row = dlq_row(&job->in[0], dlq_axis_at(&convert->map.y, y));
+        const float *row = dlq_row(&job->in[0], dlq_axis_at(job->constants, &convert->map.y, y));
         int16_t *out_row = dlq_row(&job->out, y);
         for (int32_t x = job->x.begin; x < job->x.end; x++) {
-            const float *in = row + dlq_axis_at(&convert->map.x, x);
+            const float *in = row + dlq_axis_at(job->constants, &convert->map.x, x);
             int16_t *out = out_row + x * convert->map.channels;
             if (!along->table && quantize_run(in + along->start + first * along->step, along->step,
                                               count, convert->scale, out + first))
                 continue;
-            if (!quantize_saturating(in, convert, job->c, out)) return DLQ_ERROR_INPUT_RANGE;
+            if (!quantize_saturating(in, convert, job, out)) return DLQ_ERROR_INPUT_RANGE;
         }
     }
     return DLQ_OK;
@@ -125,7 +126,7 @@ static inline void dequantize_run(const int16_t *in, int32_t count, float scale,
     for (int32_t i = 0; i < count % 4; i++) out[i * step] = (float)in[i] * scale;
 }
 
-dlq_status DLQ_HOT(dlq_dequantize)(const void *params, const dlq_job *job)
+dlq_status DLQ_APART(dlq_dequantize)(const void *params, const dlq_job *job)
 {
     const dlq_dequantize_params *convert = params;
     const dlq_axis along = convert->map.c;
@@ -133,13 +134,13 @@ dlq_status DLQ_HOT(dlq_dequantize)(const void *params, const dlq_job *job)
     float scale = convert->scale;
     for (int32_t y = job->y.begin; y < job->y.end; y++) {
         const int16_t *row = (const int16_t *)dlq_row(&job->in[0], y) + first;
-        float *out_row = dlq_row(&job->out, dlq_axis_at(&convert->map.y, y));
+        float *out_row = dlq_row(&job->out, dlq_axis_at(job->constants, &convert->map.y, y));
         for (int32_t x = job->x.begin; x < job->x.end; x++) {
             const int16_t *in = row + x * convert->map.channels;
-            float *out = out_row + dlq_axis_at(&convert->map.x, x);
+            float *out = out_row + dlq_axis_at(job->constants, &convert->map.x, x);
             if (along.table) {
-                for (int32_t c = 0; c < count; c++)
-                    out[along.table[first + c]] = (float)in[c] * scale;
+                const int32_t *places = DLQ_TABLE(int32_t, job, along.table) + first;
+                for (int32_t c = 0; c < count; c++) out[places[c]] = (float)in[c] * scale;
             } else {
                 dequantize_run(in, count, scale, out + along.start + first * along.step,
                                along.step);
@@ -166,22 +167,24 @@ static inline int32_t plain_pairs(const dlq_quantize_columns_params *convert,
                                   const dlq_offset_scale *line, const dlq_job *job)
 {
     if (convert->map.c.table || convert->map.c.step != 1) return 0;
-    int32_t lines = (int32_t)(convert->columns.lines + convert->columns.count - line) - 1;
+    const dlq_offset_scale *first = DLQ_TABLE(dlq_offset_scale, job, convert->columns.lines);
+    int32_t lines = (int32_t)(first + convert->columns.count - line) - 1;
     return (lines < job->c.end - job->c.begin ? lines : job->c.end - job->c.begin) / 2;
 }
 
-dlq_status DLQ_HOT(dlq_quantize_columns)(const void *params, const dlq_job *job)
+dlq_status DLQ_APART(dlq_quantize_columns)(const void *params, const dlq_job *job)
 {
     const dlq_quantize_columns_params *convert = params;
     const dlq_map *map = &convert->map;
     uint32_t seen = 0;
     for (int32_t y = job->y.begin; y < job->y.end; y++) {
-        const float *row = dlq_row(&job->in[0], dlq_axis_at(&map->y, y));
+        const float *row = dlq_row(&job->in[0], dlq_axis_at(job->constants, &map->y, y));
         for (int32_t x = job->x.begin; x < job->x.end; x++) {
-            const float *in = row + dlq_axis_at(&map->x, x);
+            const float *in = row + dlq_axis_at(job->constants, &map->x, x);
             int32_t first = x * map->channels + job->c.begin;
             int16_t *out = (int16_t *)dlq_row(&job->out, y) + first;
-            const dlq_offset_scale *line = dlq_column_at(&convert->columns, y, first);
+            const dlq_offset_scale *line =
+                dlq_column_at(job->constants, &convert->columns, y, first);
             int32_t c = job->c.begin;
             for (int32_t n = plain_pairs(convert, line, job); n > 0;
                  n--, c += 2, line += 2, out += 2) {
@@ -191,26 +194,28 @@ dlq_status DLQ_HOT(dlq_quantize_columns)(const void *params, const dlq_job *job)
                 out[0] = lowered(even), out[1] = lowered(odd), seen |= even | odd;
             }
             for (; c < job->c.end; c++) {
-                uint32_t bits = lifted(in[dlq_axis_at(&map->c, c)] - line->offset, line->scale);
+                uint32_t bits =
+                    lifted(in[dlq_axis_at(job->constants, &map->c, c)] - line->offset, line->scale);
                 *out++ = lowered(bits), seen |= bits;
-                line = dlq_next_column(&convert->columns, line);
+                line = dlq_next_column(job->constants, &convert->columns, line);
             }
         }
     }
     return seen >> MANTISSA_BITS ? DLQ_ERROR_INPUT_RANGE : DLQ_OK;
 }
 
-dlq_status DLQ_HOT(dlq_dequantize_columns)(const void *params, const dlq_job *job)
+dlq_status DLQ_APART(dlq_dequantize_columns)(const void *params, const dlq_job *job)
 {
     const dlq_dequantize_columns_params *convert = params;
     const dlq_map *map = &convert->map;
     for (int32_t y = job->y.begin; y < job->y.end; y++) {
-        float *row = dlq_row(&job->out, dlq_axis_at(&map->y, y));
+        float *row = dlq_row(&job->out, dlq_axis_at(job->constants, &map->y, y));
         for (int32_t x = job->x.begin; x < job->x.end; x++) {
-            float *out = row + dlq_axis_at(&map->x, x);
+            float *out = row + dlq_axis_at(job->constants, &map->x, x);
             int32_t first = x * map->channels + job->c.begin;
             const int16_t *in = (const int16_t *)dlq_row(&job->in[0], y) + first;
-            const dlq_offset_scale *line = dlq_column_at(&convert->columns, y, first);
+            const dlq_offset_scale *line =
+                dlq_column_at(job->constants, &convert->columns, y, first);
             int32_t c = job->c.begin, pairs = plain_pairs(convert, line, job);
             for (float *to = out + map->c.start + c; pairs > 0;
                  pairs--, c += 2, line += 2, in += 2, to += 2) {
@@ -220,8 +225,9 @@ dlq_status DLQ_HOT(dlq_dequantize_columns)(const void *params, const dlq_job *jo
                 to[0] = even, to[1] = odd;
             }
             for (; c < job->c.end; c++) {
-                out[dlq_axis_at(&map->c, c)] = (float)*in++ * line->scale + line->offset;
-                line = dlq_next_column(&convert->columns, line);
+                out[dlq_axis_at(job->constants, &map->c, c)] =
+                    (float)*in++ * line->scale + line->offset;
+                line = dlq_next_column(job->constants, &convert->columns, line);
             }
         }
     }
@@ -237,12 +243,14 @@ dlq_status dlq_quantize_columns_shifted(const void *params, const dlq_job *job)
     const float gain = dlq_power_of_two(-job->shifts->out);
     uint32_t seen = 0;
     for (int32_t y = job->y.begin; y < job->y.end; y++) {
-        const float *row = dlq_row(&job->in[0], dlq_axis_at(&map->y, y));
+        const float *row = dlq_row(&job->in[0], dlq_axis_at(job->constants, &map->y, y));
         int16_t *out = dlq_row(&job->out, y);
         for (int32_t x = job->x.begin; x < job->x.end; x++) {
             for (int32_t c = job->c.begin, at = x * map->channels + c; c < job->c.end; c++, at++) {
-                const dlq_offset_scale *line = dlq_column_at(&convert->columns, y, at);
-                float value = row[dlq_axis_at(&map->x, x) + dlq_axis_at(&map->c, c)];
+                const dlq_offset_scale *line =
+                    dlq_column_at(job->constants, &convert->columns, y, at);
+                float value = row[dlq_axis_at(job->constants, &map->x, x) +
+                                  dlq_axis_at(job->constants, &map->c, c)];
                 uint32_t bits = lifted(value - line->offset, line->scale * gain);
                 out[at] = lowered(bits), seen |= bits;
             }
@@ -257,12 +265,14 @@ dlq_status dlq_dequantize_columns_shifted(const void *params, const dlq_job *job
     const dlq_map *map = &convert->map;
     const float gain = dlq_power_of_two(job->shifts->in[0]);
     for (int32_t y = job->y.begin; y < job->y.end; y++) {
-        float *row = dlq_row(&job->out, dlq_axis_at(&map->y, y));
+        float *row = dlq_row(&job->out, dlq_axis_at(job->constants, &map->y, y));
         const int16_t *in = dlq_row(&job->in[0], y);
         for (int32_t x = job->x.begin; x < job->x.end; x++) {
             for (int32_t c = job->c.begin, at = x * map->channels + c; c < job->c.end; c++, at++) {
-                const dlq_offset_scale *line = dlq_column_at(&convert->columns, y, at);
-                row[dlq_axis_at(&map->x, x) + dlq_axis_at(&map->c, c)] =
+                const dlq_offset_scale *line =
+                    dlq_column_at(job->constants, &convert->columns, y, at);
+                row[dlq_axis_at(job->constants, &map->x, x) +
+                    dlq_axis_at(job->constants, &map->c, c)] =
                     (float)in[at] * gain * line->scale + line->offset;
             }
         }

@@ -4,10 +4,10 @@
 
 enum { MOST_TAPS = 9 };
 
-static inline int run_loop(const dlq_depthwise_q16_params *layer, const dlq_taps *taps)
+static inline int run_loop(dlq_taps_loop *loop, const dlq_taps *taps)
 {
-    if (DLQ_LIKELY(!layer->loop(taps))) return 0;
-    DLQ_MAC16_OR(dlq_mend_taps(layer->loop, taps), (void)0);
+    if (DLQ_LIKELY(!loop(taps))) return 0;
+    DLQ_MAC16_OR(dlq_reclamp_taps(loop, taps), (void)0);
     return 1;
 }
 
@@ -24,6 +24,7 @@ DLQ_INLINE int run_band(const dlq_depthwise_q16_params *layer, const dlq_job *jo
                         int kernel_y, int kernel_x)
 {
     const dlq_window *w = &layer->window;
+    dlq_taps_loop *const loop = DLQ_FUNCTION(dlq_taps_loop, job, layer->loop);
     int32_t down = w->stride_y * w->width * w->channels, out_down = w->out_width * w->channels;
     int has_reached = 0;
     for (int32_t x = job->x.begin, width; x < job->x.end; x += width) {
@@ -49,7 +50,7 @@ DLQ_INLINE int run_band(const dlq_depthwise_q16_params *layer, const dlq_job *jo
         taps->input_step = is_column ? down : w->stride_x * w->channels;
         taps->output_step = is_column ? out_down : w->channels;
         for (int32_t more = is_column ? 0 : height - 1;; more--) {
-            has_reached |= run_loop(layer, taps);
+            has_reached |= run_loop(loop, taps);
             if (!more) break;
             DLQ_UNROLL_TAPS
             for (int tap = 0; tap < MOST_TAPS; tap++) taps->taps[tap] += down;
@@ -65,7 +66,7 @@ DLQ_INLINE dlq_status run_rows(const dlq_depthwise_q16_params *layer, const dlq_
     const dlq_window *w = &layer->window;
     int32_t first = job->c.begin, count = job->c.end - first;
     dlq_taps taps;
-    taps.filters = layer->filters + first / 4;
+    taps.filters = DLQ_TABLE(dlq_filter_group, job, layer->filters) + first / 4;
     taps.group_count = count / 4;
     taps.low = layer->low, taps.high = layer->high, taps.watch = job->watch;
 
@@ -93,12 +94,12 @@ DLQ_INLINE dlq_status run_rows(const dlq_depthwise_q16_params *layer, const dlq_
     return dlq_status_of(has_reached);
 }
 
-dlq_status DLQ_HOT(dlq_depthwise_3x3_q16)(const void *params, const dlq_job *job)
+dlq_status DLQ_HOT_ON_SCALARS(dlq_depthwise_3x3_q16)(const void *params, const dlq_job *job)
 {
     return run_rows(params, job, 3, 3);
 }
 
-dlq_status DLQ_HOT(dlq_depthwise_q16)(const void *params, const dlq_job *job)
+dlq_status DLQ_HOT_ON_SCALARS(dlq_depthwise_q16)(const void *params, const dlq_job *job)
 {
     const dlq_depthwise_q16_params *layer = params;
     return run_rows(layer, job, layer->window.kernel_y, layer->window.kernel_x);

@@ -23,8 +23,9 @@ dlq_status DLQ_HOT(dlq_fir_q16)(const void *params, const dlq_job *job)
     dlq_dots dots;
     dots.input = (const int16_t *)dlq_row(&job->in[0], 0) + first;
     dots.output = (int16_t *)dlq_row(&job->out, 0) + first;
-    dots.weights = fir->weights + first * ((fir->taps + 1) & ~1);
-    dots.channels = fir->channels + first, dots.channel_count = job->c.end - first;
+    dots.weights = DLQ_TABLE(int16_t, job, fir->weights) + first * ((fir->taps + 1) & ~1);
+    dots.channels = DLQ_TABLE(dlq_channel, job, fir->channels) + first;
+    dots.channel_count = job->c.end - first;
     dots.length = fir->taps, dots.input_step = fir->channel_count;
     dots.low = fir->low, dots.high = fir->high;
     DLQ_MAC16_OR(dlq_fir_mac16, fir_c)(&dots);

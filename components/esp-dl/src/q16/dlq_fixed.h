@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "dlq_model.h"
+#include "dlq_kernel.h"
 #include "dlq_vector.h"
 
 /* For a function whose constant arguments pick a form of it. */
@@ -35,7 +35,10 @@ typedef uint32_t dlq_word;
 /* Hides what the compiler knows about a value, where that would lead it to slower code. */
 #if defined(__XTENSA__) && defined(__GNUC__)
 #define DLQ_OPAQUE(value) __asm__("" : "+r"(value))
+/* Stores a structure's fields so far, where starting all loads at once would spill registers. */
+#define DLQ_IN_ORDER(structure) __asm__("" : "+m"(structure) : : "memory")
 #else
+#define DLQ_IN_ORDER(structure) (void)0
 #define DLQ_OPAQUE(value) (void)(value)
 #endif
 
@@ -85,12 +88,12 @@ static inline dlq_status dlq_status_of(int has_reached)
 /* Adds `count` inputs times a vector of weights each to the sums of eight lanes. */
 void dlq_add_lane_sums(const int16_t *input, const int16_t *weights, int32_t count, int64_t *sums);
 
-/* Runs a loop. Its twin `in_c` mends what the MAC16 assembly left unclamped. */
-static inline int dlq_run_mended(dlq_dots_loop *loop, dlq_dots_loop *in_c, const dlq_dots *dots)
+/* Runs a loop. Its twin `in_c` clamps what the MAC16 assembly left unclamped. */
+static inline int dlq_run_clamped(dlq_dots_loop *loop, dlq_dots_loop *in_c, const dlq_dots *dots)
 {
     int has_reached = loop(dots);
 #ifdef DLQ_HAVE_MAC16
-    if (DLQ_UNLIKELY(has_reached) && dots->channels) return dlq_mend_dots(loop, in_c, dots);
+    if (DLQ_UNLIKELY(has_reached) && dots->channels) return dlq_reclamp_dots(loop, in_c, dots);
 #endif
     (void)in_c;
     return has_reached;
@@ -98,7 +101,7 @@ static inline int dlq_run_mended(dlq_dots_loop *loop, dlq_dots_loop *in_c, const
 
 static inline int dlq_run_dots(dlq_dots_loop *loop, const dlq_dots *dots)
 {
-    return dlq_run_mended(loop, dlq_dots_any_c, dots);
+    return dlq_run_clamped(loop, dlq_dots_any_c, dots);
 }
 
 /* For a kernel whose input is shaped like its output, and whose box spans `count` items of a row:

@@ -6,16 +6,16 @@ static inline int32_t blend(int32_t first, int32_t second, int32_t weight)
     return first + dlq_round_shift((second - first) * weight, 14);
 }
 
-dlq_status DLQ_HOT(dlq_interpolate_q16)(const void *params, const dlq_job *job)
+dlq_status DLQ_APART(dlq_interpolate_q16)(const void *params, const dlq_job *job)
 {
     const dlq_interpolate_q16_params *resize = params;
     int32_t channels = resize->channels;
     for (int32_t y = job->y.begin; y < job->y.end; y++) {
-        const dlq_blend_q16 row = resize->rows[y];
+        const dlq_blend_q16 row = DLQ_TABLE(dlq_blend_q16, job, resize->rows)[y];
         const int16_t *top = dlq_row(&job->in[0], row.first);
         const int16_t *bottom = dlq_row(&job->in[0], row.second);
         for (int32_t x = job->x.begin; x < job->x.end; x++) {
-            const dlq_blend_q16 column = resize->columns[x];
+            const dlq_blend_q16 column = DLQ_TABLE(dlq_blend_q16, job, resize->columns)[x];
             int32_t left = column.first * channels, right = column.second * channels;
             int16_t *out = (int16_t *)dlq_row(&job->out, y) + x * channels;
             for (int32_t c = 0; c < channels; c++)

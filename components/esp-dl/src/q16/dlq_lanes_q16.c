@@ -10,7 +10,7 @@ DLQ_INLINE dlq_status run_windows(const dlq_depthwise_lanes_q16_params *layer, c
     int32_t first = job->c.begin, depth = mixes ? w->channels : 1;
     dlq_windows run;
     run.kernel_x = w->kernel_x * depth, run.tap_count = w->kernel_y * run.kernel_x;
-    run.blocks = layer->blocks + first * (run.tap_count + DLQ_BLOCK_TAIL);
+    run.blocks = DLQ_TABLE(int16_t, job, layer->blocks) + first * (run.tap_count + DLQ_BLOCK_TAIL);
     run.group_count = (job->c.end - first) / DLQ_LANES;
     run.column_step = w->dilation_x * w->channels, run.pixel_step = w->stride_x * w->channels;
     run.output_step = w->out_channels;
@@ -33,29 +33,29 @@ DLQ_INLINE dlq_status run_windows(const dlq_depthwise_lanes_q16_params *layer, c
                          (mixes ? 0 : first);
             run.output = out + x * run.output_step;
             int is_whole = mixes || run.row_count * run.column_count == run.tap_count;
-            has_reached |=
-                is_whole ? layer->loop(&run) : DLQ_PIE_OR(dlq_windows_pie, dlq_windows_c)(&run);
+            has_reached |= is_whole ? DLQ_FUNCTION(dlq_windows_loop, job, layer->loop)(&run)
+                                    : DLQ_PIE_OR(dlq_windows_pie, dlq_windows_c)(&run);
         }
     }
     return dlq_status_of(has_reached);
 }
 
-dlq_status DLQ_HOT(dlq_depthwise_lanes_q16)(const void *params, const dlq_job *job)
+dlq_status DLQ_HOT_ON_VECTORS(dlq_depthwise_lanes_q16)(const void *params, const dlq_job *job)
 {
     return run_windows(params, job, 0);
 }
 
-dlq_status DLQ_HOT(dlq_patches_q16)(const void *params, const dlq_job *job)
+dlq_status DLQ_HOT_ON_VECTORS(dlq_patches_q16)(const void *params, const dlq_job *job)
 {
     return run_windows(params, job, 1);
 }
 
-dlq_status DLQ_HOT(dlq_affine_lanes_q16)(const void *params, const dlq_job *job)
+dlq_status DLQ_HOT_ON_VECTORS(dlq_affine_lanes_q16)(const void *params, const dlq_job *job)
 {
     const dlq_affine_lanes_q16_params *affine = params;
     int32_t first = job->c.begin, at = job->x.begin * affine->channels + first;
     dlq_lines run;
-    run.blocks = affine->blocks + first * (2 + DLQ_BLOCK_TAIL);
+    run.blocks = DLQ_TABLE(int16_t, job, affine->blocks) + first * (2 + DLQ_BLOCK_TAIL);
     run.group_count = (job->c.end - first) / DLQ_LANES;
     run.pixel_count = job->x.end - job->x.begin, run.step = affine->channels;
     run.low = affine->low, run.high = affine->high, run.watch = job->watch;
@@ -65,7 +65,7 @@ dlq_status DLQ_HOT(dlq_affine_lanes_q16)(const void *params, const dlq_job *job)
     for (int32_t y = job->y.begin; y < job->y.end; y += rows) {
         run.input = (const int16_t *)dlq_row(&job->in[0], y) + at;
         run.output = (int16_t *)dlq_row(&job->out, y) + at;
-        has_reached |= affine->loop(&run);
+        has_reached |= DLQ_FUNCTION(dlq_lines_loop, job, affine->loop)(&run);
     }
     return dlq_status_of(has_reached);
 }

@@ -2,7 +2,7 @@
 #include "dlq_fixed.h"
 #include "dlq_q16.h"
 
-dlq_status DLQ_HOT(dlq_matmul_q16)(const void *params, const dlq_job *job)
+dlq_status DLQ_APART(dlq_matmul_q16)(const void *params, const dlq_job *job)
 {
     const dlq_matmul_q16_params *p = params;
     int32_t depth = p->depth, length = p->length;
@@ -36,7 +36,7 @@ dlq_status DLQ_HOT(dlq_matmul_q16)(const void *params, const dlq_job *job)
                     dlq_copy_runs(left, a + x * depth,
                                   &(dlq_runs){dots.pixel_count, depth, length, depth});
                 dots.output = (int16_t *)dlq_row(&job->out, y) + x * p->channels + c;
-                has_reached |= dlq_run_dots(p->loop, &dots);
+                has_reached |= dlq_run_dots(DLQ_FUNCTION(dlq_dots_loop, job, p->loop), &dots);
             }
         }
     }

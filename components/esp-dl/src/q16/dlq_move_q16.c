@@ -18,8 +18,8 @@ static inline void copy_strided(int16_t *out, const int16_t *in, int32_t step, i
 }
 
 /* Four channels at a time keep their places in registers, while the loop runs over pixels. */
-static void DLQ_HOT(dlq_copy_listed)(int16_t *out, const int16_t *in, const int32_t *list,
-                                     const dlq_runs *runs)
+static void DLQ_APART(dlq_copy_listed)(int16_t *out, const int16_t *in, const int32_t *list,
+                                       const dlq_runs *runs)
 {
     int32_t to_step = runs->to_step, from_step = runs->from_step, c = 0;
     for (; c + 4 <= runs->length; c += 4) {
@@ -38,16 +38,15 @@ static void DLQ_HOT(dlq_copy_listed)(int16_t *out, const int16_t *in, const int3
 }
 
 /* Channels `first` to `end` of one pixel. */
-static DLQ_COLD void gather_pixel(const dlq_gather_q16_params *gather, const int16_t *in,
-                                  int16_t *out, int32_t first, int32_t end)
+static DLQ_COLD void gather_pixel(const dlq_gather_q16_params *gather, const int32_t *list,
+                                  const int16_t *in, int16_t *out, int32_t first, int32_t end)
 {
     const dlq_axis *along = &gather->map.c;
     if (gather->has_gaps) {
-        for (int32_t c = first; c < end; c++)
-            out[c] = along->table[c] < 0 ? gather->fill : in[along->table[c]];
+        for (int32_t c = first; c < end; c++) out[c] = list[c] < 0 ? gather->fill : in[list[c]];
     } else if (along->table) {
         DLQ_UNROLL
-        for (int32_t c = first; c < end; c++) out[c] = in[along->table[c]];
+        for (int32_t c = first; c < end; c++) out[c] = in[list[c]];
     } else if (along->step == 1) {
         dlq_copy(out + first, in + along->start + first, end - first);
     } else {
@@ -56,23 +55,24 @@ static DLQ_COLD void gather_pixel(const dlq_gather_q16_params *gather, const int
     }
 }
 
-dlq_status DLQ_HOT(dlq_gather_q16)(const void *params, const dlq_job *job)
+dlq_status DLQ_APART(dlq_gather_q16)(const void *params, const dlq_job *job)
 {
     const dlq_gather_q16_params *gather = params;
     const dlq_map *map = &gather->map;
+    const int32_t *list = DLQ_TABLE(int32_t, job, map->c.table);
     int32_t first = job->c.begin, end = job->c.end, pixels = job->x.end - job->x.begin;
     int32_t copied_end = dlq_max(first, dlq_min(end, gather->copied));
     int is_plain = !map->x.table && (map->c.table ? !gather->has_gaps : map->c.step == 1) &&
                    pixels > 1 && copied_end > first;
     for (int32_t y = job->y.begin; y < job->y.end; y++) {
-        int32_t source = dlq_axis_at(&map->y, y);
+        int32_t source = dlq_axis_at(job->constants, &map->y, y);
         const int16_t *row = dlq_row(&job->in[0], dlq_max(source, 0));
         int16_t *out = (int16_t *)dlq_row(&job->out, y) + job->x.begin * map->channels;
         if (is_plain && source >= 0) {
-            const int16_t *in = row + dlq_axis_at(&map->x, job->x.begin);
+            const int16_t *in = row + dlq_axis_at(job->constants, &map->x, job->x.begin);
             const dlq_runs runs = {pixels, copied_end - first, map->channels, map->x.step};
             if (map->c.table)
-                dlq_copy_listed(out + first, in, map->c.table + first, &runs);
+                dlq_copy_listed(out + first, in, list + first, &runs);
             else
                 dlq_copy_runs(out + first, in + map->c.start + first, &runs);
             if (copied_end == end) continue;
@@ -83,9 +83,10 @@ dlq_status DLQ_HOT(dlq_gather_q16)(const void *params, const dlq_job *job)
             }
         }
         for (int32_t x = job->x.begin; x < job->x.end; x++, out += map->channels) {
-            int32_t offset = dlq_axis_at(&map->x, x),
+            int32_t offset = dlq_axis_at(job->constants, &map->x, x),
                     filled = source < 0 || offset < 0 ? first : copied_end;
-            if (filled > first && !is_plain) gather_pixel(gather, row + offset, out, first, filled);
+            if (filled > first && !is_plain)
+                gather_pixel(gather, list, row + offset, out, first, filled);
             if (filled < end) fill_run(out + filled, end - filled, gather->fill);
         }
     }
@@ -102,7 +103,7 @@ static inline void shift_run(int16_t *out, const int16_t *in, int32_t count, int
     if (count % 2) *out = (int16_t)dlq_round_shift(*in, shift);
 }
 
-dlq_status DLQ_HOT(dlq_concat_q16)(const void *params, const dlq_job *job)
+dlq_status DLQ_APART(dlq_concat_q16)(const void *params, const dlq_job *job)
 {
     const dlq_concat_q16_params *concat = params;
     int32_t x = job->x.begin, pixels = job->x.end - x, channels = concat->channels;

@@ -4,9 +4,9 @@
 
 enum { STEP = 6, EDGE_ROW = 10 }; /* elements between windows, and in five words */
 
-static inline int run_loop(const dlq_picture_q16_params *layer, const dlq_picture_dots *dots)
+static inline int run_loop(dlq_picture_loop *loop, const dlq_picture_dots *dots)
 {
-    if (DLQ_LIKELY(!layer->loop(dots))) return 0;
+    if (DLQ_LIKELY(!loop(dots))) return 0;
     return DLQ_MAC16_OR(dlq_picture_dots_c(dots), 1); /* the assembly left it unclamped */
 }
 
@@ -23,8 +23,8 @@ static inline void copy_edge(dlq_picture_dots *dots, int16_t *to, int32_t way)
 }
 
 /* A row whose windows reach above or below the input. `zeros` stand in for what is missing. */
-static int run_padded_row(const dlq_picture_q16_params *layer, dlq_picture_dots *dots,
-                          int16_t *zeros, int32_t count, int32_t way)
+static int run_padded_row(const dlq_picture_q16_params *layer, dlq_picture_loop *loop,
+                          dlq_picture_dots *dots, int16_t *zeros, int32_t count, int32_t way)
 {
     const int16_t *const rows[3] = {dots->rows[0], dots->rows[1], dots->rows[2]};
     int32_t size = STEP * layer->padded_pixels + 4;
@@ -37,7 +37,7 @@ static int run_padded_row(const dlq_picture_q16_params *layer, dlq_picture_dots 
         for (int ky = 0; ky < 3; ky++)
             part.rows[ky] =
                 rows[ky] ? rows[ky] + way * STEP * done : zeros + (way < 0) * (size - 1);
-        has_reached |= run_loop(layer, &part);
+        has_reached |= run_loop(loop, &part);
     }
     return has_reached;
 }
@@ -52,9 +52,11 @@ dlq_status dlq_picture_q16(const void *params, const dlq_job *job)
     const int32_t count = job->x.end - job->x.begin - has_edge;
     const int32_t offset = STEP * start + 5 * w->pad_x;
     int16_t *edge = job->scratch, *zeros = edge + 3 * EDGE_ROW;
+    dlq_picture_loop *const loop = DLQ_FUNCTION(dlq_picture_loop, job, layer->loop);
     dlq_picture_dots dots;
-    dots.weights = layer->weights + job->c.begin * DLQ_PICTURE_LENGTH;
-    dots.channels = layer->channels + job->c.begin, dots.channel_count = job->c.end - job->c.begin;
+    dots.weights = DLQ_TABLE(int16_t, job, layer->weights) + job->c.begin * DLQ_PICTURE_LENGTH;
+    dots.channels = DLQ_TABLE(dlq_channel, job, layer->channels) + job->c.begin;
+    dots.channel_count = job->c.end - job->c.begin;
     dots.output_step = way * w->out_channels;
     dots.low = layer->low, dots.high = layer->high, dots.watch = job->watch;
 
@@ -69,16 +71,16 @@ dlq_status dlq_picture_q16(const void *params, const dlq_job *job)
         dots.output = (int16_t *)dlq_row(&job->out, y) + start * w->out_channels + job->c.begin;
         dots.pixel_count = count;
         if (DLQ_LIKELY(dots.rows[0] && dots.rows[2] && count))
-            has_reached |= run_loop(layer, &dots);
+            has_reached |= run_loop(loop, &dots);
         else
-            has_reached |= run_padded_row(layer, &dots, zeros, count, way);
+            has_reached |= run_padded_row(layer, loop, &dots, zeros, count, way);
         if (!has_edge) continue;
         for (int ky = 0; ky < 3; ky++)
             dots.rows[ky] =
                 dots.rows[ky] ? dots.rows[ky] + way * STEP * count : zeros + 5 * (way < 0);
         copy_edge(&dots, edge, way);
         dots.output += count * dots.output_step, dots.pixel_count = 1;
-        has_reached |= run_loop(layer, &dots);
+        has_reached |= run_loop(loop, &dots);
     }
     return dlq_status_of(has_reached);
 }

@@ -3,8 +3,7 @@
 #include <string.h>
 
 #include "../runtime/dlq_window.h"
-#include "dlq_fixed.h"
-#include "dlq_q16.h"
+#include "dlq_conv.h"
 
 enum { MOST_ROWS = 5 }; /* whose pointers fit in registers */
 
@@ -35,7 +34,7 @@ DLQ_INLINE void copy_rows(const transfer *t, int row_count)
     }
 }
 
-static void DLQ_HOT(dlq_copy_planes)(const transfer *t, int32_t row_count)
+static void DLQ_HOT_ON_SCALARS(dlq_copy_planes)(const transfer *t, int32_t row_count)
 {
     switch (row_count) {
     case 1:
@@ -56,9 +55,9 @@ static void DLQ_HOT(dlq_copy_planes)(const transfer *t, int32_t row_count)
 }
 
 /* Fills the planes of `count` channels from `first`, for `pixels` outputs from `x`. */
-static void DLQ_HOT(dlq_fill_planes)(const dlq_planes_q16_params *layer, const dlq_job *job,
-                                     dlq_span rows, int32_t x, int32_t pixels, int32_t first,
-                                     int32_t count)
+static void DLQ_HOT_ON_SCALARS(dlq_fill_planes)(const dlq_planes_q16_params *layer,
+                                                const dlq_job *job, dlq_span rows, int32_t x,
+                                                int32_t pixels, int32_t first, int32_t count)
 {
     const dlq_conv_q16_params *conv = &layer->conv;
     const dlq_window *w = &conv->window;
@@ -83,7 +82,7 @@ static void DLQ_HOT(dlq_fill_planes)(const dlq_planes_q16_params *layer, const d
     }
 }
 
-dlq_status DLQ_HOT(dlq_planes_q16)(const void *params, const dlq_job *job)
+dlq_status DLQ_HOT_ON_SCALARS(dlq_planes_q16)(const void *params, const dlq_job *job)
 {
     const dlq_planes_q16_params *layer = params;
     const dlq_conv_q16_params *conv = &layer->conv;
@@ -107,11 +106,11 @@ dlq_status DLQ_HOT(dlq_planes_q16)(const void *params, const dlq_job *job)
             int16_t *out = (int16_t *)dlq_row(&job->out, y) + x * dots.output_step;
             for (int32_t c = job->c.begin; c < job->c.end; c += layer->plane_count) {
                 dots.channel_count = dlq_min(layer->plane_count, job->c.end - c);
-                dots.weights = conv->weights + c * conv->length, dots.channels = conv->channels + c;
+                dots.weights = DLQ_TABLE(int16_t, job, conv->weights) + c * conv->length;
+                dots.channels = DLQ_TABLE(dlq_channel, job, conv->channels) + c;
                 dots.output = out + c;
                 dlq_fill_planes(layer, job, rows, x, dots.pixel_count, c, dots.channel_count);
-                has_reached |= DLQ_UNLIKELY(conv->stage) ? conv->stage(conv, job, &dots, y, x, c)
-                                                         : dlq_run_dots(conv->loop, &dots);
+                has_reached |= dlq_run_staged(conv, job, &dots, y, x, c);
             }
         }
     }

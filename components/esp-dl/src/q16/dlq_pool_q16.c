@@ -5,7 +5,7 @@
 
 enum { AT_ONCE = 5 }; /* inputs of dlq_maxima */
 
-static void DLQ_HOT(dlq_fold_maxima)(dlq_maxima *m, int count)
+static void DLQ_APART(dlq_fold_maxima)(dlq_maxima *m, int count)
 {
     for (int spare = count; spare < AT_ONCE; spare++) m->inputs[spare] = m->inputs[count - 1];
 #ifdef DLQ_HAVE_PIE
@@ -22,7 +22,7 @@ static void DLQ_HOT(dlq_fold_maxima)(dlq_maxima *m, int count)
         DLQ_MAC16_OR(dlq_maxima_4_xtensa, dlq_maxima_4_c)(m);
 }
 
-dlq_status DLQ_HOT(dlq_max_pool_q16)(const void *params, const dlq_job *job)
+dlq_status DLQ_APART(dlq_max_pool_q16)(const void *params, const dlq_job *job)
 {
     const dlq_window *w = &((const dlq_pool_q16_params *)params)->window;
     int32_t whole_end = dlq_min(job->x.end, dlq_whole_columns_end(w));
@@ -58,8 +58,8 @@ static inline uint32_t mean_offset(uint32_t count) { return count * 32768u + cou
 enum { LISTED_TAPS = 32 };
 
 /* Sums a pixel's `count` taps onto `start`, and divides. */
-static void DLQ_HOT(dlq_average_taps)(const int16_t *const *taps, int32_t count, int32_t channels,
-                                      uint32_t divisor, int16_t *out)
+static void DLQ_APART(dlq_average_taps)(const int16_t *const *taps, int32_t count, int32_t channels,
+                                        uint32_t divisor, int16_t *out)
 {
     uint32_t start = mean_offset(divisor);
     int32_t c = 0;
@@ -96,7 +96,7 @@ static void average_large(const dlq_window *w, const dlq_rows *in, dlq_span rows
     }
 }
 
-dlq_status DLQ_HOT(dlq_average_pool_q16)(const void *params, const dlq_job *job)
+dlq_status DLQ_APART(dlq_average_pool_q16)(const void *params, const dlq_job *job)
 {
     const dlq_pool_q16_params *pool = params;
     const dlq_window *w = &pool->window;
@@ -105,7 +105,8 @@ dlq_status DLQ_HOT(dlq_average_pool_q16)(const void *params, const dlq_job *job)
         int16_t *out = (int16_t *)dlq_row(&job->out, y) + job->x.begin * w->channels;
         for (int32_t x = job->x.begin; x < job->x.end; x++, out += w->channels) {
             dlq_span columns = dlq_columns_inside(w, x);
-            uint32_t divisor = (uint32_t)(pool->counts_y[y] * pool->counts_x[x]);
+            uint32_t divisor = (uint32_t)(DLQ_TABLE(int32_t, job, pool->counts_y)[y] *
+                                          DLQ_TABLE(int32_t, job, pool->counts_x)[x]);
             if (w->kernel_y * w->kernel_x > LISTED_TAPS) {
                 average_large(w, &job->in[0], rows, columns, divisor, out);
                 continue;

@@ -94,13 +94,21 @@ typedef struct {
     const int16_t *given, *state, *first_codes; /* NULL after the first step */
     int16_t *out, *next;                        /* NULL at the last step */
     int16_t *cells, *scratch, *sums;
+    const void *constants;
     dlq_job product;
 } block;
 
+static inline void aim_product(const dlq_state_matrix *matrix, block *b)
+{
+    b->product.c.end = matrix->outputs;
+    b->product.constants = DLQ_AT(void, b->constants, matrix->params);
+}
+
 static inline void multiply(const dlq_state_matrix *matrix, block *b, int16_t *sums)
 {
-    b->product.c.end = matrix->outputs, b->product.out.data = (uint8_t *)sums;
-    matrix->kernel(matrix->params, &b->product);
+    aim_product(matrix, b);
+    b->product.out.data = (uint8_t *)sums;
+    DLQ_FUNCTION(dlq_kernel, &b->product, matrix->kernel)(b->product.constants, &b->product);
 }
 
 DLQ_INLINE dlq_status run_steps(const layer *p, const dlq_job *job, int32_t gates,
@@ -113,13 +121,12 @@ DLQ_INLINE dlq_status run_steps(const layer *p, const dlq_job *job, int32_t gate
     b.product.in[0] = b.product.out = (dlq_rows){job->scratch, 0, 1};
     b.product.scratch = b.scratch + p->inner_at;
     dlq_state_matrix of_state = p->of_state;
-    dlq_conv_q16_params widened;
+    b.constants = job->constants, b.product.functions = job->functions;
     if (p->after_widening) {
-        const dlq_conv_bytes_q16_params *bytes = of_state.params;
-        int16_t *weights = b.scratch + p->inner_at + bytes->widened_at;
-        bytes->widen(bytes, (dlq_range){0, of_state.outputs}, weights);
-        widened = bytes->conv, widened.weights = weights;
-        of_state.kernel = p->after_widening, of_state.params = &widened;
+        aim_product(&of_state, &b);
+        const dlq_conv_bytes_q16_params *bytes = b.product.constants;
+        DLQ_FUNCTION(dlq_widen, job, bytes->widen)(bytes, &b.product);
+        of_state.kernel = p->after_widening;
     }
     for (int32_t t = job->y.begin; t < last; t++) {
         const int16_t *given = (const int16_t *)dlq_row(&job->in[0], t / p->steps_in_a_row) +
@@ -213,7 +220,7 @@ static void DLQ_HOT(dlq_finish_gru)(const layer *p, block *b)
     }
 }
 
-static void DLQ_HOT(dlq_finish_early_reset)(const layer *p, block *b)
+static void DLQ_APART(dlq_finish_early_reset)(const layer *p, block *b)
 {
     const int32_t n = p->hidden;
     int16_t *more = b->scratch + p->more_at;
@@ -235,7 +242,7 @@ static void DLQ_HOT(dlq_finish_early_reset)(const layer *p, block *b)
     }
 }
 
-static void DLQ_HOT(dlq_finish_rnn)(const layer *p, block *b)
+static void DLQ_APART(dlq_finish_rnn)(const layer *p, block *b)
 {
     const int32_t scale = p->of_state.scale, given_scale = p->input_scale, is_relu = p->is_relu;
     const int16_t *sums = b->sums, *given = b->given;
@@ -258,7 +265,7 @@ dlq_status DLQ_HOT(dlq_gru_q16)(const void *params, const dlq_job *job)
     return run_steps(p, job, 3, p->of_reset.kernel ? dlq_finish_early_reset : dlq_finish_gru);
 }
 
-dlq_status DLQ_HOT(dlq_rnn_q16)(const void *params, const dlq_job *job)
+dlq_status DLQ_APART(dlq_rnn_q16)(const void *params, const dlq_job *job)
 {
     return run_steps(params, job, 1, dlq_finish_rnn);
 }

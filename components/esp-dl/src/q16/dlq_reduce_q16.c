@@ -40,7 +40,7 @@ static inline int64_t sum_one(const dlq_reduce_q16_params *reduce, const int16_t
 }
 
 /* Sums eight neighbouring channels, of at most LONGEST_32_BIT_SUM values. */
-static void DLQ_HOT(dlq_sum_eight)(const int16_t *in, int32_t count, int32_t step, int32_t *sums)
+static void DLQ_APART(dlq_sum_eight)(const int16_t *in, int32_t count, int32_t step, int32_t *sums)
 {
 #ifdef DLQ_HAVE_PIE
     if (((uintptr_t)in | (uintptr_t)(2 * step)) % 16 == 0) {
@@ -56,8 +56,9 @@ static void DLQ_HOT(dlq_sum_eight)(const int16_t *in, int32_t count, int32_t ste
     DLQ_MAC16_OR(dlq_sums_xtensa, dlq_sums_c)(in, count, step, sums);
 }
 
-static inline void sum_pixel(const dlq_reduce_q16_params *reduce, const int16_t *in,
-                             dlq_range channels, int16_t *out)
+static DLQ_PIE_OR(DLQ_COLD DLQ_SMALL, inline) void sum_pixel(const dlq_reduce_q16_params *reduce,
+                                                             const int16_t *in, dlq_range channels,
+                                                             int16_t *out)
 {
     int32_t sums[DLQ_LANES];
     for (int32_t c = channels.begin, count; c < channels.end; c += count) {

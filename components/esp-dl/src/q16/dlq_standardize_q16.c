@@ -10,8 +10,8 @@ static inline uint32_t root_of(uint32_t value)
     return root;
 }
 
-static void DLQ_HOT(dlq_standardize_pixel)(const dlq_standardize_q16_params *p, const int16_t *in,
-                                           int16_t *out)
+static void DLQ_APART(dlq_standardize_pixel)(const dlq_standardize_q16_params *p, const int16_t *in,
+                                             int16_t *out)
 {
     uint32_t count = (uint32_t)p->channels, lifted = count * 32768u + count / 2;
     DLQ_UNROLL

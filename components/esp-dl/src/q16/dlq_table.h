@@ -5,7 +5,19 @@
 #include "dlq_fixed.h"
 #include "dlq_q16.h"
 
-DLQ_INLINE int32_t dlq_look_up(const dlq_lookup_q16_params *table, int32_t x, int is_even)
+typedef struct {
+    const dlq_stretch *stretches;
+    const int16_t *values;
+    int32_t shift;
+} dlq_table;
+
+static inline dlq_table dlq_table_of(const dlq_lookup_q16_params *params, const dlq_job *job)
+{
+    return (dlq_table){DLQ_TABLE(dlq_stretch, job, params->stretches),
+                       DLQ_TABLE(int16_t, job, params->values), params->shift};
+}
+
+DLQ_INLINE int32_t dlq_look_up(const dlq_table *table, int32_t x, int is_even)
 {
     if (is_even) {
         const int16_t *pair = table->values + (x >> table->shift);

@@ -32,7 +32,7 @@ dlq_status DLQ_HOT(dlq_recall)(const void *params, const dlq_job *job)
     return DLQ_OK;
 }
 
-dlq_status DLQ_HOT(dlq_overlap)(const void *params, const dlq_job *job)
+dlq_status DLQ_APART(dlq_overlap)(const void *params, const dlq_job *job)
 {
     const dlq_overlap_params *p = params;
     const int32_t row_size = (int32_t)job->in[0].row_bytes / 2;

@@ -4,7 +4,7 @@
 #include "dlq_float.h"
 
 /* Four sums hide the latency of a multiply-add. */
-float DLQ_HOT(dlq_dot_real)(const float *a, const float *b, int32_t length)
+float DLQ_APART(dlq_dot_real)(const float *a, const float *b, int32_t length)
 {
     float first = 0.0f, second = 0.0f, third = 0.0f, fourth = 0.0f;
     for (int32_t quads = length / 4; quads > 0; quads--, a += 4, b += 4) {
@@ -18,8 +18,8 @@ float DLQ_HOT(dlq_dot_real)(const float *a, const float *b, int32_t length)
 }
 
 /* Adds the dot products of `in` with four filters, which share each load of it. */
-static void DLQ_HOT(dlq_add_four_dots)(const float *in, const float *weights, int32_t filter,
-                                       int32_t length, float *out)
+static void DLQ_APART(dlq_add_four_dots)(const float *in, const float *weights, int32_t filter,
+                                         int32_t length, float *out)
 {
     const float *b = weights + filter, *c = b + filter, *d = c + filter;
     float first = out[0], second = out[1], third = out[2], fourth = out[3];
@@ -48,7 +48,7 @@ static inline void add_dots(const float *in, const float *weights, int32_t filte
 }
 
 /* Adds one input pixel's part to the outputs of `channels`. */
-static inline void add_tap(const dlq_conv_real_params *conv, const float *pixel, int32_t tap,
+static inline void add_tap(const dlq_real_filters *conv, const float *pixel, int32_t tap,
                            dlq_range channels, float *out)
 {
     const dlq_window *w = &conv->window;
@@ -68,7 +68,7 @@ static inline void add_tap(const dlq_conv_real_params *conv, const float *pixel,
 }
 
 /* The same for `count` neighbouring pixels, which one dot product covers if it can. */
-static inline void add_taps(const dlq_conv_real_params *conv, const float *pixel, int32_t tap,
+static inline void add_taps(const dlq_real_filters *conv, const float *pixel, int32_t tap,
                             int32_t count, dlq_range channels, float *out)
 {
     const dlq_window *w = &conv->window;
@@ -82,9 +82,9 @@ static inline void add_taps(const dlq_conv_real_params *conv, const float *pixel
     add_dots(pixel, weights + channels.begin * filter, filter, length, channels, out);
 }
 
-dlq_status DLQ_HOT(dlq_conv_real)(const void *params, const dlq_job *job)
+dlq_status DLQ_APART(dlq_run_real_filters)(const void *params, const dlq_job *job)
 {
-    const dlq_conv_real_params *conv = params;
+    const dlq_real_filters *conv = params;
     const dlq_window *w = &conv->window;
     const int has_clamp = conv->low > -FLT_MAX || conv->high < FLT_MAX;
     for (int32_t y = job->y.begin; y < job->y.end; y++) {
@@ -104,6 +104,15 @@ dlq_status DLQ_HOT(dlq_conv_real)(const void *params, const dlq_job *job)
         }
     }
     return DLQ_OK;
+}
+
+dlq_status dlq_conv_real(const void *params, const dlq_job *job)
+{
+    const dlq_conv_real_params *p = params;
+    const dlq_real_filters filters = {
+        p->window, p->groups, DLQ_TABLE(float, job, p->weights), DLQ_TABLE(float, job, p->bias),
+        p->low,    p->high};
+    return dlq_run_real_filters(&filters, job);
 }
 
 dlq_status dlq_matmul_real(const void *params, const dlq_job *job)

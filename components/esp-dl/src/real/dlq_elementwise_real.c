@@ -2,22 +2,23 @@
 
 dlq_status dlq_unary_real(const void *params, const dlq_job *job)
 {
-    const dlq_function *function = &((const dlq_unary_real_params *)params)->function;
+    const dlq_activation *function = &((const dlq_unary_real_params *)params)->function;
     for (int32_t y = job->y.begin; y < job->y.end; y++) {
         const float *in = dlq_row(&job->in[0], y);
         float *out = dlq_row(&job->out, y);
         const int32_t first = job->x.begin, end = job->x.end;
-        if (function->curve == dlq_curve_square) /* the call would cost more than the product */
+        /* A call would cost more than the product. */
+        if (DLQ_FUNCTION(dlq_curve, job, function->curve) == dlq_curve_square)
             for (int32_t x = first; x < end; x++) out[x] = in[x] * in[x];
         else
-            for (int32_t x = first; x < end; x++) out[x] = dlq_apply(function, in[x]);
+            for (int32_t x = first; x < end; x++) out[x] = dlq_apply(job, function, in[x]);
     }
     return DLQ_OK;
 }
 
-dlq_status dlq_affine_real(const void *params, const dlq_job *job)
+void dlq_run_real_lines(const dlq_real_lines *lines, const dlq_job *job)
 {
-    const dlq_affine_real_params affine = *(const dlq_affine_real_params *)params;
+    const dlq_real_lines affine = *lines;
     for (int32_t y = job->y.begin; y < job->y.end; y++) {
         const float *in = dlq_row(&job->in[0], y);
         float *out = dlq_row(&job->out, y);
@@ -31,6 +32,18 @@ dlq_status dlq_affine_real(const void *params, const dlq_job *job)
             }
         }
     }
+}
+
+dlq_status dlq_affine_real(const void *params, const dlq_job *job)
+{
+    const dlq_affine_real_params *p = params;
+    const dlq_real_lines lines = {DLQ_TABLE(float, job, p->scale),
+                                  DLQ_TABLE(float, job, p->negative_scale),
+                                  DLQ_TABLE(float, job, p->bias),
+                                  p->channels,
+                                  p->low,
+                                  p->high};
+    dlq_run_real_lines(&lines, job);
     return DLQ_OK;
 }
 

@@ -10,9 +10,9 @@ static inline float dlq_clamp_real(float value, float low, float high)
     return value < low ? low : value > high ? high : value;
 }
 
-static inline float dlq_apply(const dlq_function *function, float x)
+static inline float dlq_apply(const dlq_job *job, const dlq_activation *function, float x)
 {
-    return function->curve(x, function->alpha, function->beta);
+    return DLQ_FUNCTION(dlq_curve, job, function->curve)(x, function->alpha, function->beta);
 }
 
 float dlq_dot_real(const float *a, const float *b, int32_t length);

@@ -18,19 +18,20 @@ dlq_status dlq_gather_real(const void *params, const dlq_job *job)
 {
     const dlq_gather_real_params gather = *(const dlq_gather_real_params *)params;
     for (int32_t y = job->y.begin; y < job->y.end; y++) {
-        int32_t source = dlq_axis_at(&gather.map.y, y);
+        int32_t source = dlq_axis_at(job->constants, &gather.map.y, y);
         const float *row = dlq_row(&job->in[0], source < 0 ? 0 : source);
         for (int32_t x = job->x.begin; x < job->x.end; x++) {
-            int32_t offset = dlq_axis_at(&gather.map.x, x);
+            int32_t offset = dlq_axis_at(job->constants, &gather.map.x, x);
             float *out = (float *)dlq_row(&job->out, y) + x * gather.map.channels;
             const int32_t first = job->c.begin, end = job->c.end;
             if (!gather.map.c.table && (source | offset) >= 0) {
-                copy_floats(out + first, 1, row + offset + dlq_axis_at(&gather.map.c, first),
+                copy_floats(out + first, 1,
+                            row + offset + dlq_axis_at(job->constants, &gather.map.c, first),
                             gather.map.c.step, end - first);
                 continue;
             }
             for (int32_t c = first; c < end; c++) {
-                int32_t at = dlq_axis_at(&gather.map.c, c);
+                int32_t at = dlq_axis_at(job->constants, &gather.map.c, c);
                 out[c] = (source | offset | at) < 0 ? gather.fill : row[offset + at];
             }
         }
@@ -43,16 +44,17 @@ dlq_status dlq_scatter_real(const void *params, const dlq_job *job)
     const dlq_map map = ((const dlq_scatter_real_params *)params)->map;
     for (int32_t y = job->y.begin; y < job->y.end; y++) {
         const float *in = dlq_row(&job->in[0], y);
-        float *row = dlq_row(&job->out, dlq_axis_at(&map.y, y));
+        float *row = dlq_row(&job->out, dlq_axis_at(job->constants, &map.y, y));
         for (int32_t x = job->x.begin; x < job->x.end; x++) {
-            float *out = row + dlq_axis_at(&map.x, x);
+            float *out = row + dlq_axis_at(job->constants, &map.x, x);
             const float *own = in + x * map.channels;
             const int32_t first = job->c.begin, end = job->c.end;
             if (!map.c.table)
-                copy_floats(out + dlq_axis_at(&map.c, first), map.c.step, own + first, 1,
-                            end - first);
+                copy_floats(out + dlq_axis_at(job->constants, &map.c, first), map.c.step,
+                            own + first, 1, end - first);
             else
-                for (int32_t c = first; c < end; c++) out[map.c.table[c]] = own[c];
+                for (int32_t c = first; c < end; c++)
+                    out[DLQ_TABLE(int32_t, job, map.c.table)[c]] = own[c];
         }
     }
     return DLQ_OK;
@@ -69,24 +71,25 @@ dlq_status dlq_read_real(const void *params, const dlq_job *job)
 {
     const dlq_read_real_params read = *(const dlq_read_real_params *)params;
     for (int32_t y = job->y.begin; y < job->y.end; y++) {
-        const float *row = dlq_row(&job->in[0], dlq_axis_at(&read.map.y, y));
+        const float *row = dlq_row(&job->in[0], dlq_axis_at(job->constants, &read.map.y, y));
         for (int32_t x = job->x.begin; x < job->x.end; x++) {
-            const float *in = row + dlq_axis_at(&read.map.x, x);
+            const float *in = row + dlq_axis_at(job->constants, &read.map.x, x);
             int32_t first = x * read.map.channels + job->c.begin;
             float *out = (float *)dlq_row(&job->out, y) + first;
-            const dlq_offset_scale *line = dlq_column_at(&read.columns, y, first);
+            const dlq_offset_scale *line = dlq_column_at(job->constants, &read.columns, y, first);
             if (read.columns.count == 1 && !read.map.c.table && line->offset == 0 &&
                 line->scale == 1) {
                 const int32_t count = job->c.end - job->c.begin;
-                copy_floats(out, 1, in + dlq_axis_at(&read.map.c, job->c.begin), read.map.c.step,
-                            count);
+                copy_floats(out, 1, in + dlq_axis_at(job->constants, &read.map.c, job->c.begin),
+                            read.map.c.step, count);
                 if (!are_within(out, count, read.limit)) return DLQ_ERROR_INPUT_RANGE;
                 continue;
             }
             for (int32_t c = job->c.begin; c < job->c.end; c++, out++) {
-                *out = (in[dlq_axis_at(&read.map.c, c)] - line->offset) * line->scale;
+                *out =
+                    (in[dlq_axis_at(job->constants, &read.map.c, c)] - line->offset) * line->scale;
                 if (!dlq_is_within(*out, read.limit)) return DLQ_ERROR_INPUT_RANGE;
-                line = dlq_next_column(&read.columns, line);
+                line = dlq_next_column(job->constants, &read.columns, line);
             }
         }
     }
@@ -97,15 +100,16 @@ dlq_status dlq_write_real(const void *params, const dlq_job *job)
 {
     const dlq_write_real_params write = *(const dlq_write_real_params *)params;
     for (int32_t y = job->y.begin; y < job->y.end; y++) {
-        float *row = dlq_row(&job->out, dlq_axis_at(&write.map.y, y));
+        float *row = dlq_row(&job->out, dlq_axis_at(job->constants, &write.map.y, y));
         for (int32_t x = job->x.begin; x < job->x.end; x++) {
-            float *out = row + dlq_axis_at(&write.map.x, x);
+            float *out = row + dlq_axis_at(job->constants, &write.map.x, x);
             int32_t first = x * write.map.channels + job->c.begin;
             const float *in = (const float *)dlq_row(&job->in[0], y) + first;
-            const dlq_offset_scale *line = dlq_column_at(&write.columns, y, first);
+            const dlq_offset_scale *line = dlq_column_at(job->constants, &write.columns, y, first);
             for (int32_t c = job->c.begin; c < job->c.end; c++) {
-                out[dlq_axis_at(&write.map.c, c)] = *in++ * line->scale + line->offset;
-                line = dlq_next_column(&write.columns, line);
+                out[dlq_axis_at(job->constants, &write.map.c, c)] =
+                    *in++ * line->scale + line->offset;
+                line = dlq_next_column(job->constants, &write.columns, line);
             }
         }
     }
@@ -123,7 +127,7 @@ dlq_status dlq_embed(const void *params, const dlq_job *job)
             int32_t row = (int32_t)tokens[x];
             row += row < 0 ? embed->tokens : 0;
             memcpy((uint8_t *)dlq_row(&job->out, y) + (size_t)x * bytes,
-                   (const uint8_t *)embed->table + (size_t)row * bytes, bytes);
+                   DLQ_TABLE(uint8_t, job, embed->table) + (size_t)row * bytes, bytes);
         }
     }
     return DLQ_OK;
@@ -156,11 +160,11 @@ dlq_status dlq_interpolate_real(const void *params, const dlq_job *job)
     const dlq_interpolate_real_params *resize = params;
     int32_t channels = resize->channels;
     for (int32_t y = job->y.begin; y < job->y.end; y++) {
-        const dlq_blend_real row = resize->rows[y];
+        const dlq_blend_real row = DLQ_TABLE(dlq_blend_real, job, resize->rows)[y];
         const float *top = dlq_row(&job->in[0], row.first);
         const float *bottom = dlq_row(&job->in[0], row.second);
         for (int32_t x = job->x.begin; x < job->x.end; x++) {
-            const dlq_blend_real column = resize->columns[x];
+            const dlq_blend_real column = DLQ_TABLE(dlq_blend_real, job, resize->columns)[x];
             int32_t left = column.first * channels, right = column.second * channels;
             float *out = (float *)dlq_row(&job->out, y) + x * channels;
             for (int32_t c = 0; c < channels; c++)

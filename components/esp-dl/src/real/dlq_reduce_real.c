@@ -20,7 +20,8 @@ static dlq_status pool_real(const dlq_pool_real_params *pool, const dlq_job *job
                 }
             }
             if (is_max) continue;
-            float scale = 1.0f / (float)(pool->counts_y[y] * pool->counts_x[x]);
+            float scale = 1.0f / (float)(DLQ_TABLE(int32_t, job, pool->counts_y)[y] *
+                                         DLQ_TABLE(int32_t, job, pool->counts_x)[x]);
             for (int32_t c = 0; c < w->channels; c++) out[c] *= scale;
         }
     }

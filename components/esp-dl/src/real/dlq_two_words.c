@@ -13,7 +13,7 @@ static int32_t split_window(const dlq_conv_two_words_params *conv, const dlq_job
     const dlq_window *w = &conv->window;
     const dlq_span rows = dlq_rows_inside(w, y), columns = dlq_columns_inside(w, x);
     const int32_t inputs = w->channels / conv->groups;
-    const float *gains = conv->gains + group * inputs;
+    const float *gains = DLQ_TABLE(float, job, conv->gains) + group * inputs;
     uint32_t highest = LEAST_EXPONENT;
     for (int32_t ky = rows.begin; ky < rows.end; ky++) {
         const float *row = dlq_row(&job->in[0], rows.origin + ky * w->dilation_y);
@@ -40,10 +40,11 @@ static int32_t split_window(const dlq_conv_two_words_params *conv, const dlq_job
 }
 
 /* The sums of one channel, or of a block's eight. */
-static inline void sum_words(const dlq_conv_two_words_params *conv, const int16_t *words, int32_t c,
-                             int64_t *sums)
+static inline void sum_words(const dlq_conv_two_words_params *conv, const dlq_job *job,
+                             const int16_t *words, int32_t c, int64_t *sums)
 {
-    const int16_t *weights = conv->weights + c * conv->length, *lower = words + conv->length;
+    const int16_t *weights = DLQ_TABLE(int16_t, job, conv->weights) + c * conv->length;
+    const int16_t *lower = words + conv->length;
     if (conv->lanes == 1) {
         *sums = DLQ_DOT(words, weights, conv->length) * (1 << WORD_BITS) +
                 DLQ_DOT(lower, weights, conv->length);
@@ -75,8 +76,8 @@ dlq_status dlq_conv_two_words(const void *params, const dlq_job *job)
                     unit = top != NOT_FINITE ? dlq_power_of_two(-bits) : NAN;
                 }
                 const int32_t lane = c & (conv->lanes - 1);
-                if (!lane) sum_words(conv, words, c, sums);
-                const dlq_offset_scale *line = conv->lines + c;
+                if (!lane) sum_words(conv, job, words, c, sums);
+                const dlq_offset_scale *line = DLQ_TABLE(dlq_offset_scale, job, conv->lines) + c;
                 const float value = (float)sums[lane] * line->scale * unit + line->offset;
                 out[c] = value < conv->low ? conv->low : value > conv->high ? conv->high : value;
             }

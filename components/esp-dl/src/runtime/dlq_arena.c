@@ -8,16 +8,16 @@ dlq_context dlq_arena(void *memory, size_t bytes)
     return context;
 }
 
-static dlq_status allocate_blocks(dlq_context *context, const dlq_model *model)
+static dlq_status allocate_blocks(dlq_context *context, const dlq_file *file)
 {
-    *context = dlq_arena(dlq_port_alloc_internal(model->arena_bytes), model->arena_bytes);
-    if (context->blocks[0] || model->arena_bytes == 0) return DLQ_OK;
+    *context = dlq_arena(dlq_port_alloc_internal(file->arena_bytes), file->arena_bytes);
+    if (context->blocks[0] || file->arena_bytes == 0) return DLQ_OK;
 
     /* The largest blocks come first, while the heap has the most room. */
-    for (uint32_t i = 0; i < model->block_count; i++) {
+    for (uint32_t i = 0; i < file->block_count; i++) {
         context->block_count = (int32_t)i + 1;
-        context->block_bytes[i] = model->block_bytes[i];
-        context->blocks[i] = dlq_port_alloc(model->block_bytes[i]);
+        context->block_bytes[i] = DLQ_IN(file, uint32_t, block_bytes)[i];
+        context->blocks[i] = dlq_port_alloc(context->block_bytes[i]);
         if (!context->blocks[i]) {
             dlq_arena_free(context);
             return DLQ_ERROR_NO_MEMORY;
@@ -29,10 +29,13 @@ static dlq_status allocate_blocks(dlq_context *context, const dlq_model *model)
 dlq_status dlq_arena_alloc(dlq_context *context, const dlq_model *model)
 {
     if (!context || !model) return DLQ_ERROR_ARGUMENT;
-    dlq_status status = allocate_blocks(context, model);
-    if (status == DLQ_OK && model->state_bytes) {
-        context->state = context->allocated_state = dlq_port_alloc(model->state_bytes);
-        context->state_bytes = model->state_bytes;
+    const dlq_file *file = model->file;
+    *context = dlq_arena(NULL, 0);
+    if (!file) return DLQ_ERROR_MODEL;
+    dlq_status status = allocate_blocks(context, file);
+    if (status == DLQ_OK && file->state_bytes) {
+        context->state = context->allocated_state = dlq_port_alloc(file->state_bytes);
+        context->state_bytes = file->state_bytes;
         status = context->state ? dlq_reset(model, context) : DLQ_ERROR_NO_MEMORY;
     }
     if (status == DLQ_OK) status = dlq_check_memory(context);

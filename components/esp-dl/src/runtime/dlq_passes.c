@@ -3,45 +3,48 @@
 
 #include "../shifted/dlq_rescale.h"
 
-int8_t *dlq_marks(const dlq_model *model, const dlq_context *context)
+int8_t *dlq_marks(const dlq_file *file, const dlq_context *context)
 {
-    const uint32_t bytes = context->block_count == 1 ? model->arena_bytes : model->block_bytes[0];
-    return (int8_t *)context->blocks[0] + bytes - 2 * model->layer_count;
+    const uint32_t bytes =
+        context->block_count == 1 ? file->arena_bytes : *DLQ_IN(file, uint32_t, block_bytes);
+    return (int8_t *)context->blocks[0] + bytes - 2 * file->layer_count;
 }
 
-const int8_t *dlq_offsets(const dlq_model *model, const dlq_context *context)
+DLQ_SMALL int dlq_is_quiet(const dlq_file *file, const dlq_memory *m, uint32_t input)
 {
-    return context->is_shifted ? dlq_marks(model, context) + model->layer_count : NULL;
-}
-
-DLQ_SMALL int dlq_is_quiet(const dlq_model *model, const dlq_memory *m, uint32_t input)
-{
-    if (!model->quiet_below || !(model->quiet_below[input] > 0)) return 0;
-    for (uint32_t i = 0; i < model->input_sizes[input]; i++)
-        if (!dlq_is_within(m->inputs[input][i], model->quiet_below[input])) return 0;
+    const dlq_port *port = DLQ_IN(file, dlq_port, ports) + input;
+    if (dlq_is_within(port->quiet_below, 0)) return 0;
+    for (uint32_t i = 0; i < port->size; i++)
+        if (!dlq_is_within(m->inputs[input][i], port->quiet_below)) return 0;
     return 1;
 }
 
-/* What a layer's inputs have in `by_layer`. Returns the largest. */
-static DLQ_COLD DLQ_SMALL int32_t gather(const dlq_layer *layer, const int8_t *by_layer,
-                                         int32_t *own)
+static DLQ_COLD DLQ_SMALL const dlq_leeway *leeway_of(const dlq_file *file, uint32_t number)
 {
+    return DLQ_AT(dlq_leeway, file, dlq_layer_at(file, number)->leeway);
+}
+
+/* What a layer's inputs have in `by_layer`. Returns the largest. */
+static DLQ_COLD DLQ_SMALL int32_t gather(const dlq_file *file, uint32_t number,
+                                         const int8_t *by_layer, int32_t *own)
+{
+    const dlq_layer *layer = dlq_layer_at(file, number);
+    const dlq_operand *operand = dlq_operands_of(file, layer);
     int32_t largest = INT8_MIN;
-    for (int32_t i = 0; i < layer->input_count; i++) {
-        const dlq_operand *operand = layer->operands + i;
+    for (int32_t i = 0; i < layer->input_count; i++, operand++) {
         const int has_writer = operand->home != DLQ_IN_INPUT && operand->index != DLQ_NO_LAYER;
         largest = dlq_max(largest, own[i] = has_writer ? by_layer[operand->index] : 0);
     }
     return largest;
 }
 
-DLQ_SMALL void dlq_shift_layer(dlq_layer *layer, const int8_t *offsets, int32_t number,
-                               dlq_shifts *shifts)
+DLQ_SMALL void dlq_shift_layer(const dlq_model *model, dlq_layer *layer, const int8_t *offsets,
+                               int32_t number, dlq_shifts *shifts)
 {
-    const dlq_leeway *leeway = layer->leeway;
+    const dlq_leeway *leeway = DLQ_AT(dlq_leeway, model->file, layer->leeway);
     const int32_t out = offsets[number];
-    *shifts = (dlq_shifts){.out = out, .kernel = layer->kernel};
-    gather(layer, offsets, shifts->in);
+    *shifts = (dlq_shifts){.out = out, .kernel = DLQ_FUNCTION(dlq_kernel, model, layer->kernel)};
+    gather(model->file, (uint32_t)number, offsets, shifts->in);
     if (!leeway->shifted || !(out | shifts->in[0] | shifts->in[1] | shifts->in[2] | shifts->in[3]))
         return;
     shifts->low = dlq_clamp(dlq_rescale(leeway->low, out), INT16_MIN, INT16_MAX);
@@ -51,12 +54,16 @@ DLQ_SMALL void dlq_shift_layer(dlq_layer *layer, const int8_t *offsets, int32_t 
                                      (out < leeway->high_until) * DLQ_WATCH_HIGH);
 }
 
-static inline int32_t measure(const dlq_model *model, const dlq_memory *m, const dlq_layer *layer)
+static inline int32_t measure(const dlq_memory *m, uint32_t number, const dlq_leeway *leeway)
 {
+    const dlq_file *file = m->model->file;
+    const dlq_layer *layer = dlq_layer_at(file, number);
+    const dlq_operand *first = dlq_operands_of(file, layer);
     dlq_rows input;
-    dlq_locate(&input, m, layer->operands);
-    const int32_t offset = layer->leeway->measure(layer->params, &input);
-    return offset >= 0 || dlq_is_quiet(model, m, layer->operands->index) ? offset : 0;
+    dlq_locate(&input, m, first);
+    const int32_t offset = DLQ_FUNCTION(dlq_measure, m->model,
+                                        leeway->measure)(dlq_params_of(m->model, layer), &input);
+    return offset >= 0 || dlq_is_quiet(file, m, first->index) ? offset : 0;
 }
 
 static inline int has_own_range(const dlq_leeway *leeway)
@@ -64,10 +71,10 @@ static inline int has_own_range(const dlq_leeway *leeway)
     return leeway->shifted && !leeway->measure && leeway->growth != DLQ_GROWS_AS_COPY;
 }
 
-DLQ_SMALL void dlq_note_bits(const dlq_layer *layer, const dlq_step *step, const dlq_rows *rows,
+DLQ_SMALL void dlq_note_bits(const dlq_file *file, const dlq_step *step, const dlq_rows *rows,
                              int8_t *mark)
 {
-    if (!has_own_range(layer->leeway)) return;
+    if (!has_own_range(leeway_of(file, step->layer))) return;
     int32_t magnitudes = 0;
     for (int32_t y = step->first_row; y < step->first_row + step->row_count; y++) {
         const int16_t *row = dlq_row(rows, y);
@@ -78,26 +85,25 @@ DLQ_SMALL void dlq_note_bits(const dlq_layer *layer, const dlq_step *step, const
 
 /* Raises the offsets after `passes`, or from the inputs before the first. Each mark becomes what
  * its layer gained. Returns 0 if a layer that saturated can go no higher. */
-static inline int raise_offsets(const dlq_model *model, const dlq_memory *m, int8_t *marks,
+static inline int raise_offsets(const dlq_file *file, const dlq_memory *m, int8_t *marks,
                                 int32_t passes)
 {
-    int8_t *offsets = marks + model->layer_count;
-    for (uint32_t number = 0; number < model->layer_count; number++)
-        if (marks[number] == DLQ_CUT && offsets[number] >= model->layers[number].leeway->most)
-            return 0;
-    for (uint32_t number = 0; number < model->layer_count; number++) {
-        const dlq_layer *layer = model->layers + number;
-        const dlq_leeway *leeway = layer->leeway;
+    int8_t *offsets = marks + file->layer_count;
+    for (uint32_t number = 0; number < file->layer_count; number++)
+        if (marks[number] == DLQ_CUT && offsets[number] >= leeway_of(file, number)->most) return 0;
+    for (uint32_t number = 0; number < file->layer_count; number++) {
+        const dlq_leeway *leeway = leeway_of(file, number);
         const int32_t growth = leeway->growth, before = offsets[number];
         int32_t own[DLQ_MAX_INPUTS];
-        int32_t gain = gather(layer, growth == DLQ_GROWS_AS_COPY ? offsets : marks, own);
+        int32_t gain = gather(file, number, growth == DLQ_GROWS_AS_COPY ? offsets : marks, own);
         if (growth == DLQ_GROWS_AS_COPY && passes) gain = dlq_max(gain - before, 0);
-        if (growth == DLQ_GROWS_AS_PRODUCT) gain = own[0] + own[layer->input_count - 1];
+        if (growth == DLQ_GROWS_AS_PRODUCT)
+            gain = own[0] + own[dlq_layer_at(file, number)->input_count - 1];
         if (growth == DLQ_GROWS_AS_ROOT) gain = (gain + 1) >> 1;
         if (growth == DLQ_GROWS_AS_MEAN && passes == 1) gain = 0;
         if (marks[number] == DLQ_CUT) gain = dlq_max(gain, passes == 1 ? 2 : 4);
         if (leeway->measure && !passes) {
-            const int32_t measured = measure(model, m, layer);
+            const int32_t measured = measure(m, number, leeway);
             gain = growth == DLQ_GROWS_AS_COPY ? dlq_max(gain, measured) : measured;
         }
         offsets[number] = (int8_t)dlq_max(dlq_min(before + gain, leeway->most), leeway->least);
@@ -107,25 +113,24 @@ static inline int raise_offsets(const dlq_model *model, const dlq_memory *m, int
 }
 
 /* The first layer whose offset left it too few bits, or -1. */
-static inline int32_t first_coarse(const dlq_model *model, const int8_t *marks)
+static inline int32_t first_coarse(const dlq_file *file, const int8_t *marks)
 {
-    const int8_t *offsets = marks + model->layer_count;
-    for (uint32_t i = 0; i < model->layer_count; i++)
-        if (offsets[i] > 1 && marks[i] < 13 && has_own_range(model->layers[i].leeway))
-            return (int32_t)i;
+    const int8_t *offsets = marks + file->layer_count;
+    for (uint32_t i = 0; i < file->layer_count; i++)
+        if (offsets[i] > 1 && marks[i] < 13 && has_own_range(leeway_of(file, i))) return (int32_t)i;
     return -1;
 }
 
-static inline void lower_offsets(const dlq_model *model, int8_t *marks)
+static inline void lower_offsets(const dlq_file *file, int8_t *marks)
 {
-    int8_t *offsets = marks + model->layer_count;
-    for (uint32_t i = 0; i < model->layer_count; i++) {
-        const dlq_leeway *leeway = model->layers[i].leeway;
+    int8_t *offsets = marks + file->layer_count;
+    for (uint32_t i = 0; i < file->layer_count; i++) {
+        const dlq_leeway *leeway = leeway_of(file, i);
         int32_t own[DLQ_MAX_INPUTS], offset = offsets[i];
         if (has_own_range(leeway) && offset > 0)
             offset = dlq_max(offset - dlq_max(14 - marks[i], 0), 0);
         else if (leeway->growth == DLQ_GROWS_AS_COPY && !leeway->measure)
-            offset = dlq_min(offset, gather(model->layers + i, offsets, own));
+            offset = dlq_min(offset, gather(file, i, offsets, own));
         offsets[i] = (int8_t)dlq_max(offset, leeway->least);
     }
 }
@@ -133,21 +138,21 @@ static inline void lower_offsets(const dlq_model *model, int8_t *marks)
 DLQ_SMALL dlq_status dlq_run_shifted(const dlq_model *model, dlq_context *context, dlq_memory *m,
                                      const dlq_frame *frame, dlq_status status)
 {
-    int8_t *marks = dlq_marks(model, context), *offsets = marks + model->layer_count;
+    const dlq_file *file = model->file;
+    int8_t *marks = dlq_marks(file, context), *offsets = marks + file->layer_count;
     const int32_t most = context->most_passes > 0 ? context->most_passes : DLQ_MOST_PASSES;
-    memset(offsets, 0, model->layer_count);
-    if (status != DLQ_ERROR_SATURATED) memset(marks, 0, model->layer_count), context->passes = 0;
+    memset(offsets, 0, file->layer_count);
+    if (status != DLQ_ERROR_SATURATED) memset(marks, 0, file->layer_count), context->passes = 0;
     m->offsets = offsets, m->marks = marks;
     for (int is_coarse = 0; context->passes < dlq_min(most, DLQ_MOST_PASSES);) {
         if (is_coarse)
-            lower_offsets(model, marks);
-        else if (!raise_offsets(model, m, marks, context->passes))
+            lower_offsets(file, marks);
+        else if (!raise_offsets(file, m, marks, context->passes))
             break;
-        memset(marks, 0, model->layer_count);
+        memset(marks, 0, file->layer_count);
         context->passes++, context->is_shifted = 1, context->saturated_layer = -1;
         status = dlq_run_steps(model, context, m, frame);
-        is_coarse =
-            status == DLQ_OK && (context->saturated_layer = first_coarse(model, marks)) >= 0;
+        is_coarse = status == DLQ_OK && (context->saturated_layer = first_coarse(file, marks)) >= 0;
         if (is_coarse) status = DLQ_ERROR_SATURATED;
         if (status != DLQ_ERROR_SATURATED) break;
     }

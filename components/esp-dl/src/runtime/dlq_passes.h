@@ -7,18 +7,36 @@
 #include "dlq_shifted.h"
 
 typedef struct dlq_memory {
+    const dlq_model *model;
     const float *const *inputs;
     float *const *outputs;
     uint8_t *state;
+    const dlq_step *end; /* of the steps to run */
     int is_one_piece;
     uint8_t *blocks[DLQ_MAX_BLOCKS]; /* aligned for the model */
     const int8_t *offsets;           /* of each layer in this pass, or NULL */
     int8_t *marks;                   /* where there are offsets */
 } dlq_memory;
 
+static inline const dlq_layer *dlq_layer_at(const dlq_file *file, uint32_t number)
+{
+    return DLQ_IN(file, dlq_layer, layers) + number;
+}
+
+static inline const dlq_operand *dlq_operands_of(const dlq_file *file, const dlq_layer *layer)
+{
+    return DLQ_AT(dlq_operand, file, layer->operands);
+}
+
+static inline const void *dlq_params_of(const dlq_model *model, const dlq_layer *layer)
+{
+    return DLQ_AT(void, DLQ_UNLIKELY(layer->flags & DLQ_FAST) ? model->fast : model->file,
+                  layer->params);
+}
+
 static inline void dlq_locate(dlq_rows *rows, const dlq_memory *m, const dlq_operand *operand)
 {
-    const void *data = (const void *)operand->offset;
+    const void *data;
     if (DLQ_LIKELY(operand->home == DLQ_IN_ARENA))
         data = DLQ_LIKELY(m->is_one_piece) ? m->blocks[0] + operand->offset
                                            : m->blocks[operand->block] + operand->block_offset;
@@ -26,8 +44,9 @@ static inline void dlq_locate(dlq_rows *rows, const dlq_memory *m, const dlq_ope
         data = m->outputs[operand->index];
     else if (operand->home == DLQ_IN_INPUT)
         data = m->inputs[operand->index];
-    else if (operand->home == DLQ_IN_STATE)
-        data = m->state + operand->offset;
+    else
+        data = DLQ_AT(void, operand->home == DLQ_IN_STATE ? (const void *)m->state : m->model->file,
+                      operand->offset);
     rows->data = (uint8_t *)(uintptr_t)data; /* kernels only read inputs and constants */
     rows->row_bytes = operand->row_bytes, rows->count = operand->row_count;
 }
@@ -43,25 +62,31 @@ dlq_status dlq_run_steps(const dlq_model *model, dlq_context *context, const dlq
                          const dlq_frame *frame);
 
 /* A byte for each layer, and then its offset. They end the arena's first block. */
-int8_t *dlq_marks(const dlq_model *model, const dlq_context *context);
+int8_t *dlq_marks(const dlq_file *file, const dlq_context *context);
 
 /* Whether an input is so small throughout that it should get a finer exponent. */
-int dlq_is_quiet(const dlq_model *model, const dlq_memory *m, uint32_t input);
+int dlq_is_quiet(const dlq_file *file, const dlq_memory *m, uint32_t input);
 
 /* Makes the passes with offsets. `status` is that of the pass without any: DLQ_ERROR_SATURATED, or
  * else DLQ_ERROR_INPUT_RANGE if the inputs or the state need offsets from the start. */
 dlq_status dlq_run_shifted(const dlq_model *model, dlq_context *context, dlq_memory *m,
                            const dlq_frame *frame, dlq_status status);
 
+/* A usual input shows by its first value that it is not quiet. */
+static inline int dlq_may_be_quiet(const dlq_port *port, const float *values)
+{
+    return !dlq_is_within(port->quiet_below, 0) && dlq_is_within(*values, port->quiet_below);
+}
+
 /* All the passes that an inference needs. */
 static inline dlq_status dlq_run_passes(const dlq_model *model, dlq_context *context, dlq_memory *m,
                                         const dlq_frame *frame, int needs_offsets)
 {
-    /* A usual input shows by its first value that it is not quiet. */
-    for (uint32_t i = 0; model->quiet_below && i < model->input_count; i++)
-        if (model->quiet_below[i] > 0 &&
-            DLQ_UNLIKELY(dlq_is_within(*m->inputs[i], model->quiet_below[i])))
-            needs_offsets |= dlq_is_quiet(model, m, i);
+    const dlq_file *file = model->file;
+    const dlq_port *port = DLQ_IN(file, dlq_port, ports);
+    for (uint32_t i = 0; i < file->input_count; i++, port++)
+        if (DLQ_UNLIKELY(dlq_may_be_quiet(port, m->inputs[i])))
+            needs_offsets |= dlq_is_quiet(file, m, i);
     const dlq_status status = DLQ_UNLIKELY(needs_offsets) ? DLQ_ERROR_INPUT_RANGE
                                                           : dlq_run_steps(model, context, m, frame);
     return DLQ_LIKELY(status == DLQ_OK) ? status
@@ -69,11 +94,16 @@ static inline dlq_status dlq_run_passes(const dlq_model *model, dlq_context *con
 }
 
 /* Turns a copy of a layer into what runs at these offsets. */
-void dlq_shift_layer(dlq_layer *layer, const int8_t *offsets, int32_t number, dlq_shifts *shifts);
+void dlq_shift_layer(const dlq_model *model, dlq_layer *layer, const int8_t *offsets,
+                     int32_t number, dlq_shifts *shifts);
 
 /* A layer's mark is the most bits that its values took in this pass, or else this. */
 #define DLQ_CUT 16
-void dlq_note_bits(const dlq_layer *layer, const dlq_step *step, const dlq_rows *rows,
-                   int8_t *mark);
+void dlq_note_bits(const dlq_file *file, const dlq_step *step, const dlq_rows *rows, int8_t *mark);
+
+/* As dlq_run, up to the steps that only write a detector's floats. `m` then tells where all lies.
+ */
+dlq_status dlq_run_network(const dlq_model *model, dlq_context *context, const dlq_frame *frame,
+                           int32_t step_count, dlq_memory *m);
 
 #endif

@@ -22,6 +22,11 @@ static inline dlq_status worse(dlq_status so_far, dlq_status next)
     return dlq_goes_on(so_far) && next != DLQ_OK ? next : so_far;
 }
 
+static inline dlq_status run_kernel(const dlq_layer *layer, const dlq_job *job)
+{
+    return DLQ_FUNCTION(dlq_kernel, job, layer->kernel)(job->constants, job);
+}
+
 /* Moves `tile` on within `whole`. At the end it wraps, and returns 0. */
 static inline int next_tile(dlq_range *tile, const dlq_range *whole, int32_t size)
 {
@@ -42,7 +47,7 @@ static void DLQ_HOT(dlq_run_share)(void *argument)
     job->x.end = dlq_min(x.end, x.begin + layer->tile_columns);
     job->c.end = dlq_min(c.end, c.begin + layer->tile_channels);
     do {
-        dlq_status status = layer->kernel(layer->params, job);
+        dlq_status status = run_kernel(layer, job);
         if (status != DLQ_OK) work->status = status;
         if (work->yielding && work->yielding->yield) work->yielding->yield(work->yielding->user);
     } while (dlq_goes_on(work->status) && (next_tile(&job->x, &x, layer->tile_columns) ||
@@ -102,31 +107,38 @@ static inline void set_box(dlq_job *job, const dlq_layer *layer, const dlq_step 
     job->watch = layer->kernel_watch;
 }
 
+static void DLQ_HOT(dlq_locate_other)(dlq_rows *rows, const dlq_memory *m,
+                                      const dlq_operand *operand)
+{
+    dlq_locate(rows, m, operand);
+}
+
 static dlq_status DLQ_HOT(dlq_run_step)(const dlq_layer *layer, const dlq_step *step,
                                         const dlq_memory *m, share *work)
 {
     const dlq_context *context = work->yielding;
-    const dlq_operand *operand = layer->operands;
+    const dlq_operand *operand = dlq_operands_of(m->model->file, layer);
     dlq_job *job = &work->job;
+    job->constants = dlq_params_of(m->model, layer);
     set_box(job, layer, step);
     dlq_locate(&job->in[0], m, operand++);
     for (int i = 1; DLQ_UNLIKELY(i < layer->input_count); i++)
-        dlq_locate(&job->in[i], m, operand++);
+        dlq_locate_other(&job->in[i], m, operand++);
     dlq_locate(&job->out, m, operand++);
-    if (DLQ_UNLIKELY(layer->has_scratch)) {
+    if (DLQ_UNLIKELY(layer->flags & DLQ_HAS_SCRATCH)) {
         dlq_rows scratch;
-        dlq_locate(&scratch, m, operand);
+        dlq_locate_other(&scratch, m, operand);
         job->scratch = scratch.data;
     }
 
     dlq_status status;
-    if (DLQ_LIKELY(layer->shape && !context->helper && !context->yield)) {
-        status = layer->kernel(layer->params, job);
+    if (DLQ_LIKELY(layer->flags & DLQ_ONE_TILE && !context->helper && !context->yield)) {
+        status = run_kernel(layer, job);
     } else {
         work->layer = layer, work->status = DLQ_OK;
         if (context->helper && step->split != DLQ_ONE_CORE)
             dlq_run_on_both(context->helper, work, (dlq_split)step->split,
-                            layer->has_scratch ? operand->row_bytes : 0);
+                            layer->flags & DLQ_HAS_SCRATCH ? operand->row_bytes : 0);
         else
             dlq_run_share(work);
         status = work->status;
@@ -142,115 +154,154 @@ static DLQ_COLD DLQ_SMALL dlq_status run_shifted_step(const dlq_layer *layer, co
 {
     dlq_layer shifted = *layer;
     dlq_shifts shifts;
-    dlq_shift_layer(&shifted, m->offsets, step->layer, &shifts);
+    dlq_shift_layer(m->model, &shifted, m->offsets, step->layer, &shifts);
     work->job.shifts = &shifts;
     const dlq_status status = dlq_run_step(&shifted, step, m, work);
-    if (shifts.out > 0) dlq_note_bits(layer, step, &work->job.out, m->marks + step->layer);
+    if (shifts.out > 0) dlq_note_bits(m->model->file, step, &work->job.out, m->marks + step->layer);
     return status;
 }
 
-static DLQ_COLD DLQ_SMALL void note_saturation(const dlq_model *model, dlq_context *context,
+static DLQ_COLD DLQ_SMALL void note_saturation(const dlq_file *file, dlq_context *context,
                                                int32_t layer)
 {
-    int8_t *marks = dlq_marks(model, context);
-    if (context->saturated_layer < 0) memset(marks, 0, model->layer_count);
+    int8_t *marks = dlq_marks(file, context);
+    if (context->saturated_layer < 0) memset(marks, 0, file->layer_count);
     if ((uint32_t)layer < (uint32_t)context->saturated_layer) context->saturated_layer = layer;
     marks[layer] = DLQ_CUT;
 }
 
 /* A step without a branch. A tiny network would otherwise spend a quarter of its time here. */
-static inline dlq_status run_plain_step(const dlq_layer *layer, const dlq_step *step,
-                                        uint8_t *const *homes, dlq_job *job)
+static inline dlq_status run_plain_step(const dlq_file *file, const dlq_layer *layer,
+                                        const dlq_step *step, uint8_t *const *homes, dlq_job *job)
 {
-    const dlq_operand *in = layer->operands, *out = in + 1;
+    const dlq_operand *in = dlq_operands_of(file, layer), *out = in + 1;
     uint32_t in_home = in->home, out_home = out->home;
+    job->constants = DLQ_AT(void, file, layer->params);
     set_box(job, layer, step);
     job->in[0] = (dlq_rows){homes[in_home] + in->offset, in->row_bytes, in->row_count};
     job->out = (dlq_rows){homes[out_home] + out->offset, out->row_bytes, out->row_count};
-    return layer->kernel(layer->params, job);
+    return run_kernel(layer, job);
+}
+
+static inline dlq_status run_any_step(const dlq_layer *layer, const dlq_step *step,
+                                      const dlq_memory *m, share *work)
+{
+    const dlq_context *context = work->yielding;
+    const dlq_status status = DLQ_LIKELY(!m->offsets) ? dlq_run_step(layer, step, m, work)
+                                                      : run_shifted_step(layer, step, m, work);
+    if (DLQ_UNLIKELY(context->observe) && dlq_goes_on(status)) {
+        dlq_progress progress = {step->layer, step->first_row, step->row_count, &work->job.out};
+        context->observe(context->user, &progress);
+    }
+    return status;
+}
+
+static inline int take_block(dlq_memory *m, const dlq_context *context, const dlq_file *file,
+                             int32_t i, uint32_t bytes)
+{
+    uint8_t *block = context->blocks[i];
+    m->blocks[i] = block + (-(uintptr_t)block & (file->alignment - 1));
+    return DLQ_LIKELY(block && !((uintptr_t)block % 4) && context->block_bytes[i] >= bytes);
 }
 
 /* Checks the context's blocks, and aligns them. */
-static inline int take_arena(dlq_memory *m, const dlq_context *context, const dlq_model *model)
+static inline int take_arena(dlq_memory *m, const dlq_context *context, const dlq_file *file)
 {
-    m->is_one_piece = context->block_count == 1;
-    if (DLQ_UNLIKELY(!m->is_one_piece) && context->block_count != (int32_t)model->block_count)
-        return 0;
-    for (int32_t i = 0; i < context->block_count; i++) {
-        uint8_t *block = context->blocks[i];
-        uint32_t bytes = DLQ_LIKELY(m->is_one_piece) ? model->arena_bytes : model->block_bytes[i];
-        if (DLQ_UNLIKELY(!block || (uintptr_t)block % 4 || context->block_bytes[i] < bytes))
-            return 0;
-        m->blocks[i] = block + (-(uintptr_t)block & (model->alignment - 1));
-    }
-    return 1;
+    if (DLQ_LIKELY(m->is_one_piece = context->block_count == 1))
+        return take_block(m, context, file, 0, file->arena_bytes);
+    int is_sound = context->block_count == (int32_t)file->block_count;
+    for (int32_t i = 0; is_sound && i < context->block_count; i++)
+        is_sound = take_block(m, context, file, i, DLQ_IN(file, uint32_t, block_bytes)[i]);
+    return is_sound;
 }
 
-static inline int has_arrays(const dlq_model *model, const dlq_memory *m, const dlq_frame *frame)
+/* A model has at least one of each. */
+static inline int has_arrays(const dlq_file *file, const dlq_memory *m, const dlq_frame *frame)
 {
-    if (!m->inputs || !m->outputs) return 0;
-    for (uint32_t i = 0; i < model->input_count; i++)
-        if (DLQ_UNLIKELY(!m->inputs[i]) && !(frame && (int32_t)i == model->image_input)) return 0;
-    for (uint32_t i = 0; i < model->output_count; i++)
-        if (!m->outputs[i]) return 0;
+    if (DLQ_UNLIKELY(!m->inputs || !m->outputs)) return 0;
+    uint32_t i = 0;
+    do {
+        if (DLQ_UNLIKELY(!m->inputs[i]) && !(frame && (int32_t)i == file->image_input)) return 0;
+    } while (DLQ_UNLIKELY(++i < file->input_count));
+    i = 0;
+    do {
+        if (DLQ_UNLIKELY(!m->outputs[i])) return 0;
+    } while (DLQ_UNLIKELY(++i < file->output_count));
     return 1;
 }
 
 dlq_status DLQ_HOT(dlq_run_steps)(const dlq_model *model, dlq_context *context, const dlq_memory *m,
                                   const dlq_frame *frame)
 {
+    const dlq_file *file = model->file;
+    const dlq_layer *layers = DLQ_IN(file, dlq_layer, layers);
     share work;
     work.yielding = context, work.job.frame = frame, work.job.scratch = NULL;
+    work.job.functions = model->functions;
     uint8_t *const homes[] = {m->blocks[0], (uint8_t *)(uintptr_t)m->inputs[0],
                               (uint8_t *)m->outputs[0]};
-    int is_plain = m->is_one_piece & !context->helper & !context->yield & !m->offsets;
-    dlq_status status = DLQ_OK;
-    for (const dlq_step *step = model->steps, *end = step + model->step_count; step < end; step++) {
-        const dlq_layer *layer = &model->layers[step->layer];
-        dlq_status next = DLQ_LIKELY(layer->shape & is_plain)
-                              ? run_plain_step(layer, step, homes, &work.job)
-                          : DLQ_LIKELY(!m->offsets) ? dlq_run_step(layer, step, m, &work)
-                                                    : run_shifted_step(layer, step, m, &work);
-        if (DLQ_UNLIKELY(context->observe) && dlq_goes_on(next)) {
-            dlq_progress progress = {step->layer, step->first_row, step->row_count, &work.job.out};
-            context->observe(context->user, &progress);
+    const int is_plain =
+        m->is_one_piece & !((uintptr_t)context->helper | (uintptr_t)context->yield |
+                            (uintptr_t)context->observe | (uintptr_t)m->offsets);
+    dlq_status status = DLQ_OK, next;
+    const dlq_step *step = DLQ_IN(file, dlq_step, steps) - 1, *const last = m->end - 1;
+    while (step < last) {
+        const dlq_layer *layer;
+        while (layer = layers + (++step)->layer, DLQ_LIKELY(layer->flags & is_plain)) {
+            if (DLQ_UNLIKELY((next = run_plain_step(file, layer, step, homes, &work.job)) !=
+                             DLQ_OK))
+                break;
+            if (DLQ_UNLIKELY(step == last)) return status;
         }
-        if (DLQ_LIKELY(next == DLQ_OK)) continue;
+        if (!(layer->flags & is_plain)) next = run_any_step(layer, step, m, &work);
+        if (next == DLQ_OK) continue;
         if (next != DLQ_ERROR_SATURATED) return next;
-        note_saturation(model, context, step->layer);
+        note_saturation(file, context, step->layer);
         status = next;
     }
+    return status;
+}
+
+/* Without `is_whole` the floats are not written, and need no arrays. */
+DLQ_INLINE dlq_status run(const dlq_model *model, dlq_context *context, const dlq_frame *frame,
+                          dlq_memory *m, uint32_t step_count, int is_whole)
+{
+    const dlq_file *file = model->file;
+    m->model = model, m->offsets = NULL, m->end = DLQ_IN(file, dlq_step, steps) + step_count;
+    context->saturated_layer = -1, context->saturated_layer_name = NULL;
+    context->passes = 1, context->is_shifted = 0;
+    if (is_whole && !has_arrays(file, m, frame)) return DLQ_ERROR_ARGUMENT;
+    if (DLQ_UNLIKELY(!take_arena(m, context, file))) return DLQ_ERROR_ARENA;
+    if (DLQ_UNLIKELY(dlq_loses_writes(context))) return DLQ_ERROR_PSRAM;
+    dlq_status status;
+    if (DLQ_UNLIKELY(frame) && (status = dlq_check_frame(frame)) != DLQ_OK) return status;
+    status = DLQ_UNLIKELY(file->with_state)
+                 ? DLQ_FUNCTION(dlq_with_state, model, file->with_state)(model, context, m, frame)
+                 : dlq_run_passes(model, context, m, frame, 0);
+    if (DLQ_LIKELY(status == DLQ_OK)) return DLQ_OK;
+    if (status == DLQ_ERROR_SATURATED)
+        context->saturated_layer_name =
+            DLQ_AT(char, file, dlq_layer_at(file, (uint32_t)context->saturated_layer)->name);
+    else
+        context->saturated_layer = -1;
     return status;
 }
 
 dlq_status dlq_run(const dlq_model *model, dlq_context *context, const dlq_frame *frame,
                    const float *const *inputs, float *const *outputs)
 {
+    if (DLQ_UNLIKELY(!model || !context)) return DLQ_ERROR_ARGUMENT;
+    if (DLQ_UNLIKELY(!model->file)) return DLQ_ERROR_MODEL;
     dlq_memory m;
-    m.inputs = inputs, m.outputs = outputs, m.offsets = NULL;
-    if (!model || !context) return DLQ_ERROR_ARGUMENT;
-    context->saturated_layer = -1, context->saturated_layer_name = NULL;
-    context->passes = 1, context->is_shifted = 0;
-    if (!has_arrays(model, &m, frame)) return DLQ_ERROR_ARGUMENT;
-    if (!take_arena(&m, context, model)) return DLQ_ERROR_ARENA;
-    if (DLQ_UNLIKELY(dlq_loses_writes(context))) return DLQ_ERROR_PSRAM;
-    dlq_status status;
-    if (DLQ_UNLIKELY(frame) && (status = dlq_check_frame(frame)) != DLQ_OK) return status;
-    status = DLQ_UNLIKELY(model->with_state) ? model->with_state(model, context, &m, frame)
-                                             : dlq_run_passes(model, context, &m, frame, 0);
-    if (DLQ_LIKELY(status == DLQ_OK)) return DLQ_OK;
-    if (status == DLQ_ERROR_SATURATED)
-        context->saturated_layer_name = model->layers[context->saturated_layer].name;
-    else
-        context->saturated_layer = -1;
-    return status;
+    m.inputs = inputs, m.outputs = outputs;
+    return run(model, context, frame, &m, model->file->step_count, 1);
 }
 
-const void *dlq_in_arena(const dlq_model *model, const dlq_context *context,
-                         const dlq_operand *operand)
+dlq_status dlq_run_network(const dlq_model *model, dlq_context *context, const dlq_frame *frame,
+                           int32_t step_count, dlq_memory *m)
 {
-    dlq_memory m = {0};
-    dlq_rows rows = {0};
-    if (take_arena(&m, context, model)) dlq_locate(&rows, &m, operand);
-    return rows.data;
+    static const float *const no_input = NULL;
+    static float *const no_output = NULL;
+    m->inputs = &no_input, m->outputs = &no_output;
+    return run(model, context, frame, m, (uint32_t)step_count, 0);
 }

@@ -35,6 +35,8 @@ const char *dlq_status_text(dlq_status status)
         return "the state's memory is missing, too small, or was never reset for this model";
     case DLQ_ERROR_PSRAM:
         return "the arena lies in PSRAM, where an ESP32 before revision 3 can lose writes";
+    case DLQ_ERROR_MODEL:
+        return "the model's file is damaged, or does not suit this firmware or this call";
     }
     return "unknown status";
 }

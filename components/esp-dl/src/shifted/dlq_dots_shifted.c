@@ -19,14 +19,14 @@ static DLQ_SMALL int stage_shifted(const dlq_conv_q16_params *conv, const dlq_jo
                                    dlq_dots *dots, int32_t y, int32_t x, int32_t first)
 {
     const int32_t joined = conv->shortcut_channels;
+    const int16_t *extra_weights = DLQ_TABLE(int16_t, job, conv->extra_weights);
     const int16_t *shortcut = joined ? dlq_row(&job->in[1], y) : NULL;
     for (int32_t p = 0; p < dots->pixel_count; p++) {
         const int16_t *in = dots->input + p * dots->input_step, *tail = NULL;
         int64_t sums[DLQ_LANES];
         for (int32_t i = 0, c = first; i < dots->channel_count; i++, c++) {
             const int16_t *weights = dots->weights + i * conv->filter_step;
-            int32_t extra =
-                c < joined ? shortcut[(x + p) * joined + c] * conv->extra_weights[c] : 0;
+            int32_t extra = c < joined ? shortcut[(x + p) * joined + c] * extra_weights[c] : 0;
             int32_t value;
             if (dots->channels) {
                 const int64_t sum = DLQ_DOT(in + i * dots->plane_step, weights, dots->length);
@@ -42,39 +42,50 @@ static DLQ_SMALL int stage_shifted(const dlq_conv_q16_params *conv, const dlq_jo
                     dlq_finish_lane(job->shifts, sums[i % DLQ_LANES], extra, tail, i % DLQ_LANES);
             }
             if (conv->extra_weights && !joined && value < 0)
-                value = dlq_rescale((int64_t)value * conv->extra_weights[c], 15);
+                value = dlq_rescale((int64_t)value * extra_weights[c], 15);
             dots->output[p * dots->output_step + i] = dlq_limit(job->shifts, value);
         }
     }
     return 0;
 }
 
+enum { STAGE = 1, WIDEN };
+
+/* `conv` begins a copy of the parameters. No loop is called, so a short list of functions serves.
+ */
+static DLQ_SMALL dlq_status run_staged(dlq_kernel *kernel, dlq_conv_q16_params *conv,
+                                       const dlq_job *job, dlq_routine *widen)
+{
+    dlq_routine *const functions[] = {NULL, (dlq_routine *)stage_shifted, widen};
+    dlq_job own = *job;
+    own.functions = functions, conv->stage = STAGE;
+    return kernel(conv, &own);
+}
+
 DLQ_SMALL dlq_status dlq_conv_shifted(const void *params, const dlq_job *job)
 {
     dlq_conv_q16_params conv = *(const dlq_conv_q16_params *)params;
-    conv.stage = stage_shifted;
-    return job->shifts->kernel(&conv, job);
+    return run_staged(job->shifts->kernel, &conv, job, NULL);
 }
 
-dlq_status dlq_dense_shifted(const void *params, const dlq_job *job)
+DLQ_SMALL dlq_status dlq_dense_shifted(const void *params, const dlq_job *job)
 {
     dlq_conv_q16_params conv = *(const dlq_conv_q16_params *)params;
-    conv.stage = stage_shifted;
-    return dlq_pointwise_q16(&conv, job);
+    return run_staged(dlq_pointwise_q16, &conv, job, NULL);
 }
 
-dlq_status dlq_planes_shifted(const void *params, const dlq_job *job)
+DLQ_SMALL dlq_status dlq_planes_shifted(const void *params, const dlq_job *job)
 {
     dlq_planes_q16_params layer = *(const dlq_planes_q16_params *)params;
-    layer.conv.stage = stage_shifted;
-    return dlq_planes_q16(&layer, job);
+    return run_staged(dlq_planes_q16, &layer.conv, job, NULL);
 }
 
-dlq_status dlq_conv_bytes_shifted(const void *params, const dlq_job *job)
+DLQ_SMALL dlq_status dlq_conv_bytes_shifted(const void *params, const dlq_job *job)
 {
     dlq_conv_bytes_q16_params layer = *(const dlq_conv_bytes_q16_params *)params;
-    layer.conv.stage = stage_shifted;
-    return job->shifts->kernel(&layer, job);
+    dlq_routine *widen = job->functions[layer.widen];
+    layer.widen = WIDEN;
+    return run_staged(job->shifts->kernel, &layer.conv, job, widen);
 }
 
 dlq_status dlq_dense_bytes_shifted(const void *params, const dlq_job *job)
@@ -87,8 +98,9 @@ dlq_status dlq_dense_bytes_shifted(const void *params, const dlq_job *job)
             const int16_t *in = (const int16_t *)dlq_row(&job->in[0], y) + x * inputs;
             int16_t *out = (int16_t *)dlq_row(&job->out, y) + x * layer->window.out_channels;
             for (int32_t c = job->c.begin; c < job->c.end; c++) {
-                const dlq_byte_channel *stage = layer->channels + c;
-                const int8_t *bytes = layer->bytes + c * layer->length;
+                const dlq_byte_channel *stage =
+                    DLQ_TABLE(dlq_byte_channel, job, layer->channels) + c;
+                const int8_t *bytes = DLQ_TABLE(int8_t, job, layer->bytes) + c * layer->length;
                 int64_t sum = 0;
                 for (int32_t i = 0; i < inputs;) {
                     int32_t piece = 0, end = dlq_min(i + PIECE, inputs);

@@ -46,11 +46,11 @@ int32_t dlq_measure_columns(const void *params, const dlq_rows *input)
     const dlq_map *map = &convert->map;
     uint32_t peak = 0;
     for (int32_t y = 0; y < convert->rows; y++) {
-        const float *row = dlq_row(input, dlq_axis_at(&map->y, y));
+        const float *row = dlq_row(input, dlq_axis_at(params, &map->y, y));
         for (int32_t at = 0; at < convert->columns.row_size; at++) {
-            const dlq_offset_scale *line = dlq_column_at(&convert->columns, y, at);
-            const float value = row[dlq_axis_at(&map->x, at / map->channels) +
-                                    dlq_axis_at(&map->c, at % map->channels)];
+            const dlq_offset_scale *line = dlq_column_at(params, &convert->columns, y, at);
+            const float value = row[dlq_axis_at(params, &map->x, at / map->channels) +
+                                    dlq_axis_at(params, &map->c, at % map->channels)];
             const uint32_t own = magnitude_of((value - line->offset) * line->scale);
             peak = own > peak ? own : peak;
         }

@@ -26,7 +26,7 @@ static inline int32_t input_at(const dlq_job *job, int input, int32_t y, int32_t
 static int32_t on_line(const void *params, const dlq_job *job, int32_t y, int32_t x, int32_t c)
 {
     const dlq_affine_q16_params *p = params;
-    const dlq_line *line = p->lines + c;
+    const dlq_line *line = DLQ_TABLE(dlq_line, job, p->lines) + c;
     int32_t value = input_at(job, 0, y, x * p->channels + c);
     value *= value < 0 ? line->negative_scale : line->scale;
     return dlq_finish_sum(job->shifts, value, 0, line->bias, line->shift);
@@ -40,7 +40,8 @@ dlq_status dlq_affine_shifted(const void *params, const dlq_job *job)
 static int32_t on_lane(const void *params, const dlq_job *job, int32_t y, int32_t x, int32_t c)
 {
     const dlq_affine_lanes_q16_params *p = params;
-    const int16_t *block = p->blocks + (c & -DLQ_LANES) * (2 + DLQ_BLOCK_TAIL);
+    const int16_t *block =
+        DLQ_TABLE(int16_t, job, p->blocks) + (c & -DLQ_LANES) * (2 + DLQ_BLOCK_TAIL);
     int32_t value = input_at(job, 0, y, x * p->channels + c), lane = c & (DLQ_LANES - 1);
     value *= block[DLQ_LANES * (value < 0) + lane];
     return dlq_finish_lane(job->shifts, value, 0, block + 2 * DLQ_LANES, lane);
@@ -106,9 +107,10 @@ static int32_t looked_up(const void *params, const dlq_job *job, int32_t y, int3
 {
     const dlq_lookup_q16_params *table = params;
     const int32_t at = input_at(job, 0, y, x + c) * (INT32_C(1) << job->shifts->in[0]);
+    const dlq_table values = dlq_table_of(table, job);
     if (table->first <= at && at <= table->last)
-        return dlq_rescale(dlq_look_up(table, at, !table->stretches), job->shifts->out);
-    const dlq_knot *left = table->knots;
+        return dlq_rescale(dlq_look_up(&values, at, !table->stretches), job->shifts->out);
+    const dlq_knot *left = DLQ_TABLE(dlq_knot, job, table->knots);
     while (left[1].x < at) left++;
     const int64_t rise = ((int64_t)left[1].y - left->y) * ((int64_t)at - left->x);
     return dlq_rescale(left->y + rise / ((int64_t)left[1].x - left->x), job->shifts->out);

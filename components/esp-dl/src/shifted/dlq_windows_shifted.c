@@ -40,13 +40,13 @@ static DLQ_SMALL dlq_status run_windows(const void *layer, const dlq_window *w, 
 static void add_group_tap(const void *layer, const int16_t *pixel, int32_t tap, int32_t c,
                           int64_t *sums)
 {
-    const dlq_filter_group *group = ((const dlq_depthwise_q16_params *)layer)->filters + c / 4;
+    const dlq_filter_group *group = (const dlq_filter_group *)layer + c / 4;
     for (int i = 0; i < 4; i++) sums[i] += pixel[c + i] * group->weights[i / 2 + i % 2 * 2][tap];
 }
 
 static int32_t finish_group(const void *layer, const dlq_shifts *shifts, int64_t sum, int32_t c)
 {
-    const dlq_filter_group *group = ((const dlq_depthwise_q16_params *)layer)->filters + c / 4;
+    const dlq_filter_group *group = (const dlq_filter_group *)layer + c / 4;
     const dlq_channel own = {group->bias_low[c % 4], group->bias_high[c % 4], group->shift[c % 4]};
     return dlq_finish_sum(shifts, sum, 0, dlq_bias_of(&own), own.shift);
 }
@@ -54,7 +54,8 @@ static int32_t finish_group(const void *layer, const dlq_shifts *shifts, int64_t
 dlq_status dlq_depthwise_shifted(const void *params, const dlq_job *job)
 {
     static const layout groups = {DLQ_GROUP, add_group_tap, finish_group};
-    return run_windows(params, params, job, &groups);
+    const dlq_depthwise_q16_params *p = params;
+    return run_windows(DLQ_TABLE(void, job, p->filters), &p->window, job, &groups);
 }
 
 /* The blocks of a layer, each with `terms` vectors of weights. */
@@ -92,7 +93,8 @@ DLQ_SMALL dlq_status dlq_depthwise_lanes_shifted(const void *params, const dlq_j
 {
     static const layout blocks = {DLQ_LANES, add_lanes_tap, finish_lane};
     const dlq_depthwise_lanes_q16_params *p = params;
-    const lanes layer = {p->blocks, p->window.kernel_y * p->window.kernel_x, 1};
+    const lanes layer = {DLQ_TABLE(int16_t, job, p->blocks),
+                         p->window.kernel_y * p->window.kernel_x, 1};
     return run_windows(&layer, &p->window, job, &blocks);
 }
 
@@ -101,9 +103,16 @@ dlq_status dlq_patches_shifted(const void *params, const dlq_job *job)
     static const layout blocks = {DLQ_LANES, add_patch_tap, finish_lane};
     const dlq_depthwise_lanes_q16_params *p = params;
     const dlq_window *w = &p->window;
-    const lanes layer = {p->blocks, w->kernel_y * w->kernel_x * w->channels, w->channels};
+    const lanes layer = {DLQ_TABLE(int16_t, job, p->blocks),
+                         w->kernel_y * w->kernel_x * w->channels, w->channels};
     return run_windows(&layer, w, job, &blocks);
 }
+
+typedef struct {
+    const int16_t *weights;
+    const dlq_channel *channels;
+    int32_t is_leftwards;
+} picture_layer;
 
 static void add_picture_tap(const void *layer, const int16_t *pixel, int32_t tap, int32_t c,
                             int64_t *sums)
@@ -111,24 +120,27 @@ static void add_picture_tap(const void *layer, const int16_t *pixel, int32_t tap
     /* For each place of the window, its weight. dlq_picture_dots has the reverse. */
     static const uint8_t order[] = {25, 26, 0,  24, 2, 20, 21, 22, 23, 27, 4,  5,  6, 7,
                                     8,  9,  10, 11, 1, 12, 13, 14, 15, 16, 17, 18, 19};
-    const dlq_picture_q16_params *p = layer;
+    const picture_layer *p = layer;
     for (int i = 0; i < 3; i++) {
         int32_t within = tap % 3 * 3 + i;
-        int32_t place = tap / 3 * 9 + (p->window.pad_x ? 8 - within : within);
+        int32_t place = tap / 3 * 9 + (p->is_leftwards ? 8 - within : within);
         *sums += pixel[i] * p->weights[c * DLQ_PICTURE_LENGTH + order[place]];
     }
 }
 
 static int32_t finish_picture(const void *layer, const dlq_shifts *shifts, int64_t sum, int32_t c)
 {
-    const dlq_channel *own = ((const dlq_picture_q16_params *)layer)->channels + c;
+    const dlq_channel *own = ((const picture_layer *)layer)->channels + c;
     return dlq_finish_sum(shifts, sum, 0, dlq_bias_of(own), own->shift);
 }
 
 dlq_status dlq_picture_shifted(const void *params, const dlq_job *job)
 {
     static const layout picture = {1, add_picture_tap, finish_picture};
-    return run_windows(params, params, job, &picture);
+    const dlq_picture_q16_params *p = params;
+    const picture_layer layer = {DLQ_TABLE(int16_t, job, p->weights),
+                                 DLQ_TABLE(dlq_channel, job, p->channels), p->window.pad_x};
+    return run_windows(&layer, &p->window, job, &picture);
 }
 
 dlq_status dlq_fir_shifted(const void *params, const dlq_job *job)
@@ -137,8 +149,8 @@ dlq_status dlq_fir_shifted(const void *params, const dlq_job *job)
     const int16_t *in = dlq_row(&job->in[0], 0);
     int16_t *out = dlq_row(&job->out, 0);
     for (int32_t c = job->c.begin; c < job->c.end; c++) {
-        const int16_t *weights = fir->weights + c * ((fir->taps + 1) & ~1);
-        const dlq_channel *own = fir->channels + c;
+        const int16_t *weights = DLQ_TABLE(int16_t, job, fir->weights) + c * ((fir->taps + 1) & ~1);
+        const dlq_channel *own = DLQ_TABLE(dlq_channel, job, fir->channels) + c;
         int64_t sum = 0;
         for (int32_t i = 0; i < fir->taps; i++) sum += in[c + i * fir->channel_count] * weights[i];
         out[c] = dlq_limit(job->shifts,
