@@ -12,7 +12,8 @@ from tests.support.public_models import ROOT
 
 def test_the_c_api_s_snippets_compile(tmp_path):
     dlq.quantize(MODEL, name="net", std=255).save(tmp_path / "net")
-    compile_snippets("c-api.md", tmp_path / "net", tmp_path)
+    for page in ("c-api.md", "loading.md"):
+        compile_snippets(page, tmp_path / "net", tmp_path)
 
 
 def test_the_table_of_boards_has_their_budgets():

@@ -1,6 +1,5 @@
 """Every C kernel against the numpy reference, on values and formats at their extremes."""
 
-import re
 import tempfile
 from dataclasses import replace
 from functools import cache
@@ -12,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dlq.core.call import Symbol, leaves
+from dlq.core.component import registry
 from dlq.core.offsets import MOST_PASSES
 from dlq.core.resources import COMPONENT
 from dlq.engines.engine import PythonEngine
@@ -224,28 +224,27 @@ def every_kernel(is_float, board="esp32dev"):
     return build(net, outputs, board)
 
 
+STREAM_KERNELS = [
+    name
+    for name in registry()
+    if f" {name}" in (COMPONENT / "include" / "dlq_stream.h").read_text()
+]
 EVERY_KERNEL = [(False, "esp32dev"), (False, "esp32s3"), (True, "esp32dev")]
 
 
 def test_the_fixed_nets_reach_every_kernel():
-    headers = "".join(
-        (COMPONENT / "include" / f"dlq_{h}.h").read_text()
-        for h in ("q16", "real", "arch", "vector")
-    )
-    lists = re.findall(
-        r"^dlq_(?:kernel|stage|dots_loop|picture_loop|lines_loop|taps_loop|windows_loop) (.*?);",
-        headers,
-        re.M | re.S,
-    )
-    declared = {name for name in re.findall(r"\w+", " ".join(lists)) if not name.endswith("_c")}
+    declared = {
+        name
+        for name, function in registry().items()
+        if function.kind in ("KERNEL", "ON_MAC16", "ON_PIE") or name.startswith("dlq_stage")
+    }
     calls = [call for case in EVERY_KERNEL for call in every_kernel(*case)[0].bundle.program.calls]
     symbols = [
         leaf.name for call in calls for leaf in leaves(call.params) if isinstance(leaf, Symbol)
     ]
-    used = {*re.findall(r"\w+", " ".join(symbols)), *(call.kernel for call in calls)}
-    # Only matrix3d's PReLU takes the exact loops, and its own tests run them.
-    exact = {"dlq_dots_wide_exact_mac16", "dlq_dots_long_exact_mac16", "dlq_taps_exact_mac16"}
-    assert declared - used == exact | {"dlq_windows_pie"} - used  # which every edge window takes
+    used = {*symbols, *(call.kernel for call in calls)}
+    # Every window at an edge takes the first. Pictures and streams have tests of their own.
+    assert declared - used <= {"dlq_windows_pie", "dlq_read_image", *STREAM_KERNELS}
 
 
 @pytest.mark.parametrize(("is_float", "board"), EVERY_KERNEL)

@@ -12,13 +12,16 @@ import pytest
 
 import dlq
 from dlq.demo import MODEL
-from dlq.engines.runner import concatenated
 from dlq.folder.upgrades import FORMAT_VERSION
 from tests.generate.test_operators import every_kernel
 from tests.support import run_on_host
 from tests.support.programs import TWO_CORE_SELF_TEST
 
 FORMATS = Path(__file__).with_name("formats")
+
+
+def concatenated(arrays):
+    return np.hstack([values.reshape(len(values), -1) for values in arrays]).astype("<f4")
 
 
 def samples(ports):
@@ -77,6 +80,7 @@ def test_it_opens_whole(tmp_path, version, kind):
         slack = 1e-4 * np.abs(values).max() * has_floats
         np.testing.assert_allclose(after[name], values, rtol=0, atol=slack)
     if kind != "weight_file":
+        assert (tmp_path / kind / f"{model.bundle.name}.bin").read_bytes() == model.file
         program = TWO_CORE_SELF_TEST.replace("NAME", model.bundle.name)
         assert run_on_host(program, tmp_path / kind, tmp_path) == "passed\n"
 

@@ -5,7 +5,9 @@ import shutil
 import numpy as np
 
 import dlq
-from tests.support import cli, cli_json, sounds
+from dlq.data.made_up_sounds import ordinary_sound
+from tests.support import cli, cli_json, run_on_host, sounds
+from tests.support.model_files import READING
 from tests.support.public_models import DATA, MODELS
 from tests.support.sounds import SOUNDS, check_any_pieces, pcm_of, write_wav
 
@@ -63,3 +65,46 @@ def test_raw_samples_feed_a_model_whose_state_is_found(shared):
         [SOUNDS / "yes_1000ms.wav", SOUNDS / "silence_1000ms.wav"], "python"
     )
     assert (len(speech.detections), len(silence.detections)) == (1, 0)
+
+
+def test_two_opened_models_share_their_features(nabu, tmp_path):
+    (tmp_path / "0.bin").write_bytes(nabu.file)
+    pcm = ordinary_sound(16000)[:8000]
+    pcm.tofile(tmp_path / "pcm")
+    source = r"""
+    #include "dlq_audio.h"
+    static int frames;
+    static void count_frame(const void *params, void *work, const dlq_pcm_frame *pcm, float *out)
+    {
+        frames++, dlq_micro_features(params, work, pcm, out);
+    }
+    static void show(void *user, const dlq_heard *heard)
+    {
+        (void)user;
+        printf("%d %d %.9g\n", (int)heard->listener, (int)heard->samples, heard->outputs[0]);
+    }
+    int main(void)
+    {
+        static int16_t pcm[8000];
+        static uint32_t memory[2][2000];
+        size_t size;
+        dlq_model model;
+        dlq_context contexts[2];
+        void *file = read_model(0, &size);
+        assert(fread(pcm, 2, 8000, fopen("pcm", "rb")) && !dlq_open(&model, file, size));
+        const dlq_sound *sound = DLQ_IN(model.file, dlq_sound, sound);
+        model.functions[sound->features] = (dlq_routine *)count_frame;
+        const dlq_listener both[] = {{&model, contexts, memory[0], sizeof *memory, 0},
+                                     {&model, contexts + 1, memory[1], sizeof *memory, 0}};
+        assert(!dlq_arena_alloc(contexts, &model) && !dlq_arena_alloc(contexts + 1, &model));
+        for (int at = 0; at < 8000; at += 250)
+            assert(!dlq_listen(both, 2, pcm + at, 250, show, NULL));
+        printf("9 9 %d", frames);
+        dlq_arena_free(contexts), dlq_arena_free(contexts + 1), free(file);
+    }"""
+    *rows, last = np.loadtxt(run_on_host(READING + source, nabu.folder, tmp_path).splitlines())
+    first, second = np.array(rows[::2]), np.array(rows[1::2])
+    assert np.array_equal(first[:, 1:], second[:, 1:]) and set(second[:, 0]) == {1}
+    (expected,) = nabu.listen(pcm)[0].outputs.values()
+    assert np.array_equal(first[:, 2].astype(np.float32), expected.ravel()[: len(first)])
+    assert last[2] == 1 + (8000 - nabu.sound.window) // nabu.sound.step
