@@ -59,9 +59,9 @@ if __name__ == "__main__":
     assert MODELS.is_dir()
     boards = (speed.ESP32, speed.S3)
     print_table(
-        ["Model", "Board", "File", "Cycles, file over compiled in", "With stalls", "IRAM"],
+        "Model | Board | File | Cycles, file over compiled in | With stalls | IRAM",
         [_row(name, board) for board in boards for name in speed.PUBLIC[speed.ESP32]],
     )
     print_table(
-        ["vww on", "Checksum, ms", "The rest, ms", "dlq_model, bytes"], map(_opening, boards)
+        "vww on | Checksum, ms | The rest, ms | dlq_model, bytes", list(map(_opening, boards))
     )

@@ -243,7 +243,7 @@ dlq_status DLQ_HOT(dlq_run_steps)(const dlq_model *model, dlq_context *context, 
     const int is_plain =
         m->is_one_piece & !((uintptr_t)context->helper | (uintptr_t)context->yield |
                             (uintptr_t)context->observe | (uintptr_t)m->offsets);
-    dlq_status status = DLQ_OK, next;
+    dlq_status status = DLQ_OK, next = DLQ_OK;
     const dlq_step *step = DLQ_IN(file, dlq_step, steps) - 1, *const last = m->end - 1;
     while (step < last) {
         const dlq_layer *layer;
