@@ -114,7 +114,7 @@ def test_verify_names_the_first_layer_that_differs(emulator, digits, tmp_path, e
     out = Path(shutil.copytree(digits.folder, tmp_path / "out"))
     header = out / "src" / "digits_coefficients.h"
     header.write_text(
-        re.sub(r"(layer3\w+_weights\[.*\n\s+0, )-?\d+", r"\g<1>12345", header.read_text())
+        re.sub(r"(layer3\w+_weights = .*\n\s+0, )-?\d+", r"\g<1>12345", header.read_text())
     )
     facts = cli_json("verify", out, "--on", engine, "--cases", 1, status=1)
     assert facts["engines"][0]["first_difference"] == digits.bundle.graph.nodes[3].name

@@ -18,12 +18,14 @@ BYTES_PER_PIXEL = dict(zip(PIXEL_FORMATS, (2, 2, 3, 3, 2, 1), strict=True))
 
 
 @cache
-def passthrough(color, fit, mean=(0,), std=(255,), size=(9, 37)):
+def passthrough(color, fit, mean=(0,), std=(255,), size=(9, 37), board="esp32dev"):
     """A model whose output is its input."""
     net = Net()
     y = net.Identity(net.input(1, 1 if color == "gray" else 3, *size), name="y")
     with tempfile.TemporaryDirectory() as work:
-        return dlq.quantize(net.save(Path(work), y), color=color, fit=fit, mean=mean, std=std)
+        return dlq.quantize(
+            net.save(Path(work), y), color=color, fit=fit, mean=mean, std=std, board=board
+        )
 
 
 @cache
@@ -78,6 +80,33 @@ def test_frames_in_whole_words_on_every_engine(emulator, kind):
         pixels = random.choice(np.uint8([0, 1, 100, 254, 255, 255]), width * height * size)
         for engine in engines:
             assert_matches_python(engine, Frame(pixels.tobytes(), width, height, kind, crop))
+
+
+@pytest.mark.parametrize("board", ["esp32s3", "esp32p4"])
+@pytest.mark.parametrize(
+    ("color", "fit", "size"),
+    [("rgb", "stretch", (9, 61)), ("bgr", "letterbox", (12, 64)), ("gray", "crop", (7, 19))],
+)
+def test_frames_of_any_size_on_the_vector_unit(emulator, board, color, fit, size):
+    """Among them are the input's own size, ties, and an area too large for one factor."""
+    spread = {"mean": (120, 7, 60), "std": (50, 60, 70)} if color != "gray" else {}
+    model, random = (
+        passthrough(color, fit, size=size, board=board, **spread),
+        np.random.default_rng(0),
+    )
+    sizes = [size[::-1], (2 * size[1], 2 * size[0]), (160, 31), (5, 3), (701, 251), (4001, 11)]
+    cases = [(*each, (0,) * 4) for each in sizes] + [
+        (83, 30, (7, 2, 71, 25)),
+        (90, 20, (3, 1, *size[::-1])),
+    ]
+    for number, kind in enumerate(PIXEL_FORMATS):
+        for width, height, crop in cases[number % 2 :: 2] if kind != "rgb888" else cases:
+            width += width % 2 * (kind == "yuv422")
+            pixels = random.choice(
+                np.uint8([0, 1, 100, 254, 255, 255]), width * height * BYTES_PER_PIXEL[kind]
+            )
+            frame = Frame(pixels.tobytes(), width, height, kind, crop)
+            assert_matches_python(model.emulator(two_cores=bool(number % 3)), frame)
 
 
 def test_the_largest_frame_does_not_overflow():

@@ -37,7 +37,7 @@ def assert_matches(engine, inputs):
 @settings(max_examples=4)
 @given(data=st.data())
 def test_int16_kernels_on_the_host(family, data):
-    board = data.draw(st.sampled_from(["esp32dev", "esp32s3", "esp32c3"]))
+    board = data.draw(st.sampled_from(["esp32dev", "esp32s3", "esp32c3", "esp32p4"]))
     model, inputs = data.draw(batches([family], 15, board=board))
     assert_matches(model.host(), inputs)
 
@@ -51,7 +51,7 @@ def test_float_kernels_on_the_host(case):
     assert_matches(case[0].host(), case[1])
 
 
-@pytest.mark.parametrize("board", ["esp32dev", "esp32s3"])
+@pytest.mark.parametrize("board", ["esp32dev", "esp32s3", "esp32p4"])
 @settings(max_examples=5)
 @given(data=st.data())
 def test_assembly_on_the_emulator(emulator, board, data):
@@ -72,6 +72,8 @@ def test_assembly_on_the_emulator(emulator, board, data):
         ("esp32dev", "esp32s3"),
         ("esp32s3", "esp32"),
         ("esp32dev", "esp32c3"),
+        ("esp32p4", "esp32s3"),
+        ("esp32s3", "esp32p4"),
     ],
 )
 @settings(max_examples=2)
@@ -136,7 +138,7 @@ def joined_layers(net):
 
 def every_loop(net):
     outputs = first_layers(net) + joined_layers(net)
-    for inputs in (2, 3, 8, 10, 16, 24, 32, 40, 48, 56, 292):
+    for inputs in (2, 3, 8, 10, 16, 24, 32, 40, 48, 56, 64, 136, 292):
         outputs += in_each_form(net, "int16", net.input(1, inputs, 1, 5), 16, inputs, 1, 1)
     outputs += in_each_form(net, "int16", net.input(1, 21, 1, 1), 8, 21, 1, 1)
     outputs += in_each_form(net, "int16", net.input(1, 68, 1, 1), 3, 68, 1, 1)
@@ -203,11 +205,18 @@ def every_kernel(is_float, board="esp32dev"):
     ]
     outputs += [net.Abs(x), net.Softsign(net.Mul(net.input(1, 8, 4, 5), 900.0, name="wild"))]
     net.fitted |= {"wild", *outputs[-2:]}
+    for channels in (8, 3):  # whole vectors, and a few values left over
+        z = net.input(1, channels, 19, 23)
+        outputs += [
+            net.HardSwish(z, name=f"int16 gate {channels}"),
+            net.Tanh(z, name=f"int16 table {channels}"),
+        ]
+        net.fitted |= {*outputs[-2:]}
     outputs += [net.Add(x, y), net.Mul(x, net.weights(8, 1, 1)), net.Softmax(net.input(2, 300))]
     outputs += [net.Mul(x, net.ReduceMean(y, [2, 3])), net.Sub(net.ReduceMax(y, [2, 3]), x)]
     for name in ("ReduceSum", "ReduceMean", "ReduceMax"):
         outputs += [getattr(net, name)(net.input(1, 16, 25, n), [2, 3]) for n in (1, 40, 41)]
-    for rows, depth in ((5, 4), (2, 8), (20, 7), (4, 300)):
+    for rows, depth in ((5, 4), (2, 8), (20, 7), (4, 300), (16, 5), (8, 24)):
         steps = net.input(3, rows, depth)
         outputs += [
             net.MatMul(steps, net.Transpose(steps, perm=[0, 2, 1])),
@@ -229,7 +238,7 @@ STREAM_KERNELS = [
     for name in registry()
     if f" {name}" in (COMPONENT / "include" / "dlq_stream.h").read_text()
 ]
-EVERY_KERNEL = [(False, "esp32dev"), (False, "esp32s3"), (True, "esp32dev")]
+EVERY_KERNEL = [(False, "esp32dev"), (False, "esp32s3"), (False, "esp32p4"), (True, "esp32dev")]
 
 
 def test_the_fixed_nets_reach_every_kernel():
@@ -243,8 +252,8 @@ def test_the_fixed_nets_reach_every_kernel():
         leaf.name for call in calls for leaf in leaves(call.params) if isinstance(leaf, Symbol)
     ]
     used = {*symbols, *(call.kernel for call in calls)}
-    # Every window at an edge takes the first. Pictures and streams have tests of their own.
-    assert declared - used <= {"dlq_windows_pie", "dlq_read_image", *STREAM_KERNELS}
+    # Pictures and streams have tests of their own.
+    assert declared - used <= {"dlq_read_image", *STREAM_KERNELS}
 
 
 @pytest.mark.parametrize(("is_float", "board"), EVERY_KERNEL)

@@ -202,7 +202,8 @@ int main(void)
     if (!(context.helper = dlq_helper_create()) || net_run_image(&context, &frame, y[1])) return 2;
     dlq_helper_destroy(context.helper);
     dlq_arena_free(&context);
-    for (uint32_t i = 0; i < net_model.step_count; i++) splits |= 1 << net_model.steps[i].split;
+    for (uint32_t i = 0; i < net_model.file->step_count; i++)
+        splits |= 1 << DLQ_IN(net_model.file, dlq_step, steps)[i].split;
     printf("%d\n", splits);
     return memcmp(y[0], y[1], sizeof y[0]) != 0;
 }
@@ -240,7 +241,7 @@ def test_a_model_that_cannot_fit_is_written_with_what_it_needs(tmp_path):
     for board, verdict in (("esp32dev", "does NOT fit"), ("esp32cam", "needs its PSRAM")):
         facts = cli_json("quantize", path, "--out", tmp_path / board, "--board", board)
         assert verdict in facts["verdict"]["text"]
-        assert "at least 320," in facts["verdict"]["text"]
+        assert re.search("(at least|PSRAM for) 320,", facts["verdict"]["text"])
         assert (tmp_path / board / "src" / "net.c").exists()
 
 
@@ -249,7 +250,7 @@ def test_the_headers_suit_cpp(digits, tmp_path):
     includes = "".join(
         f'#include "{path.name}"\n'
         for path in (digits.folder / "src").glob("d[li]*.h")
-        if "coeff" not in path.name
+        if "coeff" not in path.name and path.name != "dlq_partition.h"  # that one needs ESP-IDF
     )
     (tmp_path / "sketch.cpp").write_text(
         includes

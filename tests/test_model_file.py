@@ -233,7 +233,7 @@ def test_a_power_cut_at_any_write_of_an_update_leaves_a_model(models, tmp_path):
         free(file), free(cells);
     }"""
     *updates, refusals = run_on_files(source, models, tmp_path).splitlines()
-    for seen, old, new in zip(updates, "-drs", "drsd", strict=True):
+    for seen, old, new in zip(updates, "-drm", "drmd", strict=True):
         assert len(seen) > 3 and seen == old * (len(seen) - 1) + new
     assert refusals == "10 10 6 10 d"
 

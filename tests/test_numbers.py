@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 import dlq
 from dlq.core.fixed import fits, round_shift, to_fixed
 from dlq.core.weights import quantize_weights
-from dlq.ops.curve import Function, Lookup
+from dlq.ops.curve import Function
+from dlq.ops.lookup import Lookup
 from tests.support import Net, cli, cli_json, run_on_emulator, run_on_host
 
 
@@ -176,7 +177,8 @@ def test_a_saturated_softmax_hides_no_fault_from_the_self_test(tmp_path):
     right = model.run(inputs, on="host")
     assert model.host().self_test()
 
-    start, rest = header.read_text().split("_weights[", 1)
-    header.write_text(start + "_weights[" + re.sub(r"-\d{4,5},", "-1000,", rest, count=1))
-    np.testing.assert_equal(model.run(inputs, on="host"), right)
-    assert not model.host().self_test()
+    start, rest = header.read_text().split("_weights = ", 1)
+    header.write_text(start + "_weights = " + re.sub(r"-\d{4,5},", "-1000,", rest, count=1))
+    damaged = model.host(compiled_in=True)
+    np.testing.assert_equal(damaged.run([inputs])[0], *right.values())
+    assert not damaged.self_test()

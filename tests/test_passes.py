@@ -153,7 +153,7 @@ def test_slopes_join_the_convolution_and_keep_its_bits(tmp_path, monkeypatch):
     path = net.save(tmp_path, net.PRelu(x, np.linspace(-0.9, 0.9, 16).reshape(16, 1, 1)))
     data = np.float32(net.random.normal(size=(16, 8, 10, 10)))
     joined = dlq.quantize(path, calibrate=data)
-    monkeypatch.setattr("dlq.pipeline.quantizing.join_slopes", lambda *given: given[:2])
+    monkeypatch.setattr("dlq.pipeline.rewrites.join_slopes", lambda *given: given[:2])
     apart = dlq.quantize(path, calibrate=data)
     assert (kinds(joined.graph), kinds(apart.graph)) == (["Conv+PRelu"], ["Conv", "PRelu"])
     np.testing.assert_equal(joined.run(data, on="host"), apart.run(data, on="host"))

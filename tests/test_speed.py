@@ -42,7 +42,7 @@ def one_input(model):
 def test_networks(name, board):
     profile, model = speed.metered(name, board), speed.model(name, board)
     assert profile.cycles / profile.macs <= speed.NETWORKS[board][name]
-    assert profile.unit == ("instructions" if board == RISC_V else "modelled cycles")
+    assert profile.unit == "modelled cycles"
     assert_is_lean(name, board)
     if board == RISC_V:
         inputs = one_input(model)

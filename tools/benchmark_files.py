@@ -34,7 +34,7 @@ def _row(name, board):
     assert opened.passed and compiled.passed
     cycles, stalled = (
         [
-            run.reading.cycles + stalls * chip.stall_cycles(run.reading.flash_misses)
+            run.reading.cycles + stalls * chip.cache.stall_cycles(run.reading.flash_misses)
             for run in (opened, compiled)
         ]
         for stalls in (0, 1)
@@ -50,7 +50,7 @@ def _opening(board):
     with tempfile.TemporaryDirectory() as work:
         size, readings = run_on_emulator(source, model.folder, Path(work), chip.name)
     whole, summing = (
-        chip.milliseconds(r.cycles + chip.stall_cycles(r.flash_misses)) for r in readings
+        chip.milliseconds(r.cycles + chip.cache.stall_cycles(r.flash_misses)) for r in readings
     )
     return [board, f"{summing:.2f}", f"{whole - summing:.2f}", size]
 

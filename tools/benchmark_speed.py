@@ -25,7 +25,7 @@ def _millions(cycles: float) -> str:
 
 
 def _times(cycles: float, misses: float) -> str:
-    costs = (CHIP.cache.cycles_per_miss, _SLOW_FLASH_MISS)
+    costs = (CHIP.cache.flash_miss, _SLOW_FLASH_MISS)
     return " / ".join(f"{CHIP.milliseconds(cycles + misses * cost):.1f}" for cost in costs)
 
 

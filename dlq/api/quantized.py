@@ -37,7 +37,7 @@ from dlq.pipeline.ends import class_names
 from dlq.pipeline.options import QuantizeOptions
 from dlq.pipeline.quantizing import quantize_model
 from dlq.schedule.checking import with_valid_plan
-from dlq.schedule.cost import estimate
+from dlq.schedule.estimate import estimate
 
 ENGINES = ("python", "host", "emulator", "board")
 # What `verify` spends on each engine unless it is told a number of cases.

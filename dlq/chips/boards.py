@@ -4,7 +4,9 @@ from dlq.chips.family import ESP32, ESP32C3, ESP32C6, ESP32P4, ESP32S2, ESP32S3
 from dlq.core.board import MB, Board, MemoryMap
 
 # The limits on constants leave room for those of the application.
-_ESP32 = MemoryMap(bootloader_bytes=0x7000, most_constants=3_900_000, most_psram=4_000_000)
+_ESP32 = MemoryMap(
+    bootloader_bytes=0x7000, most_constants=3_900_000, most_psram=4_000_000, is_psram_safe=False
+)
 _S2 = MemoryMap(
     bootloader_bytes=0x7000,
     most_constants=3_900_000,

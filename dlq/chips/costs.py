@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from dlq.chips.pie import C_COST
+from dlq.chips.pie import P4, S3
 from dlq.core.call import Call, Cost, Params
 from dlq.core.chip import KernelCost
 from dlq.core.fixed import ceil_div
@@ -234,6 +234,8 @@ COSTS: Mapping[str, KernelCost] = {
     "dlq_interpolate_q16": _by_pixel(40, 70, lambda p: 50 + 28 * p["channels"]),
     "dlq_lookup_q16": _plain(130, 0, 19.5, 0),
     "dlq_even_lookup_q16": _plain(130, 0, 13.5, 0),
+    "dlq_lookup_lanes_q16": _plain(130, 0, 24, 0),
+    "dlq_gate_q16": _plain(130, 0, 24, 0),
     "dlq_max_pool_q16": _max_pool,
     "dlq_multiply_q16": _pairs(9.75),
     "dlq_multiply_wide_q16": _plain(60, 80, 55, 130),
@@ -243,6 +245,7 @@ COSTS: Mapping[str, KernelCost] = {
     "dlq_quantize_columns": _columns(17, 36),
     "dlq_read_image": _read_image,
     "dlq_sum_q16": _reduce,
+    "dlq_sum_lanes_q16": _reduce,
     "dlq_maximum_q16": _reduce,
     "dlq_slopes_q16": _plain(70, 80, 13, 7.75),
     "dlq_softmax_q16": _by_pixel(
@@ -295,7 +298,7 @@ def _vector_max_pool(call: Call) -> Cost:
 
 def _vector_reduce(call: Call) -> Cost:
     count, is_sum = call.params["count"], call.params["kind"].name == "DLQ_SUM"
-    finish = 50 if is_sum and not call.params["fits_lanes"] else 3
+    finish = 50 if call.kernel == "dlq_sum_q16" else 3
     return box_cost(60, 40, 110, finish + count * (0.3 if is_sum else 0.44))
 
 
@@ -315,12 +318,20 @@ VECTOR_COSTS: Mapping[str, KernelCost] = {
         "dlq_slopes_q16", lambda call: call.box[2] % 8 == 0, _plain(70, 100, 8, 1.35)
     ),
     # The assembly has no stalls, and so gains nothing from the shorter pipeline.
-    "dlq_lookup_q16": _plain(130, 0, 19.5 / C_COST, 0),
-    "dlq_even_lookup_q16": _plain(130, 0, 13.5 / C_COST, 0),
+    "dlq_lookup_q16": _plain(130, 0, 19.5 / S3.c_cost, 0),
+    "dlq_even_lookup_q16": _plain(130, 0, 13.5 / S3.c_cost, 0),
+    "dlq_lookup_lanes_q16": _plain(220, 0, 6.1 / S3.c_cost, 0),
+    "dlq_gate_q16": _plain(220, 0, 1.9 / S3.c_cost, 0),
+    "dlq_interpolate_q16": _on_vectors(
+        "dlq_interpolate_q16",
+        lambda call: call.params["channels"] % 8 == 0,
+        _by_pixel(80, 70, lambda p: 85 + 2.9 * p["channels"]),
+    ),
     "dlq_max_pool_q16": _on_vectors(
         "dlq_max_pool_q16", lambda call: _pool_size(call.params)[0] % 8 == 0, _vector_max_pool
     ),
     "dlq_sum_q16": _on_vectors("dlq_sum_q16", lambda call: call.box[2] % 8 == 0, _vector_reduce),
+    "dlq_sum_lanes_q16": _vector_reduce,
     "dlq_maximum_q16": _on_vectors(
         "dlq_maximum_q16",
         lambda call: "ARG" not in call.params["kind"].name and call.box[2] % 8 == 0,
@@ -334,4 +345,13 @@ VECTOR_COSTS: Mapping[str, KernelCost] = {
         lambda call: not any(width % 8 for width in call.params["widths"]),
         lambda call: _concat(call, 0.32),
     ),
+}
+
+# The P4 gathers a table's values by itself, and has no assembly for scalars.
+P4_COSTS: Mapping[str, KernelCost] = {
+    **VECTOR_COSTS,
+    "dlq_read_image": lambda call: box_cost(300, 190, 5.6 if call.box[2] == 3 else 8, 0),
+    "dlq_lookup_lanes_q16": _plain(220, 0, 3.2 / P4.c_cost, 0),
+    "dlq_lookup_q16": _plain(130, 0, 24 / P4.c_cost, 0),
+    "dlq_even_lookup_q16": _plain(130, 0, 18 / P4.c_cost, 0),
 }

@@ -3,16 +3,21 @@
 from dataclasses import replace
 
 from dlq.chips import mac16, picture, pie
-from dlq.chips.costs import COSTS, VECTOR_COSTS
-from dlq.core.chip import Cache, Chip, Overheads
+from dlq.chips.costs import COSTS, P4_COSTS, VECTOR_COSTS
+from dlq.core.cache import Cache, Geometry
+from dlq.core.chip import Chip, Overheads
 from dlq.core.weights import Arithmetic
+
+# The S3's PSRAM was timed on a board by others, and the P4's is taken to be as quick. All else is
+# bus arithmetic. A slower clock makes a miss fewer cycles.
+_KB, _QUAD, _OCTAL = 1024, "quad PSRAM at 80 MHz", "octal PSRAM at 80 MHz"
+_S3_CODE = Geometry(16 * _KB, 8, 32)
 
 ESP32 = Chip(
     name="esp32",
     clock_hz=240_000_000,
     cores=2,
-    # Two ways of 16 KB. A miss is quad SPI flash at 80 MHz, by bus arithmetic.
-    cache=Cache(line_bytes=32, cycles_per_miss=250, resident_bytes=28 << 10, block_bytes=16 << 10),
+    cache=Cache(32 * _KB, 2, 32, 250, _QUAD, 250, 250),
     overheads=Overheads(step=105, tile=45, hand_over=2_000),
     alignment=4,
     read_ahead=12,  # DLQ_READ_AHEAD
@@ -27,44 +32,53 @@ ESP32 = Chip(
 ESP32S3 = replace(
     ESP32,
     name="esp32s3",
+    cache=Cache(32 * _KB, 8, 32, 250, _OCTAL, 126, 98, _S3_CODE),
+    cache_beside_psram=Cache(64 * _KB, 8, 64, 444, _OCTAL, 174, 146, _S3_CODE),
     overheads=Overheads(step=90, tile=40, hand_over=2_000),
     alignment=16,
     read_ahead=48 + 12,  # and the room to align a block that the caller aligned to 4
-    convolutions=pie.VARIANTS + ESP32.convolutions,
+    convolutions=pie.S3.variants() + ESP32.convolutions,
     kernel_costs=VECTOR_COSTS,
-    has_vectors=True,
-    arithmetic=pie.ARITHMETIC,
+    lanes=pie.LANES,
+    arithmetic=pie.S3.arithmetic,
     channel_multiple=pie.LANES,
-    c_cost=pie.C_COST,
+    c_cost=pie.S3.c_cost,
 )
 ESP32S2 = replace(
     ESP32,
     name="esp32s2",
     cores=1,
-    cache=Cache(line_bytes=32, cycles_per_miss=250, resident_bytes=7 << 10, block_bytes=4 << 10),
+    cache=Cache(8 * _KB, 4, 32, 250, _QUAD, 250, 250, Geometry(8 * _KB, 4, 32)),
     convolutions=mac16.XTENSA_IN_C.variants(),
     dots_loop=mac16.XTENSA_IN_C.dots_loop,
     arithmetic=Arithmetic(largest_weight=mac16.LARGEST_IN_EIGHTS),
     exact_product_cycles=7,
 )
-# Code and constants share these chips' caches. Their slower clock makes a miss fewer cycles.
 ESP32C3 = replace(
     ESP32S2,
     name="esp32c3",
     clock_hz=160_000_000,
-    cache=Cache(line_bytes=32, cycles_per_miss=167, resident_bytes=14 << 10, block_bytes=8 << 10),
+    cache=Cache(16 * _KB, 8, 32, 167),
     convolutions=mac16.RISC_V.variants(),
     dots_loop=mac16.RISC_V.dots_loop,
     c_cost=mac16.RISC_V.c_cost,
-    unit="instructions",
 )
-ESP32C6 = replace(ESP32C3, name="esp32c6", cache=replace(ESP32.cache, cycles_per_miss=167))
+ESP32C6 = replace(ESP32C3, name="esp32c6", cache=Cache(32 * _KB, 4, 32, 167))
 ESP32P4 = replace(
-    ESP32C3,
+    ESP32S3,
     name="esp32p4",
     clock_hz=360_000_000,
-    cores=2,
-    cache=Cache(line_bytes=64, cycles_per_miss=660, resident_bytes=112 << 10, block_bytes=64 << 10),
+    cache=Cache(
+        128 * _KB, 8, 64, 660, "PSRAM at 200 MHz", 261, 219, None, Geometry(64 * _KB, 2, 64)
+    ),
+    cache_beside_psram=None,
+    convolutions=pie.P4.variants() + ESP32C3.convolutions,
+    kernel_costs=P4_COSTS,
+    gathers=True,
+    dots_loop=ESP32C3.dots_loop,
+    arithmetic=pie.P4.arithmetic,
+    c_cost=pie.P4.c_cost,
+    exact_product_cycles=ESP32C3.exact_product_cycles,
 )
 
 CHIPS = {chip.name: chip for chip in (ESP32, ESP32S2, ESP32S3, ESP32C3, ESP32C6, ESP32P4)}

@@ -17,7 +17,8 @@ def pack_lines(
     count = len(integers.bias)
     at = np.arange(math.lcm(count, pie.LANES)) % count
     tiled = FixedWeights(integers.values[at], integers.bias[at], integers.shift[at], integers.bits)
-    if arithmetic == pie.ARITHMETIC and row_size % len(at) == 0 and pie.fits_blocks(tiled):
+    unit = pie.UNITS.get(arithmetic)
+    if unit and row_size % len(at) == 0 and unit.fits_blocks(tiled):
         loop = Symbol(
             "dlq_straight_lines_pie" if is_linear else "dlq_bent_lines_pie", "dlq_lines_c"
         )

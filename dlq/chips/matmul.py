@@ -1,15 +1,43 @@
 """Products of two computed matrices, on the dot products of dlq_arch.h."""
 
-from dlq.chips import mac16
+from dlq.chips import mac16, pie
 from dlq.chips.strips import copy_cycles
 from dlq.core.chip import Chip, Packed, loop_form
 from dlq.core.component import layout_of
 from dlq.core.fixed import INT16_MAX, INT16_MIN, Shape, Watch, ceil_div, round_up
 
-_BLOCK_BYTES, _COPIED_ROWS = 2048, 16
+_BLOCK_BYTES, _COPIED_ROWS, _FEWEST_ON_VECTORS = 2048, 16, 8
 
 
-def pack_matmul(chip: Chip, box: Shape, depth: int, shift: int, watch: Watch) -> Packed:
+def pack_matmul(
+    chip: Chip, box: Shape, depth: int, shift: int, watch: Watch
+) -> tuple[str, int, Packed]:
+    """The kernel, its channel step, and what it takes."""
+    unit = pie.UNITS.get(chip.arithmetic)
+    if (
+        unit
+        and box[2] % pie.LANES == 0
+        and box[1] >= _FEWEST_ON_VECTORS
+        and depth > 2
+        and shift < 30
+    ):
+        return "dlq_matmul_lanes_q16", pie.LANES, _pack_blocks(unit, depth, shift, watch)
+    return "dlq_matmul_q16", 1, _pack_dots(chip, box, depth, shift, watch)
+
+
+def _pack_blocks(unit: pie.Unit, depth: int, shift: int, watch: Watch) -> Packed:
+    length, form = round_up(depth, pie.LANES), loop_form(INT16_MIN, INT16_MAX, watch)
+    loop, per_vector = pie.dots_loop(unit, length, form, length == depth)
+    per_channel = 130 + (4 + unit.per_pass) * depth
+
+    def cost(matrices: int, pixels: int, channels: int) -> float:
+        return 100 + matrices * channels * (per_channel + (180 + pixels * per_vector) / pie.LANES)
+
+    params = {"loop": loop, "stage": (1 << shift >> 1, 0, shift), "length": length}
+    return Packed(params, cost, 2 * pie.LANES * (length + pie.BLOCK_TAIL))
+
+
+def _pack_dots(chip: Chip, box: Shape, depth: int, shift: int, watch: Watch) -> Packed:
     length = max(round_up(depth, 4), mac16.SHORTEST_LENGTH)
     block = min(max(_BLOCK_BYTES // (2 * length), 4), box[2])
     rows = 0 if depth % 2 == 0 and length - depth <= 2 else min(_COPIED_ROWS, box[1])

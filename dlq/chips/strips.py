@@ -109,7 +109,7 @@ def _shares_columns(conv: Convolution) -> bool:
 
 
 def copy_cycles(length: int) -> float:
-    """What dlq_interleave_xtensa spends on one run without vectors."""
+    """What dlq_interleave_assembly spends on one run without vectors."""
     if length % 2:
         return length // 3 * 8 + length % 3 * 4
     return length // 8 * 10 + length % 8 // 4 * 6 + length % 4 * 4

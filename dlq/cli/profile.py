@@ -31,7 +31,7 @@ def _row(layer: LayerProfile) -> list[object]:
         per_mac,
     ]
     row += [
-        f"{layer.milliseconds:.2f}",
+        f"{layer.milliseconds_with_stalls:.2f}",
         layer.flash_misses,
         layer.weight_bytes or "",
         layer.ram_bytes or "",
@@ -40,13 +40,12 @@ def _row(layer: LayerProfile) -> list[object]:
 
 
 def _show(profile: Profile) -> None:
-    counted = profile.unit.split()[-1]
     headings = [
         "Layer",
         "Kind",
         "Output",
         "MACs",
-        counted.capitalize(),
+        "Cycles",
         "Per MAC",
         "ms",
         "Misses",
@@ -56,29 +55,19 @@ def _show(profile: Profile) -> None:
     table(
         headings + ["Host ms"] * (profile.host_milliseconds is not None), map(_row, profile.layers)
     )
-    say(
-        f"\nOn the {profile.engine} engine: {profile.method}. "
-        f"Times are for {profile.clock_mhz} MHz"
-        + (
-            ", at one cycle for each instruction, so they are a lower bound."
-            if counted == "instructions"
-            else "."
-        )
-    )
-    is_counted = profile.engine == "board"
-    say(
-        f"{'One core' if is_counted else 'Pipeline':13} {profile.cycles:,} {counted}, "
-        f"{profile.milliseconds:.1f} ms, for {profile.macs:,} MACs"
-    )
-    if not is_counted:
-        say(
-            f"Flash stalls  {profile.flash_misses:,} misses, "
-            f"{profile.flash_stall_cycles:,} cycles; with them "
-            f"{profile.milliseconds_with_stalls:.1f} ms"
-        )
+    say(f"\nOn the {profile.engine} engine: {profile.method}.")
+    say(f"Times include stalls, at {profile.clock_mhz} MHz with {profile.settings}.")
+    say(f"One core      {profile.milliseconds_with_stalls:.1f} ms, for {profile.macs:,} MACs")
+    say(f"{'Counted' if profile.engine == 'board' else 'Pipeline':13} {profile.cycles:,} cycles")
+    if profile.engine != "board":
+        say(f"Flash stalls  {profile.flash_stall_cycles:,} cycles, {profile.flash_misses:,} misses")
+    if profile.psram_stall_cycles:
+        say(f"PSRAM stalls  {profile.psram_stall_cycles:,} cycles")
+    if profile.first_level_misses is not None:
+        say(f"First cache   {profile.first_level_misses:,} misses, of unknown cost, left out")
     if CHIPS[profile.chip].cores > 1:
         say(
-            f"Two cores     {profile.two_core_cycles:,} {counted}, "
+            f"Two cores     {profile.two_core_cycles:,} cycles, "
             f"{profile.cycles / profile.two_core_cycles:.2f} times as fast"
         )
     stack = f", and {profile.stack_bytes:,} of stack" if profile.stack_bytes else ""

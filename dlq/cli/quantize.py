@@ -96,6 +96,7 @@ def summary(model: dlq.Model, out: Path) -> Outcome:
                 "cycles",
                 "flash_misses",
                 "milliseconds",
+                "milliseconds_with_stalls",
                 "ram_bytes",
                 "flash_bytes",
                 "is_streamed",
@@ -110,12 +111,8 @@ def summary(model: dlq.Model, out: Path) -> Outcome:
         show_accuracy(
             accuracy, [layer.name for layer in floats], sum(layer.macs for layer in floats)
         )
-        stalls = profile.milliseconds_with_stalls - profile.milliseconds
-        say(
-            f"  Time      about {profile.cycles:,} {profile.unit}: "
-            f"{'at least ' * (profile.unit == 'instructions')}{profile.milliseconds:.1f} ms "
-            f"on one core at {profile.clock_mhz} MHz, plus {stalls:.1f} ms of flash stalls"
-        )
+        say(f"  Time      about {profile.milliseconds_with_stalls:.1f} ms on one core, modelled")
+        say(f"            at {profile.clock_mhz} MHz with {profile.settings}")
         say(f"  RAM       {profile.ram_bytes:,} bytes{', streamed by rows' * profile.is_streamed}")
         say(f"  Flash     about {profile.flash_bytes:,} bytes")
         say(f"  Board     {bundle.verdict.board}: {bundle.verdict.text}")

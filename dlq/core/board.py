@@ -17,6 +17,7 @@ class MemoryMap:
     most_psram: int
     # With PSRAM on, ESP-IDF sets 32 KB aside, which some chips take from their one large block.
     block_beside_psram: int = MB
+    is_psram_safe: bool = True  # else some revisions lose writes there, and it is a last resort
 
 
 @dataclass(frozen=True)
@@ -38,9 +39,9 @@ class Board:
         if psram is not None:
             board = replace(board, psram=min(psram, limits.most_psram))
         if board.psram:
-            board = replace(
-                board, largest_block=min(board.largest_block, limits.block_beside_psram)
-            )
+            block = min(board.largest_block, limits.block_beside_psram)
+            taken = self.chip.beside_psram().cache.bytes - self.chip.cache.bytes
+            board = replace(board, largest_block=block, internal_ram=self.internal_ram - taken)
         if flash_size is not None and flash_size != self.flash_size:
             room = max(flash_size - (self.flash_size - self.flash), flash_size // 2)
             board = replace(board, flash=min(room, limits.most_constants), flash_size=flash_size)

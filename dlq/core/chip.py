@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from dlq.core.cache import Cache
 from dlq.core.call import Call, Cost, Params, Symbol, unpriced
 from dlq.core.fixed import INT16_MAX, INT16_MIN, Array, Watch
 from dlq.core.weights import ANY_ARITHMETIC, Arithmetic, Codes, FixedWeights
@@ -89,16 +90,6 @@ class Variant:
 
 
 @dataclass(frozen=True)
-class Cache:
-    """What constants in flash are read through."""
-
-    line_bytes: int
-    cycles_per_miss: int
-    resident_bytes: int  # this many stay cached while a layer runs
-    block_bytes: int  # more are read in blocks of this
-
-
-@dataclass(frozen=True)
 class Overheads:
     """The runtime's own cycles."""
 
@@ -125,8 +116,9 @@ class Chip:
     channel_multiple: int = 4  # tensors whose channels are a multiple of this are the fastest
     c_cost: float = 1.0  # of the component's C, over its cycles on the ESP32
     exact_product_cycles: float = 1.0  # in DLQ_DOT
-    unit: str = "modelled cycles"  # of every cost
-    has_vectors: bool = False
+    cache_beside_psram: Cache | None = None  # where a larger one is then worth its RAM
+    gathers: bool = False  # its vector unit looks words up in a table
+    lanes: int = 1  # of its vector unit
     most_quick_taps: int = 0  # of the fastest depthwise loop without vectors
     longest_joined_sum: int = (
         0  # past which a shortcut or a slope is better left a layer of its own
@@ -134,6 +126,10 @@ class Chip:
     # In products, without vectors: what each channel saves in a depthwise layer of few taps, and
     # in any other that reads an odd count, once they fill words; and what a new channel costs.
     padding_gains: tuple[int, int, int] = (0, 0, 0)
+
+    @property
+    def has_vectors(self) -> bool:
+        return self.lanes > 1
 
     def price(self, call: Call) -> Cost:
         if call.cost is not unpriced:
@@ -144,5 +140,9 @@ class Chip:
     def milliseconds(self, cycles: float) -> float:
         return 1000 * cycles / self.clock_hz
 
-    def stall_cycles(self, misses: float) -> int:
-        return round(misses * self.cache.cycles_per_miss)
+    def fetch_cycles(self, count: float) -> int:
+        """The stalls for that many bytes from flash."""
+        return self.cache.stall_cycles(count / self.cache.line_bytes)
+
+    def beside_psram(self) -> Chip:
+        return replace(self, cache=self.cache_beside_psram or self.cache)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
 
+from dlq.core.cache import Cache
 from dlq.core.call import Call
 from dlq.core.chip import Chip
 from dlq.core.fixed import round_up
@@ -12,6 +13,9 @@ from dlq.core.saturation import watches
 from dlq.core.stored import stored
 
 _STATE_HEADER, _RING_HEADER, _STATE_READ_AHEAD = 12, 4, 16  # dlq_state_header and dlq_ring
+
+
+Cut = tuple[int, int, int]  # a segment's first layer, its end, and its rounds
 
 
 class Split(IntEnum):
@@ -60,6 +64,23 @@ class Plan:
     peak_bytes: int  # the most that is live at once
     peak_layer: int
     layers_in_ram: tuple[int, ...] = ()  # whose constants lie in internal RAM
+    rounds: tuple[int, ...] = ()  # in how many each segment is made; 0, or none, is row by row
+    has_psram: bool = False  # on the board
+    psram_blocks: int = 0  # the last ones lie there
+    is_copied: bool = False  # and so does a copy of the constants
+
+    @property
+    def cuts(self) -> list["Cut"]:
+        rounds = self.rounds or (0,) * len(self.segments)
+        return [(*segment, count) for segment, count in zip(self.segments, rounds, strict=True)]
+
+    @property
+    def psram_bytes(self) -> int:
+        """Of the arena."""
+        return sum(self.block_bytes[len(self.block_bytes) - self.psram_blocks :])
+
+    def is_in_psram(self, buffer: Buffer) -> bool:
+        return buffer.block >= len(self.block_bytes) - self.psram_blocks
 
     @property
     def is_streamed(self) -> bool:
@@ -91,6 +112,10 @@ class Program:
     graph: Graph
     plan: Plan
     chip: Chip
+
+    @property
+    def cache(self) -> Cache:
+        return (self.chip.beside_psram() if self.plan.has_psram else self.chip).cache
 
     @cached_property
     def calls(self) -> list[Call]:

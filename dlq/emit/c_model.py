@@ -53,8 +53,9 @@ def _structure(linker: Linker, number: int) -> _Structure:
     return _Structure(declarations, initializers, section.size)
 
 
-def _function(symbol: Symbol) -> str:
-    chooser = _CHOOSERS.get(registry()[symbol.name].kind)
+def _function(symbol: Symbol, has_lane_shifts: bool) -> str:
+    kind = registry()[symbol.name].kind
+    chooser = "DLQ_LANE_SHIFTS_OR" if has_lane_shifts and kind == "ON_PIE" else _CHOOSERS.get(kind)
     return f"{chooser}({symbol.name}, {symbol.twin})" if chooser else symbol.name
 
 
@@ -80,7 +81,7 @@ def model_sources(bundle: Bundle, file: ModelFile) -> dict[str, str]:
         "outputs": list(zip(outputs, graph.outputs, strict=True)),
         "constants": _structure(linker, 0),
         "fast": _structure(linker, 1),
-        "functions": list(map(_function, linker.imports)),
+        "functions": [_function(each, file.header["has_lane_shifts"]) for each in linker.imports],
         "labels": [linker.member_of(label).name for label in bundle.ends.labels],
         "literal": literal,
     }

@@ -91,7 +91,7 @@ def _layer(program: Program, number: int, leeway: Pointer, listed: list[Params])
     tile, runtime_watch = program.plan.tiles[number], 0 if call.watches_itself else call.watch
     is_plain = tile == call.box and len(operands) == 2 and all(map(_is_plain, operands))
     flags = {
-        "DLQ_PLAIN": is_plain and not runtime_watch and not is_fast,
+        "DLQ_PLAIN": is_plain and not (runtime_watch or is_fast or program.plan.is_copied),
         "DLQ_ONE_TILE": tile == call.box,
         "DLQ_HAS_SCRATCH": number in program.scratch,
         "DLQ_FAST": is_fast,

@@ -6,7 +6,8 @@ from itertools import accumulate
 from dlq.core.bundle import Bundle
 from dlq.core.program import Program
 from dlq.emit.text import render
-from dlq.schedule.cost import estimate, step_cycles
+from dlq.schedule.cost import step_cycles
+from dlq.schedule.estimate import estimate
 from dlq.schedule.footprint import flash_bytes
 
 _WIDTH, _HEIGHT = 1000, 360
@@ -49,7 +50,7 @@ def _arena_picture(program: Program) -> list[_Patch]:
 def render_report(bundle: Bundle) -> str:
     program, timing = bundle.program, estimate(bundle.program)
     chip = program.chip
-    cycles, stalls = sum(timing.cycles), chip.stall_cycles(sum(timing.flash_misses))
+    cycles, stalls = sum(timing.cycles), sum(timing.stalls)
     layers = [
         {
             "name": node.name,
@@ -58,7 +59,7 @@ def render_report(bundle: Bundle) -> str:
             "snr": bundle.accuracy.layer_snr_db.get(node.output),
             "cycles": timing.cycles[number],
             "share": 100 * timing.cycles[number] / max(timing.cycles),
-            "stalls": chip.stall_cycles(timing.flash_misses[number]),
+            "stalls": timing.stalls[number],
             "call": call,
             "home": program.homes.get(node.output),
         }

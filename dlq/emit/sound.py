@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from dlq.core.call import Params, Pointer, Records, Symbol, Table
-from dlq.core.component import layout_of
+from dlq.core.component import constants, layout_of
+from dlq.core.errors import DlqError
 from dlq.core.fixed import round_up
 from dlq.core.graph import Port
 from dlq.core.sound import MICRO_FFT, MICRO_MOST_BANDS, SoundInput
@@ -44,6 +45,8 @@ def features_function(sound: SoundInput) -> str:
 def sound_params(
     sound: SoundInput, outputs: Sequence[Port] = (), labels: Sequence[str] = ()
 ) -> Pointer:
+    if len(outputs) > (most := constants()["DLQ_MOST_SOUND_OUTPUTS"]):
+        raise DlqError(f"a model that listens may have {most} outputs; choose some with --outputs")
     params: Params = {"features": Symbol(features_function(sound)), "rate": sound.rate}
     params |= {"window": sound.span, "step": sound.step, "width": sound.bands}
     if sound.mel:

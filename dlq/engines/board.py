@@ -12,7 +12,7 @@ from dlq.core.fixed import Array
 from dlq.emit.reading import read_header
 from dlq.engines.engine import EngineMissingError
 from dlq.engines.runner import Greeting, Request, RunnerEngine, Setup
-from dlq.schedule.cost import estimate
+from dlq.schedule.estimate import estimate
 
 _LEAST_PATIENCE_SECONDS = 10  # covers a restart, which opening the port often causes
 _SLOWEST_FACTOR = 50  # over the pipeline's time, for portable C on slow flash and PSRAM

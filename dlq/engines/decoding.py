@@ -39,7 +39,7 @@ class Decoder:
         parts = [ffi.from_buffer(np.ascontiguousarray(values, np.float32)) for values in outputs]
         boxes = np.zeros(capacity, layout_of("dlq_box"))
         points = np.zeros((capacity, 2 * self._head.point_count), np.float32)
-        room = (*map(ffi.from_buffer, (boxes, points)), boxes.itemsize, points[0].nbytes, capacity)
+        room = (*map(ffi.from_buffer, (boxes, points)), boxes.itemsize, points.strides[0], capacity)
         count = self._library.dlq_decode(
             ffi.from_buffer(self._linked),
             ffi.new("void *[]", parts),

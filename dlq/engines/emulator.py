@@ -3,7 +3,7 @@
 import struct
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import cycle
 from pathlib import Path
@@ -15,9 +15,10 @@ from dlq.engines import qemu
 from dlq.engines.machines import MACHINES
 from dlq.engines.runner import Flag, Greeting, Request, RunnerEngine, Setup
 from dlq.engines.runner_sources import compile_runner
-from dlq.schedule.cost import Timing, estimate
+from dlq.schedule.estimate import Timing, estimate
 
 _SLOWEST_CYCLES_PER_SECOND = 20_000  # far below any real run: only a hang reaches the timeout
+_OWN_PSRAM = "-Wl,--wrap=dlq_port_alloc_external,--wrap=dlq_port_free"
 _LENGTH, _ENVELOPE = struct.Struct("<I"), struct.Struct("<II")
 
 
@@ -53,9 +54,11 @@ class EmulatorEngine(RunnerEngine):
     def __init__(self, bundle: Bundle, file: bytes, setup: Setup) -> None:
         super().__init__(bundle, file, setup)
         self.machine = MACHINES[setup.chip or bundle.program.chip.name]
+        if not setup.chip:
+            self.machine = replace(self.machine, cache=bundle.program.cache)
         self._toolchain = self.machine.toolchain(*(["-DDLQ_PORTABLE"] if setup.portable else []))
         self._objects = compile_runner(self._toolchain, "on_emulator.c", bundle.name, setup.folder)
-        self._program = self.machine.link(self._objects)
+        self._program = self.machine.link(self._objects, _OWN_PSRAM)
         self._state = bytearray(bundle.program.state_layout.bytes)
 
     def reset(self) -> None:
@@ -100,18 +103,19 @@ class EmulatorEngine(RunnerEngine):
     def time_layers(self, inputs: Sequence[Array], frame: Frame | None) -> Timing:
         """On two cores a step takes its longer half, and a hand-over."""
         plan = self.bundle.program.plan
-        one, two, misses = ([0] * len(plan.tiles) for _ in range(3))
+        one, two, misses, stalls = ([0] * len(plan.tiles) for _ in range(4))
         readings = self._meter_steps(inputs, frame, 1)
         for step, reading in zip(cycle(plan.steps), readings):  # of each pass
             one[step.layer] += reading.cycles
             misses[step.layer] += reading.flash_misses
+            stalls[step.layer] += reading.stall_cycles(self.machine.cache)
         hand_over = self.bundle.program.chip.overheads.hand_over
         parts = iter(self._meter_steps(inputs, frame, 2))
         for step, _ in zip(cycle(plan.steps), readings):
             two[step.layer] += next(parts).cycles
             if step.split:
                 two[step.layer] += max(next(parts).cycles, next(parts).cycles) + hand_over
-        return Timing(one, two, misses)
+        return Timing(one, two, misses, stalls)
 
     def footprint(self) -> Footprint:
         """Where it is compiled in."""
@@ -121,8 +125,8 @@ class EmulatorEngine(RunnerEngine):
         empty = self._toolchain.compile([qemu.KIT / "empty.c"], qemu.KIT)
         bare = self.machine.section_bytes(self.machine.link(empty))
         full = self.machine.section_bytes(self.machine.link(empty + self._objects[:-2], *roots))
-        iram, data, bss, text, constants = (
+        iram, data, fast, bss, text, constants = (
             full.get(name, 0) - bare.get(name, 0)
-            for name in (".iram", ".data", ".bss", ".text", ".rodata")
+            for name in (".iram", ".data", ".dram", ".bss", ".text", ".rodata")
         )
-        return Footprint(iram, data + bss, constants, iram + data + text + constants)
+        return Footprint(iram, data + fast + bss, constants, iram + data + fast + text + constants)

@@ -1,4 +1,4 @@
-"""Builds and runs bare-metal programs on an emulated Xtensa core, under the cycle meter."""
+"""Builds and runs bare-metal programs on an emulated core, under the cycle meter."""
 
 import os
 import re
@@ -9,11 +9,13 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from dlq.chips.family import ESP32
+from dlq.core.cache import Cache
 from dlq.core.errors import DlqError
 from dlq.engines.building import WARNINGS, Toolchain, cache_folder, cached, host_compiler, run_tool
 from dlq.engines.engine import EngineMissingError
 
-KIT = Path(__file__).parent / "xtensa"
+KIT, _METER = Path(__file__).parent / "xtensa", Path(__file__).parent / "meter"
 _QEMU = "qemu-system-xtensa"
 _LINK_OPTIONS = ("-nostdlib", "-Wl,--gc-sections,--no-warn-rwx-segments", "-lm", "-lc", "-lgcc")
 HEADLESS = "-display none -monitor none -serial none -semihosting"
@@ -25,8 +27,9 @@ _FAULTS = {
     118: "an access to IRAM that is no 32-bit word",
 }
 _METERS = {
-    "esp32": ("meter_esp32.c", "pipeline.c"),
-    "esp32s3": ("meter_esp32s3.c", "pipeline.c", "vector_unit.c", "opcodes.c"),
+    "esp32": ("meter_esp32.c", "xtensa_core.c"),
+    "esp32s3": ("meter_esp32s3.c", "xtensa_core.c", "vector_unit.c", "opcodes_esp32s3.c"),
+    "riscv": ("meter_riscv.c", "riscv_core.c", "vector_unit.c", "opcodes_esp32p4.c"),
 }
 
 
@@ -37,6 +40,12 @@ class Reading:
     instructions: int
     cycles: int
     flash_misses: int
+    psram_misses: int
+    write_backs: int
+    first_level_misses: int
+
+    def stall_cycles(self, cache: Cache) -> int:
+        return cache.stall_cycles(self.flash_misses, self.psram_misses, self.write_backs)
 
 
 def tool(name: str) -> str:
@@ -68,26 +77,38 @@ def section_bytes(program: Path, size_tool: str = "") -> dict[str, int]:
 
 def _host_build(sources: Sequence[str], options: Sequence[str], suffix: str, *flags: str) -> Path:
     host = Toolchain(host_compiler(), ("-O2", "-fPIC", *flags))
-    return host.link(host.compile([KIT / name for name in sources], KIT), options, suffix)
+    return host.link(host.compile([_METER / name for name in sources], _METER), options, suffix)
 
 
 @cache
-def vector_macros() -> Path:
-    """Teaches the assembler the S3's vector instructions."""
-    printer = _host_build(["vector_macros.c", "opcodes.c"], [], ".exe")
+def vector_macros(chip: str) -> Path:
+    """Teaches the assembler a chip's vector instructions."""
+    printer = _host_build(["vector_macros.c", "opcodes.c", f"opcodes_{chip}.c"], [], ".exe")
     return cached([printer.name], ".s", lambda path: path.write_text(run_tool([printer])))
 
 
 @cache
-def qemu_command(meter: str = "esp32") -> list[str]:
-    """Everything but `-kernel PROGRAM`."""
-    major = int(re.findall(r"version (\d+)", run_tool([_QEMU, "--version"]))[0])
-    version = f"-DPLUGIN_VERSION={1 if major < 9 else 2}"
-    plugin = _host_build(_METERS[meter], ["-shared", "-Wl,-Bsymbolic"], ".so", version)
+def _major_version(program: str) -> int:
+    return int(re.findall(r"version (\d+)", run_tool([program, "--version"]))[0])
+
+
+@cache
+def meter_options(program: str, meter: str, held: Cache) -> list[str]:
+    sources = [*_METERS[meter], "pipeline.c", "caches.c"]
+    sources += ["opcodes.c"] if "vector_unit.c" in sources else []
+    version = f"-DPLUGIN_VERSION={1 if _major_version(program) < 9 else 2}"
+    plugin = _host_build(sources, ["-shared", "-Wl,-Bsymbolic"], ".so", version)
+    caches = {"data": held, "code": held.code, "first": held.first_level}
+    arguments = [f"{name}={geometry}" for name, geometry in caches.items() if geometry]
+    return ["-plugin", ",".join([str(plugin).replace(",", ",,"), *arguments])]
+
+
+def qemu_command(meter: str = "esp32", held: Cache = ESP32.cache) -> list[str]:
+    """For an Xtensa core: everything but `-kernel PROGRAM`."""
     # QEMU reads stale MAC16 registers within a translated block, so blocks hold one instruction.
-    step = ["-singlestep"] if major < 9 else ["-accel", "tcg,one-insn-per-tb=on"]
+    step = ["-singlestep"] if _major_version(_QEMU) < 9 else ["-accel", "tcg,one-insn-per-tb=on"]
     machine = f"-M sim -cpu de233_fpu -m 256M {HEADLESS}"
-    return [_QEMU, *step, *machine.split(), "-plugin", str(plugin).replace(",", ",,")]
+    return [_QEMU, *step, *machine.split(), *meter_options(_QEMU, meter, held)]
 
 
 def run_program(
@@ -107,9 +128,9 @@ def run_program(
         )
     except subprocess.TimeoutExpired:
         raise DlqError(f"the emulated program did not end within {timeout:.0f} s") from None
-    pattern = r"meter: instructions=(\d+) cycles=(\d+) flash_misses=(\d+)\n"
+    pattern = r"meter:((?: \d+)+)\n"
     output = re.sub(pattern, "", done.stdout)
     if done.returncode:
         cause = _FAULTS.get(done.returncode, f"status {done.returncode}")
         raise DlqError(f"the emulated program stopped with {cause}\n{output[-2000:]}".strip())
-    return output, [Reading(*map(int, found)) for found in re.findall(pattern, done.stdout)]
+    return output, [Reading(*map(int, found.split())) for found in re.findall(pattern, done.stdout)]

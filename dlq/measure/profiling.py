@@ -10,7 +10,7 @@ from dlq.engines.board import BoardEngine
 from dlq.engines.emulator import EmulatorEngine
 from dlq.engines.host import HostEngine
 from dlq.schedule import footprint
-from dlq.schedule.cost import Timing, estimate
+from dlq.schedule.estimate import Timing, estimate
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,7 @@ class LayerProfile:
     two_core_cycles: int
     flash_misses: int
     milliseconds: float  # of the pipeline alone
+    milliseconds_with_stalls: float
     host_milliseconds: float | None = None
 
 
@@ -36,11 +37,13 @@ class Profile:
     chip: str
     clock_mhz: int
     unit: str  # what `cycles` counts
+    settings: str  # of flash, PSRAM and the cache, which the stalls assume
     macs: int
     cycles: int  # on one core; modelled and without flash stalls, except on a board
     two_core_cycles: int
     flash_misses: int
     flash_stall_cycles: int
+    psram_stall_cycles: int
     milliseconds: float
     milliseconds_with_stalls: float
     ram_bytes: int  # the arena, .data and .bss
@@ -50,10 +53,11 @@ class Profile:
     is_streamed: bool
     layers: list[LayerProfile]
     stack_bytes: int | None = None
+    first_level_misses: int | None = None  # on the P4. What one costs is unknown
     host_milliseconds: float | None = None
 
 
-def _profile(bundle: Bundle, timing: Timing, cycles: int, misses: int) -> Profile:
+def _profile(bundle: Bundle, timing: Timing, cycles: int, misses: int, stalls: int) -> Profile:
     program, chip, layers = bundle.program, bundle.program.chip, []
     for number, (node, call) in enumerate(zip(bundle.graph.nodes, program.calls, strict=True)):
         tensor, home = bundle.graph.tensors[node.output], program.homes.get(node.output)
@@ -65,21 +69,26 @@ def _profile(bundle: Bundle, timing: Timing, cycles: int, misses: int) -> Profil
                 timing.two_core_cycles[number],
                 timing.flash_misses[number],
                 chip.milliseconds(timing.cycles[number]),
+                chip.milliseconds(timing.cycles[number] + timing.stalls[number]),
             )
         )
+    is_in_psram = program.plan.psram_blocks or program.plan.is_copied
+    in_flash = program.cache.stall_cycles(misses) if is_in_psram else stalls
     return Profile(
         engine="python",
-        method=f"{chip.unit}, estimated by the cost model",
+        method="modelled cycles, estimated by the cost model",
         chip=chip.name,
-        unit=chip.unit,
+        unit="modelled cycles",
+        settings=program.cache.settings(bool(is_in_psram)),
         clock_mhz=chip.clock_hz // 1_000_000,
         macs=sum(layer.macs for layer in layers),
         cycles=cycles,
         two_core_cycles=cycles - sum(timing.cycles) + sum(timing.two_core_cycles),
         flash_misses=misses,
-        flash_stall_cycles=chip.stall_cycles(misses),
+        flash_stall_cycles=in_flash,
+        psram_stall_cycles=stalls - in_flash,
         milliseconds=chip.milliseconds(cycles),
-        milliseconds_with_stalls=chip.milliseconds(cycles + chip.stall_cycles(misses)),
+        milliseconds_with_stalls=chip.milliseconds(cycles + stalls),
         ram_bytes=program.plan.arena_bytes
         + program.state_layout.bytes
         + footprint.static_ram_bytes(program),
@@ -93,7 +102,9 @@ def _profile(bundle: Bundle, timing: Timing, cycles: int, misses: int) -> Profil
 
 def estimated_profile(bundle: Bundle) -> Profile:
     timing = estimate(bundle.program)
-    return _profile(bundle, timing, sum(timing.cycles), sum(timing.flash_misses))
+    return _profile(
+        bundle, timing, sum(timing.cycles), sum(timing.flash_misses), sum(timing.stalls)
+    )
 
 
 def _test_inputs(bundle: Bundle) -> list[Array]:
@@ -117,14 +128,15 @@ def board_profile(bundle: Bundle, engine: BoardEngine) -> Profile:
     engine.require_self_test()
     one, two = (engine.on_cores(count).time_sample(inputs) for count in (1, 2))
     misses = estimate(bundle.program).flash_misses
-    counted = _profile(bundle, Timing(one, two, misses), sum(one), sum(misses))
+    counted = _profile(bundle, Timing(one, two, misses, [0] * len(one)), sum(one), sum(misses), 0)
     return replace(
         counted,
         engine=engine.name,
         method="the chip's cycle counter, flash stalls included; misses and memory are estimates",
         unit="cycles",
         flash_stall_cycles=0,
-        milliseconds_with_stalls=counted.milliseconds,
+        psram_stall_cycles=0,
+        settings="the board's own settings",
     )
 
 
@@ -132,11 +144,18 @@ def metered_profile(bundle: Bundle, engine: EmulatorEngine) -> Profile:
     """Totals are metered around NAME_self_test, and layers in a run of their own."""
     inputs, image = _test_inputs(bundle), bundle.ends.image
     timing = engine.time_layers(inputs, image.exact_frame(inputs[image.port]) if image else None)
-    run, sizes = engine.self_test_run, engine.footprint()
+    run, sizes, cache = engine.self_test_run, engine.footprint(), engine.machine.cache
     if not run.passed:
         raise DlqError(f"{bundle.name}_self_test fails on the emulator; run `dlq verify`")
     return replace(
-        _profile(bundle, timing, run.reading.cycles, run.reading.flash_misses),
+        _profile(
+            bundle,
+            timing,
+            run.reading.cycles,
+            run.reading.flash_misses,
+            run.reading.stall_cycles(cache),
+        ),
+        first_level_misses=run.reading.first_level_misses if cache.first_level else None,
         engine=engine.name,
         method=engine.machine.method,
         ram_bytes=bundle.program.plan.arena_bytes

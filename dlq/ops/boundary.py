@@ -7,6 +7,7 @@ import numpy as np
 
 from dlq.core.call import Call, Params, Reads, Symbol, Table
 from dlq.core.chip import Chip
+from dlq.core.component import constants
 from dlq.core.fixed import INT16_MAX, Array, Interval, fits, to_fixed, to_real
 from dlq.core.graph import Format, Op, Site
 from dlq.core.image import ImageInput
@@ -166,14 +167,18 @@ class Read(Op):
             "fit": Symbol(f"DLQ_FIT_{self.image.fit.upper()}"),
             "levels": Table(levels[:1] if is_shared else levels),
             "levels_step": 0 if is_shared else 256,
+            "has_scratch": chip.has_vectors,
             "fill": self.image.fill,
         }
+        if chip.gathers and self.image.channels == 3:
+            params["wide_levels"] = Table((levels[:1] if is_shared else levels).astype(np.int32))
         return replace(
             call,
             kernel="dlq_read_image",
             params=params,
             box=(self.image.height, self.image.width, self.image.channels),
             channel_step=self.image.channels,
+            scratch_bytes=constants()["DLQ_BATCH_BYTES"] * chip.has_vectors,
         )
 
 

@@ -13,7 +13,7 @@ from dlq.core.fixed import NO_LIMITS, Array, Interval
 from dlq.core.graph import Node, Op, Site, Tensor
 from dlq.core.stored import stored
 from dlq.ops.binary import Binary
-from dlq.ops.curve import Lookup, Tabulated, value_call
+from dlq.ops.lookup import Lookup, Tabulated, value_call
 
 # From -64 to 64, and finest near 0.
 PROBES = np.sinh(np.linspace(-1, 1, 4097) * math.asinh(64))
@@ -43,6 +43,7 @@ class Chain(Tabulated):
 
     stages: tuple[Node, ...]
     table: Lookup | None = None
+    on_vectors: bool = False
 
     @property
     def kind(self) -> str:
@@ -81,10 +82,13 @@ class Chain(Tabulated):
     def real(self, *inputs: Array) -> Array:
         return through(self.stages, inputs[0].reshape(-1, 1)).reshape(inputs[0].shape)
 
+    def for_chip(self, chip: Chip) -> Op:
+        return replace(self, on_vectors=chip.has_vectors)
+
     def quantized(self, inputs: Sequence[Tensor], wanted: int) -> tuple[Op, int]:
         wanted = -15 if self.is_score else wanted  # as for a Sigmoid alone
-        table, exponent = Lookup.of(self.real, inputs[0], wanted)
+        table, exponent = Lookup.of(self.real, inputs[0], wanted, self.on_vectors)
         return replace(self, table=table), exponent
 
     def lower(self, site: Site, chip: Chip) -> Call:
-        return self.table.call(site) if self.table else value_call("dlq_lookup_q16", {}, site)
+        return self.table.call(site, chip) if self.table else value_call("dlq_lookup_q16", {}, site)

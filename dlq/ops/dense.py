@@ -74,10 +74,11 @@ class MatMul(Op):
         )
         if not site.is_fixed:
             return call
-        packed = pack_matmul(chip, box, self.depth, self._shift(site), site.watch)
+        kernel, step, packed = pack_matmul(chip, box, self.depth, self._shift(site), site.watch)
         return replace(
             call,
-            kernel="dlq_matmul_q16",
+            kernel=kernel,
+            channel_step=step,
             params=call.params | packed.params,
             scratch_bytes=packed.scratch_bytes,
             watches_itself=site.watch != Watch.LOW,

@@ -83,7 +83,7 @@ class Reduce(Op):
         return self.channels == channels
 
     def for_chip(self, chip: Chip) -> Op:
-        lanes = chip.arithmetic.lanes
+        lanes = chip.lanes
         suits = lanes > 1 and self.channels % lanes == 0 and self.count <= _MOST_IN_LANES
         return replace(self, multiplier_bits=_BITS_IN_LANES) if suits else self
 
@@ -135,14 +135,14 @@ class Reduce(Op):
     def lower(self, site: Site, chip: Chip) -> Call:
         kind = Symbol("DLQ_SUM" if self.is_sum else f"DLQ_{self.operation.upper()}")
         params: Params = {"kind": kind, "count": self.count, "channels": self.channels}
+        kernel = "dlq_sum_q16" if self.is_sum else "dlq_maximum_q16"
         if not site.is_fixed:
             params["scale"] = self._scale
         elif self.is_sum:
             params["multiplier"], params["shift"] = self._rescaling(site)
-            is_short = self.multiplier_bits == _BITS_IN_LANES
-            params["fits_lanes"] = is_short and params["shift"] <= _LONGEST_LANE_SHIFT
+            if self.multiplier_bits == _BITS_IN_LANES and params["shift"] <= _LONGEST_LANE_SHIFT:
+                kernel = "dlq_sum_lanes_q16"
         row_size = self.columns * self.channels
-        kernel = "dlq_sum_q16" if self.is_sum else "dlq_maximum_q16"
         return Call(
             kernel if site.is_fixed else "dlq_reduce_real",
             params,

@@ -74,7 +74,7 @@ class TwoWordConv(Conv):
 
     def lower(self, site: Site, chip: Chip) -> Call:
         (weights, steps, bias), outputs = self._fixed_weights(), len(self.weights)
-        terms, lanes = weights.shape[1], chip.arithmetic.lanes
+        terms, lanes = weights.shape[1], chip.lanes
         lanes = lanes if self.groups == 1 or outputs // self.groups % lanes == 0 else 1
         length = round_up(terms, 4)
         filters = np.pad(weights, ((0, 0), (0, length - terms))).astype(np.int16)

@@ -17,7 +17,7 @@ from dlq.ops.chain import PROBES, Chain, through
 from dlq.ops.curve import Curve
 
 _STEEPEST, _MOST_STAGES = 100.0, 64
-_VECTOR_STEPS_FOR_A_TABLE = 6
+_VECTOR_STEPS_FOR_A_TABLE = 5
 _CONTINUOUS = ("add", "sub", "mul", "div", "square", "sqrt", "log")
 
 

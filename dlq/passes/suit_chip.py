@@ -1,6 +1,5 @@
 """Spells layers in the way that the chip runs fastest."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +9,6 @@ from dlq.core.graph import Graph, Node
 from dlq.ops.affine import Affine
 from dlq.ops.conv import Conv
 from dlq.ops.curve import Curve
-from dlq.ops.gating import split_gate
 from dlq.ops.pool import Pool
 
 
@@ -26,24 +24,17 @@ def _as_depthwise(pool: Pool, chip: Chip) -> Conv | None:
 
 
 def suit_chip(graph: Graph, chip: Chip) -> Graph:
-    tensors = dict(graph.tensors)
-
-    def spelled(node: Node) -> Iterator[Node]:
+    def spelled(node: Node) -> Node:
         op = node.op
         is_output = any(
             reader.output in graph.port_tensors for reader in graph.readers[node.output]
         )
-        avoids_tables = chip.has_vectors and not is_output
-        # The vector unit has no tables, but takes a line and a product in a fraction of the time.
-        if isinstance(op, Curve) and op.function.name.startswith("hard_") and avoids_tables:
-            if op.function.name == "hard_swish":
-                yield from split_gate(node, op.function, tensors)
-            else:
-                yield replace(
-                    node, op=Affine.of(op.function.alpha, op.function.beta, limits=(0.0, 1.0))
-                )
-        else:
-            yield replace(node, op=(isinstance(op, Pool) and _as_depthwise(op, chip)) or op)
+        # The vector unit takes a line in a fraction of a table's time.
+        is_line = isinstance(op, Curve) and op.function.name == "hard_sigmoid"
+        if isinstance(op, Curve) and is_line and chip.has_vectors and not is_output:
+            return replace(
+                node, op=Affine.of(op.function.alpha, op.function.beta, limits=(0.0, 1.0))
+            )
+        return replace(node, op=(isinstance(op, Pool) and _as_depthwise(op, chip)) or op)
 
-    nodes = tuple(part for node in graph.nodes for part in spelled(node))
-    return replace(graph, nodes=nodes, tensors=tensors)
+    return replace(graph, nodes=tuple(map(spelled, graph.nodes)))

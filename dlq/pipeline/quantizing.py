@@ -19,7 +19,7 @@ from dlq.pipeline.streams import kept_pairs
 from dlq.pipeline.weights import choose_weights, weight_notes
 from dlq.quantizer.quantizing import Goal, quantize_graph
 from dlq.quantizer.sampling import split
-from dlq.schedule.cost import estimate
+from dlq.schedule.estimate import estimate
 from dlq.schedule.fitting import fit
 from dlq.schedule.planner import Planner
 
@@ -72,7 +72,7 @@ def quantize_model(path: Path, options: QuantizeOptions, progress: Callable[[str
         board,
         ram_limit,
         options.stream,
-        options.fast_weights_bytes or 0,
+        options.fast_weights_bytes,
     )
     return Bundle(
         imported.name,

@@ -122,7 +122,7 @@ def _gains(op: Conv, chip: Chip, runs: int = 1, uses: int = 1) -> bool:
     sizes, times, scratch, plain = [], [], [], Conv(**fields_of(op))
     for form in (plain, with_codes(plain, rounded_codes(op.weights), chip, uses)):
         call = trial_call(form, [op.window.input_shape], op.output_shape, chip)
-        stalls = chip.stall_cycles(call.constant_bytes / chip.cache.line_bytes)
+        stalls = chip.fetch_cycles(call.constant_bytes)
         stalls *= runs if call.constant_bytes > chip.cache.resident_bytes else 1
         sizes.append(call.constant_bytes)
         scratch.append(call.scratch_bytes)

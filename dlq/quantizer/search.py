@@ -100,7 +100,7 @@ class Attempt:
         chip, cycles, pending = self.search.chip, dict.fromkeys(self.owners.values(), 0.0), 0.0
         for node, call in zip(self.graph.nodes, self.calls, strict=True):
             pending += call.cost(*call.box)
-            pending += chip.stall_cycles(call.constant_bytes / chip.cache.line_bytes)
+            pending += chip.fetch_cycles(call.constant_bytes)
             if node.name in self.owners:
                 cycles[self.owners[node.name]] += pending
                 pending = 0.0

@@ -97,6 +97,23 @@ class _Placer:
         return blocks if len(blocks) <= MAX_BLOCKS else self.in_blocks(2 * limit)
 
 
+def place_apart(
+    inside: Sequence[Buffer], outside: Sequence[Buffer], spare: int
+) -> tuple[list[Buffer], int, tuple[int, ...]]:
+    """As `place`, with one block for each kind. In one piece, the second follows the first."""
+    placed, sizes, start = [], [], 0
+    for block, buffers in enumerate((inside, outside)):
+        placer = _Placer(buffers)
+        offsets = placer.in_one_piece() if buffers else {}
+        placed += [
+            replace(buffers[i], offset=start + at, block=block, block_offset=at)
+            for i, at in sorted(offsets.items())
+        ]
+        start += placer.top(offsets)
+        sizes.append(placer.top(offsets) + spare)
+    return placed, sum(sizes), tuple(sizes)
+
+
 def place(
     buffers: Sequence[Buffer], spare: int, largest_block: int, in_all: int
 ) -> tuple[list[Buffer], int, tuple[int, ...]]:

@@ -30,7 +30,7 @@ def is_plan_valid(program: Program) -> bool:
     plan, calls, chip = program.plan, program.calls, program.chip
     spare = spare_bytes(program.graph, chip)
     flows = trace_flows(program.graph, calls)
-    segments = [run_segment(flows, *cut) for cut in plan.segments]
+    segments = [run_segment(flows, *cut) for cut in plan.cuts]
     steps = [step for segment in segments for step in segment.steps]
     needed = find_buffers(flows, calls, segments, chip)
     stored = {(buffer.layer, buffer.is_scratch): buffer for buffer in plan.buffers}
@@ -44,7 +44,8 @@ def is_plan_valid(program: Program) -> bool:
             for (_, _, channels), call in zip(plan.tiles, calls, strict=True)
         )
         and all(
-            b.offset + b.bytes + spare <= plan.arena_bytes
+            not (b.offset | b.block_offset) % chip.alignment
+            and b.offset + b.bytes + spare <= plan.arena_bytes
             and b.block_offset + b.bytes + spare <= plan.block_bytes[b.block]
             for b in plan.buffers
         )
@@ -55,7 +56,8 @@ def with_valid_plan(program: Program) -> Program:
     """The program itself, or with a new plan: in about as much RAM, or else in the least."""
     if is_plan_valid(program):
         return program
-    planner = Planner(program.graph, program.chip)
+    old = program.plan
+    planner = Planner(program.graph, program.chip, has_psram=old.has_psram, is_copied=old.is_copied)
     limit = program.plan.arena_bytes + spare_bytes(program.graph, program.chip)
     plan = planner.fastest(limit) or planner.smallest
     return planner.program(replace(plan, layers_in_ram=program.plan.layers_in_ram))

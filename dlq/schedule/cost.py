@@ -1,15 +1,13 @@
-"""Modelled time without a toolchain: tiles, the split between two cores, and flash misses."""
+"""Modelled time without a toolchain: tiles, and the split between two cores."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from dlq.core.call import Call
 from dlq.core.chip import Chip
 from dlq.core.fixed import Shape, ceil_div, round_up
 from dlq.core.graph import Op, Site, Tensor
-from dlq.core.program import Program, Split
-from dlq.schedule.footprint import code_bytes, table_bytes
+from dlq.core.program import Split
 
 Box = tuple[int, int, int]
 
@@ -24,11 +22,15 @@ def trial_call(op: Op, inputs: Sequence[Shape], output: Shape, chip: Chip) -> Ca
     return fixed.lower(Site(sources, Tensor(output, exponent)), chip)
 
 
-def choose_tile(call: Call, chip: Chip) -> Box:
-    rows, columns, channels = call.box
-    step = call.channel_step
-    if call.macs and call.constant_bytes > chip.cache.resident_bytes and rows * columns > 1:
-        blocks = math.ceil(call.constant_bytes / chip.cache.block_bytes)
+def choose_tile(call: Call, chip: Chip, spilled_bytes: int = 0) -> Box:
+    """What it reads and writes in PSRAM, `spilled_bytes`, shares the cache with its constants."""
+    (rows, columns, channels), step, cache = call.box, call.channel_step, chip.cache
+    room = cache.resident_bytes
+    if call.macs and spilled_bytes:
+        rows = max(min(rows * cache.spill_bytes // spilled_bytes, rows), 1)
+        room -= cache.spill_bytes
+    if call.macs and call.constant_bytes > room and call.rows * columns > 1:
+        blocks = math.ceil(call.constant_bytes / cache.block_bytes)
         channels = min(math.ceil(channels / step / blocks) * step, channels)
     tile = (rows, columns, channels)
     while call.cost(*tile) > TILE_CYCLES:
@@ -68,7 +70,7 @@ def step_cycles(call: Call, chip: Chip, tile: Box, rows: int, split: int = Split
 
 def choose_split(call: Call, chip: Chip, tile: Box, rows: int) -> Split:
     """Each core has its own cache, so only a split by channels fetches each weight once."""
-    fetch = chip.stall_cycles(call.constant_bytes / chip.cache.line_bytes) * rows / call.rows
+    fetch = chip.fetch_cycles(call.constant_bytes) * rows / call.rows
     options = {Split.ONE_CORE: 0.0}
     if chip.cores == 1:
         return Split.ONE_CORE
@@ -81,40 +83,3 @@ def choose_split(call: Call, chip: Chip, tile: Box, rows: int) -> Split:
     return min(
         options, key=lambda split: step_cycles(call, chip, tile, rows, split) + options[split]
     )
-
-
-def segment_misses(sizes: Sequence[int], rows: Sequence[int], chip: Chip) -> list[float]:
-    """Each layer's misses. Streamed constants that overflow the cache come again for each row."""
-    if len(sizes) == 1 or sum(sizes) <= chip.cache.resident_bytes:
-        return [size / chip.cache.line_bytes for size in sizes]
-    return [size / chip.cache.line_bytes * count for size, count in zip(sizes, rows, strict=True)]
-
-
-@dataclass(frozen=True)
-class Timing:
-    """Modelled, for each layer. Cycles are the pipeline's, without flash stalls."""
-
-    cycles: list[int]
-    two_core_cycles: list[int]
-    flash_misses: list[int]
-
-
-def estimate(program: Program) -> Timing:
-    calls, plan, chip = program.calls, program.plan, program.chip
-    one, two = [0.0] * len(calls), [0.0] * len(calls)
-    one[0] = two[0] = chip.overheads.inference
-    for step in plan.steps:
-        call, tile = calls[step.layer], plan.tiles[step.layer]
-        one[step.layer] += step_cycles(call, chip, tile, step.row_count)
-        two[step.layer] += step_cycles(call, chip, tile, step.row_count, step.split)
-    misses = []
-    for begin, end in plan.segments:
-        part = calls[begin:end]
-        misses += segment_misses([table_bytes(c) for c in part], [c.rows for c in part], chip)
-    for layer, call in enumerate(calls):  # a recurrent layer reads its weights at every step
-        if call.is_sequential and call.constant_bytes > chip.cache.resident_bytes:
-            misses[layer] = table_bytes(call) / chip.cache.line_bytes * call.params["steps"]
-    for layer in plan.layers_in_ram:
-        misses[layer] *= 1 - calls[layer].constant_bytes / table_bytes(calls[layer])
-    misses[0] += code_bytes(program).flash / chip.cache.line_bytes
-    return Timing(*([round(value) for value in values] for values in (one, two, misses)))

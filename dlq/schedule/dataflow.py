@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from dlq.core.call import Call
+from dlq.core.fixed import ceil_div
 from dlq.core.graph import Graph
 from dlq.core.program import Step
 
@@ -102,8 +103,11 @@ def find_overwrites(flows: Sequence[Flow], begin: int, end: int, rings: set[int]
     }
 
 
-def run_segment(flows: Sequence[Flow], begin: int, end: int) -> Segment:
-    """Makes each row only when a later one needs it, which keeps rings as short as can be."""
+def run_segment(flows: Sequence[Flow], begin: int, end: int, rounds: int = 0) -> Segment:
+    """Makes each row only when a later one needs it, which keeps rings as short as can be.
+
+    In `rounds`, each layer makes all the rows that a share of the segment's outputs needs at once.
+    """
     if end - begin == 1:
         whole = [Step(begin, 0, flows[begin].rows)]
         return Segment(begin, end, whole, {}, find_overwrites(flows, begin, end, set()))
@@ -112,27 +116,28 @@ def run_segment(flows: Sequence[Flow], begin: int, end: int) -> Segment:
     held = dict.fromkeys(ring_candidates(flows, begin, end), 1)
     order: list[int] = []
 
-    def make_row(layer: int) -> None:
-        row = done[layer]
-        for edge in flows[layer].inputs:
-            while edge.writer >= begin and done[edge.writer] <= edge.last[row]:
-                make_row(edge.writer)
-        done[layer] = row + 1
-        order.append(layer)
-        if layer in held:
-            oldest = min(edge.first[done[edge.reader]] for edge in flows[layer].readers)
-            held[layer] = max(held[layer], row + 1 - oldest)
+    def make_rows(layer: int, until: int) -> None:
+        while (row := done[layer]) < until:
+            stop = until if rounds else row + 1
+            for edge in flows[layer].inputs:
+                if edge.writer >= begin:
+                    make_rows(edge.writer, max(edge.last[row:stop]) + 1)
+            done[layer] = stop
+            order.extend([layer] * (stop - row))
+            if layer in held:
+                oldest = min(edge.first[done[edge.reader]] for edge in flows[layer].readers)
+                held[layer] = max(held[layer], stop - oldest, stop - row)
 
     # The ends of the segment advance in proportion, so that none holds the others' rows for long.
     ends = [(0.0, i) for i in done if all(edge.reader >= end for edge in flows[i].readers)]
     while ends:
         _, layer = heapq.heappop(ends)
-        make_row(layer)
+        rows = flows[layer].rows
+        make_rows(layer, min(done[layer] + (ceil_div(rows, rounds) if rounds else 1), rows))
         if done[layer] < flows[layer].rows:
             heapq.heappush(ends, (done[layer] / flows[layer].rows, layer))
     for layer in reversed(done):  # rows that a stride or a crop leaves unread
-        while done[layer] < flows[layer].rows:
-            make_row(layer)
+        make_rows(layer, flows[layer].rows)
 
     rings = {layer: rows for layer, rows in held.items() if rows < flows[layer].rows}
     overwrites = find_overwrites(flows, begin, end, set(rings))

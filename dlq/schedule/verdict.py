@@ -7,31 +7,32 @@ from dlq.core.program import Plan, Program
 from dlq.schedule.footprint import flash_bytes
 
 
-def fits_in_blocks(plan: Plan, board: Board) -> bool:
+def is_internal(plan: Plan, board: Board) -> bool:
     blocks = plan.block_bytes
-    return max(blocks) <= board.largest_block and sum(blocks) <= board.internal_ram
+    fits_in_blocks = max(blocks) <= board.largest_block and sum(blocks) <= board.internal_ram
+    return not plan.psram_blocks and (plan.arena_bytes <= board.largest_block or fits_in_blocks)
 
 
 def judge(program: Program, board: Board, least: Plan) -> Verdict:
-    plan, flash = program.plan, flash_bytes(program)
-    is_one_piece = plan.arena_bytes <= board.largest_block
-    is_internal = is_one_piece or fits_in_blocks(plan, board)
-    fits_ram = is_internal or sum(plan.block_bytes) <= board.psram
-    if is_one_piece:
+    plan, flash, fits_inside = program.plan, flash_bytes(program), is_internal(program.plan, board)
+    fits_ram = fits_inside or 0 < plan.psram_bytes <= board.psram
+    if fits_inside and plan.arena_bytes <= board.largest_block:
         ram = "fits internal RAM"
-    elif is_internal:
+    elif fits_inside:
         ram = f"fits internal RAM in {len(plan.block_bytes)} blocks, with dlq_arena_alloc"
+    elif fits_ram:
+        ram = f"needs its PSRAM for {plan.psram_bytes:,} of those bytes, with dlq_arena_alloc"
     else:
         layer = program.graph.nodes[least.peak_layer].name
-        ram = (
-            "needs its PSRAM" if fits_ram else "does NOT fit its RAM; use a board with enough PSRAM"
-        )
+        ram = "does NOT fit its RAM; use a board with enough PSRAM"
         ram += f" (it takes at least {least.arena_bytes:,} bytes, set by layer {layer!r})"
+    if plan.is_copied:
+        ram += "; dlq_arena_alloc copies its weights to PSRAM, which is faster than flash"
     fits_flash = flash <= board.flash
     storage = "fits flash" if fits_flash else f"does NOT fit {board.flash:,} bytes of flash"
     if fits_flash and (outgrown := outgrown_defaults(flash)):
         storage += f", but not the default app partition of {' or '.join(outgrown)}"
     text = f"{ram}; {storage}"
     return Verdict(
-        board.name, is_internal, fits_ram, fits_flash, text, board.psram, board.flash_size
+        board.name, fits_inside, fits_ram, fits_flash, text, board.psram, board.flash_size
     )

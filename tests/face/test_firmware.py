@@ -102,9 +102,10 @@ def test_the_app_builds_for_the_s3_camera_boards(library, detector, emulator, tm
 def test_the_app_reports_saturation_and_goes_on(library, tmp_path):
     """No frame makes the real model saturate, so the detector is replaced."""
     folder = shutil.copytree(library.folder, tmp_path / "library")
-    source = folder / "src" / "face_detect.c"
-    fault = "if (frame) return context->saturated_layer = 5, DLQ_ERROR_SATURATED;\n    return"
-    source.write_text(source.read_text().replace("return", fault))
+    source = folder / "src" / "yunet.c"
+    call = "return dlq_detect_into"
+    fault = f"if (frame) return context->saturated_layer = 5, DLQ_ERROR_SATURATED;\n    {call}"
+    source.write_text(source.read_text().replace(call, fault))
     feed(tmp_path, pixels_of(CAT), pixels_of(CAT))
     reports = map(json.loads, lines_of(host_app(dlq.load(folder), tmp_path), tmp_path))
     assert [(r["saturated_layer"], "faces" in r) for r in reports] == [(5, False)] * 2

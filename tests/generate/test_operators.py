@@ -81,6 +81,7 @@ def test_the_network_holds_every_kernel_and_curve(tmp_path):
     used |= {call.params["function"]["curve"].name for call in calls if "function" in call.params}
     only_in_quantized_models = {"dlq_curve_compand", "dlq_curve_expand"}
     only_in_quantized_models |= {"dlq_read_real", "dlq_write_real", "dlq_conv_two_words"}
+    only_in_quantized_models |= {"dlq_run_real_filters"}  # matrix3d's
     # The last is only ever a recurrent layer's function.
     assert set(declared) - used == only_in_quantized_models | {"dlq_curve_leaky_relu"}
 

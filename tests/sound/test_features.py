@@ -4,13 +4,14 @@ import importlib
 
 import numpy as np
 import pytest
-from dlq.emit.c_sound import sound_definition
 
 from dlq.core.graph import Graph, Port
 from dlq.core.resources import COMPONENT
 from dlq.core.sound import MICRO_HIGHEST, SoundInput
 from dlq.data.made_up_sounds import extreme_sound, ordinary_sound
 from dlq.data.sources import Source
+from dlq.emit.linking import link
+from dlq.emit.sound import sound_params
 from dlq.engines import qemu
 from dlq.engines.machines import MACHINES
 from dlq.engines.sound import frames_of
@@ -50,10 +51,12 @@ def test_micro_gives_the_same_bits_on_the_chip_within_47000_cycles(emulator, tmp
     noise = np.random.default_rng(0).normal(size=1600) * np.geomspace(30, 20000, 1600)
     pcm = np.concatenate([PCM[:1600], noise.clip(-32768, 32767)]).astype(np.int16)
     pcm.tofile(tmp_path / "pcm")
+    words = ",".join(map(hex, np.frombuffer(link(sound_params(MICRO)), "<u4")))
     (tmp_path / "main.c").write_text(
-        sound_definition("sound", MICRO)
+        f"static const unsigned sound[] = {{{words}}};"
         + """
         #include <stdio.h>
+        #include "dlq_audio.h"
         #include "meter.h"
         static int16_t pcm[3200], ring[480];
         static dlq_micro_work work;
@@ -65,7 +68,8 @@ def test_micro_gives_the_same_bits_on_the_chip_within_47000_cycles(emulator, tmp
             size_t count = fread(pcm, 2, 3200, fopen("pcm", "rb"));
             for (int i = 0; i < 18; i++) {
                 METER_START();
-                dlq_next_frame(&sound, &framer, ring, &work, &next, &count, out[i]);
+                dlq_next_frame((const void *)sound, dlq_micro_features, &framer, ring, &work,
+                               &next, &count, out[i]);
                 METER_STOP();
             }
             FILE *file = fopen("out", "wb");

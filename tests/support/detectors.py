@@ -36,8 +36,9 @@ int main(void)
     context.helper = dlq_helper_create();
     if (NAME_detect(&context, &frame, THRESHOLD, boxes, CAPACITY, &count)) return 2;
     for (int i = 0; i < count; i++) {
-        for (size_t j = 0; j < sizeof *boxes / 4 - 1; j++)
-            printf("%.9g ", ((float *)(boxes + i))[j]);
+        for (size_t j = 0; j < sizeof *boxes / 4; j++)
+            if (j != offsetof(NAME_box, class_number) / 4)
+                printf("%.9g ", ((float *)(boxes + i))[j]);
         printf("%d\n", (int)boxes[i].class_number);
     }
     dlq_helper_destroy(context.helper);
@@ -56,16 +57,19 @@ int main(void)
     static NAME_box boxes[16];
     const void *parts[DLQ_MOST_HEAD_PARTS];
     const dlq_placement placed = {{0, 0, 320, 240}, 96, 96, 0, 0};
+    static dlq_point landmarks[16 * 17];
+    const dlq_box_room room = {boxes, landmarks, sizeof *boxes, 17 * sizeof *landmarks, 16};
+    const dlq_head *head = DLQ_IN(NAME_model.file, dlq_head, head);
     FILE *file = fopen("parts", "rb");
     for (uint32_t i = 0, bytes; fread(&bytes, 4, 1, file); i++) {
         void *part = malloc(bytes);
         parts[i] = fread(part, bytes, 1, file) ? part : NULL;
     }
     METER_START();
-    int count = dlq_decode(&NAME_head, parts, NULL, &placed, THRESHOLD, boxes, 16);
+    int count = dlq_decode(head, parts, NULL, &placed, THRESHOLD, &room);
     METER_STOP();
     METER_START();
-    dlq_decode(&NAME_head, parts, NULL, &placed, 0, boxes, 16);
+    dlq_decode(head, parts, NULL, &placed, 0, &room);
     METER_STOP();
     return printf("%d", count) < 0;
 }

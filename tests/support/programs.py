@@ -13,19 +13,21 @@ static uint8_t *arena, *before;
 
 static void allow(const dlq_operand *operand, uint32_t row)
 {
-    size_t at = -(uintptr_t)arena & (net_model.alignment - 1);
+    size_t at = -(uintptr_t)arena & (net_model.file->alignment - 1);
     at += operand->offset + (size_t)(row % operand->row_count) * operand->row_bytes;
     if (operand->home == DLQ_IN_ARENA) memcpy(before + at, arena + at, operand->row_bytes);
 }
 
 static void check(void *user, const dlq_progress *done)
 {
-    const dlq_layer *layer = &net_model.layers[done->layer];
-    const dlq_operand *output = layer->operands + layer->input_count;
+    const dlq_layer *layer = DLQ_IN(net_model.file, dlq_layer, layers) + done->layer;
+    const dlq_operand *output = DLQ_AT(dlq_operand, net_model.file, layer->operands);
+    output += layer->input_count;
     (void)user;
     for (int32_t y = 0; y < done->row_count; y++) allow(output, (uint32_t)(done->first_row + y));
-    if (layer->has_scratch) allow(output + 1, 0);
-    if (memcmp(arena, before, NET_ARENA_BYTES - 2 * net_model.layer_count)) { /* but the offsets */
+    if (layer->flags & DLQ_HAS_SCRATCH) allow(output + 1, 0);
+    const size_t offset_bytes = 2 * net_model.file->layer_count;
+    if (memcmp(arena, before, NET_ARENA_BYTES - offset_bytes)) {
         printf("layer %d wrote outside its rows\n", (int)done->layer);
         exit(1);
     }
@@ -38,14 +40,14 @@ int main(void)
     /* Aligned to 4 bytes and no more. */
     arena = memset((uint8_t *)malloc(NET_ARENA_BYTES + 4) + 4, 0x5b, NET_ARENA_BYTES);
     before = memset(malloc(NET_ARENA_BYTES), 0x5b, NET_ARENA_BYTES);
-    for (uint32_t i = 0; i < net_model.input_count; i++) {
-        const float *range = net_model.self_test.input_ranges + 2 * i;
-        float *values = malloc(4 * net_model.input_sizes[i]);
-        for (uint32_t j = 0; j < net_model.input_sizes[i]; j++) values[j] = range[j % 3 == 0];
+    for (uint32_t i = 0; i < net_model.file->input_count; i++) {
+        const dlq_port *port = DLQ_IN(net_model.file, dlq_port, ports) + i;
+        float *values = malloc(4 * port->size);
+        for (uint32_t j = 0; j < port->size; j++) values[j] = j % 3 ? port->low : port->high;
         inputs[i] = values;
     }
-    for (uint32_t i = 0; i < net_model.output_count; i++)
-        outputs[i] = malloc(4 * net_model.output_sizes[i]);
+    for (uint32_t i = 0; i < net_model.file->output_count; i++)
+        outputs[i] = malloc(4 * dlq_output(&net_model, (int32_t)i).size);
 
     dlq_context context = dlq_arena(arena, NET_ARENA_BYTES - 1);
     if (dlq_run(&net_model, &context, NULL, inputs, outputs) != DLQ_ERROR_ARENA) return 2;

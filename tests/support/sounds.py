@@ -95,7 +95,7 @@ def meter_listening(model: dlq.Model, pcm: Array, work: Path) -> tuple[qemu.Read
 def share_of_a_core(model: dlq.Model, pcm: Array, work: Path) -> tuple[float, float]:
     """From PCM to detections, without flash stalls and with them."""
     (reading, seconds), chip = meter_listening(model, pcm, work), model.bundle.program.chip
-    stalls = chip.stall_cycles(reading.flash_misses)
+    stalls = chip.cache.stall_cycles(reading.flash_misses)
     return tuple(
         cycles / seconds / chip.clock_hz for cycles in (reading.cycles, reading.cycles + stalls)
     )
@@ -129,9 +129,9 @@ int main(void)
     static NAME_listener listener;
     FILE *file = fopen("pcm", "rb");
     const size_t total = fread(pcm, 2, 1 << 18, file);
-    int outputs = sizeof listener.outputs / sizeof(float);
+    int outputs = (int)dlq_output(&NAME_model, 0).size;
     dlq_context context;
-    assert(abs((int)(sizeof listener - sizeof listener.outputs) - LISTENER_BYTES) <= 16);
+    assert(sizeof listener.memory == dlq_describe(&NAME_model).listener_bytes);
     assert(!fclose(file) && !dlq_arena_alloc(&context, &NAME_model));
     assert(NAME_listen(&context, &listener, NULL, 1, NULL, NULL) == DLQ_ERROR_ARGUMENT);
     for (int way = 0; way < 3; way++, puts("")) {
@@ -151,9 +151,7 @@ def check_any_pieces(model, pcm, work):
     """The C gives the same bits however the PCM is cut, and they are Python's."""
     pcm.tofile(work / "pcm")
     source = _IN_PIECES.replace("NAME", model.bundle.name)
-    lines = run_on_host(
-        source.replace("LISTENER_BYTES", str(model.sound.listener_bytes)), model.folder, work
-    )
+    lines = run_on_host(source, model.folder, work)
     whole, *cut = lines.splitlines()
     assert cut == [whole, whole]
     (heard,) = model.listen(pcm)

@@ -7,7 +7,7 @@
 #include "dlq_shifted.h"
 #include "dlq_stream.h"
 
-#if DLQ_LAYOUT != 0x0536e268
+#if DLQ_LAYOUT != 0x50ab60ad
 #error "digits was generated for another version of the dlq component; quantize it again"
 #endif
 

@@ -25,7 +25,8 @@ typedef enum {
 
 const char *dlq_status_text(dlq_status status);
 
-/* The kernels that this build has: "pie" (the S3's vector unit), "mac16" or "portable". */
+/* The kernels that this build has: "pie" (the S3's or the P4's vector unit), "mac16" or "portable".
+ */
 const char *dlq_kernels(void);
 
 typedef enum {
@@ -96,6 +97,7 @@ typedef struct {
     void *state;
     size_t state_bytes;
     void *allocated_state; /* what dlq_arena_free frees */
+    void *copy;            /* of the constants, where dlq_arena_alloc made one */
 } dlq_context;
 
 typedef struct dlq_model dlq_model;
@@ -103,9 +105,10 @@ typedef struct dlq_model dlq_model;
 /* Wraps the caller's memory, aligned to 4 bytes. Its contents do not matter. */
 dlq_context dlq_arena(void *memory, size_t bytes);
 
-/* Allocates the model's arena: in one piece of internal RAM, else in several blocks, of which
- * those that do not fit go to PSRAM. It also allocates and resets the state of a model that keeps
- * one. On failure nothing stays allocated. */
+/* Allocates the model's arena: in one piece of internal RAM, else in several blocks. Those that
+ * were planned for PSRAM go there, and so do others that do not fit. A large model that was
+ * quantized for fast PSRAM also gets a copy of its constants there, if there is room. The state of
+ * a model that keeps one is allocated and reset. On failure nothing stays allocated. */
 dlq_status dlq_arena_alloc(dlq_context *context, const dlq_model *model);
 void dlq_arena_free(dlq_context *context);
 

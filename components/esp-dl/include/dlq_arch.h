@@ -1,5 +1,5 @@
 /* The inner loops: assembly where the core has MAC16, and portable C with the same bits.
- * Define DLQ_PORTABLE to get the C everywhere, or DLQ_PIE to insist on the S3's vector unit. */
+ * Define DLQ_PORTABLE to get the C everywhere, or DLQ_PIE to insist on the vector unit. */
 #ifndef DLQ_ARCH_H
 #define DLQ_ARCH_H
 
@@ -16,6 +16,13 @@
 #define DLQ_HAVE_PIE 1
 #endif
 #endif
+#endif
+
+/* Espressif's toolchains have named the P4's vector unit in two ways. */
+#if defined(__riscv) && !defined(DLQ_PORTABLE) &&                                                  \
+    (defined(__riscv_xesppie) || defined(__riscv_xespv) || defined(DLQ_PIE))
+#define DLQ_HAVE_PIE 1
+#define DLQ_HAVE_LANE_SHIFTS 1
 #endif
 
 /* The longest sums that the unrolled loops hold. */
@@ -216,6 +223,7 @@ dlq_dots_loop dlq_dots_exact_c;
 dlq_picture_loop dlq_picture_dots_c;
 dlq_taps_loop dlq_taps_narrow_c, dlq_taps_wide_c, dlq_taps_three_c, dlq_taps_exact_c;
 void dlq_interleave_c(const dlq_columns *columns);
+void dlq_interleave_assembly(const dlq_columns *columns);
 
 /* Exact for any values, alignment and length. */
 int64_t dlq_dot_c(const int16_t *a, const int16_t *b, int32_t length);
@@ -265,7 +273,6 @@ void dlq_reclamp_taps(dlq_taps_loop *loop, const dlq_taps *taps);
 void dlq_fir_mac16(const dlq_dots *dots);
 
 dlq_byte_dots_loop dlq_byte_dots_mac16;
-void dlq_interleave_xtensa(const dlq_columns *columns);
 
 /* Exact for any values: it spills the accumulator before that can wrap. `even` is word aligned,
  * `odd` is one halfword past a word boundary, and `length` is a positive multiple of 4. */
@@ -284,7 +291,8 @@ int64_t dlq_dot_mac16(const int16_t *even, const int16_t *odd, int32_t length);
 int dlq_dots_any_c(const dlq_dots *dots);
 
 #define DLQ_DOT DLQ_MAC16_OR(dlq_dot_mac16, dlq_dot_c)
-#define DLQ_INTERLEAVE DLQ_MAC16_OR(dlq_interleave_xtensa, dlq_interleave_c)
+#define DLQ_INTERLEAVE                                                                             \
+    DLQ_PIE_OR(dlq_interleave_assembly, DLQ_MAC16_OR(dlq_interleave_assembly, dlq_interleave_c))
 
 #ifdef __cplusplus
 }

@@ -144,6 +144,8 @@ int dlq_next_frame(const dlq_sound *sound, dlq_features *compute, dlq_framer *fr
 /* Makes the model's input from its frames. The sound has an arrangement. */
 void dlq_arrange(const dlq_sound *sound, const float *frames, float *input);
 
+#define DLQ_MOST_SOUND_OUTPUTS 32
+
 /* What one run of the model gave. */
 typedef struct {
     dlq_status status;    /* unless it is DLQ_OK, nothing is detected */

@@ -15,7 +15,7 @@ extern "C" {
 
 /* The CRC-32 of all that a file and the kernels must agree on: DLQ_ABI, the structures and the
  * registry. `python -m tools.update_generated` rewrites it. */
-#define DLQ_LAYOUT 0x0536e268
+#define DLQ_LAYOUT 0x50ab60ad
 
 /* Two places in dlq_registry.h, counted from 1. The second serves where the first is not built. */
 typedef struct {
@@ -160,6 +160,9 @@ typedef struct dlq_file {
     uint32_t alignment; /* to which dlq_run rounds each block up; the sizes leave room for that */
     uint32_t memory_steps; /* for how many steps a value can stay in the state, or DLQ_FOR_EVER */
     DLQ_IMPORT(dlq_with_state) with_state; /* which a model without rings thus does not link */
+    uint8_t has_lane_shifts;               /* as for the P4, so the S3's assembly does not serve */
+    uint8_t internal_blocks;               /* the arena's first; the others are planned for PSRAM */
+    uint8_t is_copied;                     /* its constants are best read from a copy in PSRAM */
     /* Its ends. */
     int32_t image_input; /* the input that may come as a frame, or -1 */
     int32_t image_width, image_height, image_channels;

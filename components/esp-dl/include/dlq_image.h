@@ -32,7 +32,10 @@ dlq_placement dlq_place(const dlq_frame *frame, dlq_fit fit, int32_t width, int3
 /* Writes `count` pixels from (x, y) as RGB888. */
 void dlq_decode_pixels(const dlq_frame *frame, int32_t y, int32_t x, int32_t count, uint8_t *rgb);
 
-/* Reads the job's frame, or floats when it has none. */
+#define DLQ_BATCH_BYTES 4416
+
+/* Reads the job's frame, or floats when it has none. With that much scratch, it resizes on the
+ * vector unit. */
 typedef struct {
     dlq_quantize_params floats;
     int32_t width, height;
@@ -40,7 +43,9 @@ typedef struct {
     dlq_fit fit;
     DLQ_OFFSET(int16_t) levels; /* the input value of each of 256 levels, for a channel */
     int32_t levels_step;        /* from one channel's levels to the next: 256, or 0 if they agree */
-    int32_t fill;               /* the grey level of the margins */
+    DLQ_OFFSET(int32_t) wide_levels; /* the same in words, for a chip that gathers those */
+    int32_t has_scratch;
+    int32_t fill; /* the grey level of the margins */
 } dlq_read_image_params;
 dlq_kernel dlq_read_image;
 

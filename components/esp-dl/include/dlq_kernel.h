@@ -37,7 +37,7 @@ extern "C" {
 
 /* Puts a function in IRAM, where it does not compete with weights for the flash cache. Each has
  * a section of its own, so that the linker drops those that a model does not use. */
-#if defined(__XTENSA__) || (defined(ESP_PLATFORM) && defined(__riscv))
+#if defined(__XTENSA__) || (defined(__riscv) && (defined(ESP_PLATFORM) || defined(DLQ_EMULATED)))
 #define DLQ_HOT(name) __attribute__((section(".iram1." #name), noinline)) name
 /* Keeps constants in internal RAM. */
 #define DLQ_IN_RAM __attribute__((section(".dram1.dlq")))

@@ -131,7 +131,7 @@ dlq_kernel dlq_planes_q16;
 /* Depthwise, on a multiple of 8 channels. Every window has a tap inside the input. */
 typedef struct {
     dlq_window window;
-    DLQ_IMPORT(dlq_windows_loop) loop; /* for whole windows */
+    DLQ_IMPORT(dlq_windows_loop) loop, edge_loop; /* for whole windows, and for parts */
     int16_t low, high;
     DLQ_OFFSET(int16_t) blocks;
 } dlq_depthwise_lanes_q16_params;
@@ -160,8 +160,8 @@ typedef struct {
     dlq_reduce_kind kind;
     int32_t count, channels;
     int32_t multiplier, shift; /* for sums */
-    int32_t fits_lanes;        /* they suit dlq_scaled_sums_pie */
 } dlq_reduce_q16_params;
+dlq_kernel dlq_sum_lanes_q16;            /* for sums that suit dlq_scaled_sums_pie */
 dlq_kernel dlq_sum_q16, dlq_maximum_q16; /* the second also finds its place */
 
 /* (x * scale + bias) >> shift, where a negative x has a scale of its own. */
@@ -210,7 +210,12 @@ typedef struct {
     /* For shifted tensors: the values are right from `first` to `last`, and knots span the rest. */
     int32_t first, last;
     DLQ_OFFSET(dlq_knot) knots;
+    /* In place of the first three, on vectors. */
+    DLQ_OFFSET(dlq_spacing) spacing;
+    DLQ_OFFSET(dlq_rise) rises;
+    DLQ_OFFSET(dlq_gate) gate;
 } dlq_lookup_q16_params;
+dlq_kernel dlq_lookup_lanes_q16, dlq_gate_q16;  /* with rises, and with a gate */
 dlq_kernel dlq_lookup_q16, dlq_even_lookup_q16; /* with stretches, and without */
 
 /* (a * a_scale + b * b_scale) >> shift, or (a * b * a_scale) >> shift, rounded. */
@@ -255,6 +260,8 @@ typedef struct {
     dlq_channel stage;
     int32_t depth, length, channels, block, rows;
 } dlq_matmul_q16_params;
+/* The same for a multiple of 8 channels. Scratch holds eight of the second, as a block. */
+dlq_kernel dlq_matmul_lanes_q16;
 dlq_kernel dlq_matmul_q16;
 
 typedef struct {

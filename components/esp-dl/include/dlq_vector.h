@@ -1,12 +1,13 @@
-/* Inner loops that work on eight channels at a time: assembly for the ESP32-S3's vector unit
- * (PIE), and portable C with the same bits. Pointers are 16-byte aligned unless a loop says not.
+/* Inner loops that work on eight channels at a time: assembly for the vector unit (PIE) of the
+ * ESP32-S3 and the P4, and portable C with the same bits. Pointers are 16-byte aligned unless a
+ * loop says not.
  *
  * Eight neighbouring channels are a group, and each is a lane. A group's constants are a block:
  *
  *     one vector of 8 weights for each term of the sum
  *     bias_low   \  a lane's bias is bias_low - 32768 * bias_high
  *     bias_high  /
- *     shift         in the first halfword; the group shares it
+ *     shifts        which must all be the same for the S3's assembly
  */
 #ifndef DLQ_VECTOR_H
 #define DLQ_VECTOR_H
@@ -63,9 +64,34 @@ typedef struct {
 typedef int dlq_lines_loop(const dlq_lines *lines);
 dlq_lines_loop dlq_lines_c;
 
-/* Widens `count` vectors of bytes to ((byte - zero) * multiplier) >> 7. `bytes` is 8-byte aligned,
- * and `scales` is a vector of multipliers and one of zeros. */
+/* A table's values lie 2^shift apart. Input x is in place x >> shift, held within `first` and
+ * `last`, and has `mask` of it left over. Each of those fills a vector, and so does the rounding
+ * half. */
+typedef struct {
+    int16_t first[DLQ_LANES], last[DLQ_LANES], mask[DLQ_LANES], half[DLQ_LANES];
+    int16_t shift;
+} dlq_spacing;
+
+/* One for each place from `first` on: its value, and the way to the next. */
+typedef struct {
+    int16_t value, rise;
+} dlq_rise;
+
+/* A hard swish. Minus its gate is g = min(sat(sat(round(x * slope >> first_shift)) + offset), 0),
+ * in steps of 2^-15. The result is minus round(x * g >> second_shift). The halves count `unit`s. */
+typedef struct {
+    int16_t slope, first_half, second_half, offset, unit, first_shift, second_shift, spare;
+} dlq_gate;
+
+/* Widens an even `count` of vectors from bytes to ((byte - zero) * multiplier) >> 7. `scales`
+ * is a vector of multipliers and one of zeros. */
 void dlq_widen_lanes_c(const uint8_t *bytes, const int16_t *scales, int32_t count, int16_t *to);
+
+#ifdef DLQ_HAVE_LANE_SHIFTS
+#define DLQ_LANE_SHIFTS_OR(assembly, portable) assembly
+#else
+#define DLQ_LANE_SHIFTS_OR(assembly, portable) portable
+#endif
 
 #define DLQ_ON_MAC16(type, name, iram) type name;
 #define DLQ_ON_PIE(type, name, iram) type name;
@@ -81,8 +107,28 @@ int dlq_add_pie(const dlq_pairs *pairs);
 int dlq_multiply_pie(const dlq_pairs *pairs);
 void dlq_slopes_pie(const dlq_pairs *pairs);
 
-/* The largest of five inputs, for each channel of a run of pixels. */
-void dlq_maxima_pie(const dlq_maxima *maxima);
+/* For `count` vectors. They return whether an output reached 32767. */
+int dlq_rises_pie(const int16_t *input, int16_t *output, int32_t count, const dlq_spacing *spacing,
+                  const dlq_rise *rises);
+int dlq_gate_pie(const int16_t *input, int16_t *output, int32_t count, const dlq_gate *gate);
+
+/* Blends two pairs of corners by the first two weights, and those by the next two. Each two add up
+ * to 2^14. A vector of 2^13 follows them. */
+void dlq_blend_pie(const int16_t *const corners[4], int16_t *output, int32_t count,
+                   const int16_t *weights);
+
+/* On the P4: `count` times eight pixels of three bytes, at any address, become their levels. It
+ * reads up to 24 bytes beyond them. The second swaps each pixel's first and last byte. */
+typedef struct {
+    const uint8_t *bytes;
+    int16_t *output;
+    int32_t count;
+    const int32_t *levels;
+    int32_t levels_step; /* in bytes, from one colour's to the next */
+} dlq_pixel_run;
+void dlq_levels_pie(const dlq_pixel_run *run), dlq_swapped_levels_pie(const dlq_pixel_run *run);
+
+dlq_maxima_loop dlq_maxima_4_pie, dlq_maxima_5_pie;
 
 /* Reduces `count` vectors that lie `step` elements apart, for each group. */
 typedef struct {
@@ -97,12 +143,25 @@ typedef struct {
 void dlq_scaled_sums_pie(const dlq_reduction *reduction);
 void dlq_highest_pie(const dlq_reduction *reduction);
 
-/* Sums `count` vectors, `step` elements apart. Each half of `sums` gets four lanes of 5 bytes. */
-void dlq_sum_lanes_pie(const int16_t *input, int32_t count, int32_t step, uint8_t sums[2][32]);
+/* The accumulators, as the chip stores them. */
+typedef struct {
+    uint8_t halves[2][32];
+} __attribute__((aligned(16))) dlq_lane_sums;
+
+static inline int64_t dlq_lane_sum(const dlq_lane_sums *sums, int c)
+{
+    const uint8_t *lane = sums->halves[c / 4] + c % 4 * DLQ_LANE_SHIFTS_OR(8, 5);
+    const uint32_t low = lane[0] | lane[1] << 8 | lane[2] << 16 | (uint32_t)lane[3] << 24;
+    return (int8_t)lane[4] * (INT64_C(1) << 32) + low;
+}
+
+/* Sums `count` vectors, `step` elements apart. */
+void dlq_sum_lanes_pie(const int16_t *input, int32_t count, int32_t step, dlq_lane_sums *sums);
 
 /* The same for `count` inputs at any even address, each times a vector of weights. */
 void dlq_lane_dots_pie(const int16_t *input, const int16_t *weights, int32_t count,
-                       uint8_t sums[2][32]);
+                       dlq_lane_sums *sums);
+
 /* The lowest and the highest of `count` vectors reach an end of int16 that is watched. */
 int dlq_scan_pie(const int16_t *values, int32_t count, int32_t watch);
 

@@ -7,8 +7,9 @@
 #include "../xtensa/meter.h"
 #include "in_memory.h"
 
-enum { STACK_WORDS = 4096, PAINT = 0x5a5aa5a5, OWN_SPILLS = 4, CACHE_BYTES = 1 << 16 };
+enum { STACK_WORDS = 4096, PAINT = 0x5a5aa5a5, OWN_SPILLS = 4, CACHE_BYTES = 1 << 18 };
 
+extern uint8_t __free_flash[], __psram[], __psram_end[];
 static volatile uint32_t *painted;
 
 dlq_status port_load(runner *r, uint32_t bytes)
@@ -16,11 +17,22 @@ dlq_status port_load(runner *r, uint32_t bytes)
     memory_runner *own = (memory_runner *)r;
     const uint8_t *file = own->unread;
     own->unread += bytes;
-    const dlq_status status = open_file(r, file, bytes);
-    /* The checksum has warmed the cache, which other reads make cold again. */
-    for (uint32_t i = 0; bytes && i < CACHE_BYTES; i += 32)
-        (void)((volatile const uint8_t *)file)[bytes + i];
-    return status;
+    return open_file(r, file, bytes);
+}
+
+/* The linker puts these in place of the component's own. PSRAM is never given back. */
+void *__wrap_dlq_port_alloc_external(size_t bytes)
+{
+    static uint8_t *top = __psram;
+    if (bytes > (size_t)(__psram_end - top)) return malloc(bytes);
+    uint8_t *block = top;
+    top += (bytes + 3) / 4 * 4;
+    return block;
+}
+
+void __wrap_dlq_port_free(void *block)
+{
+    if ((uint8_t *)block < __psram) free(block);
 }
 
 /* There is one core, so the second core's half runs first, between marks of its own. */
@@ -45,6 +57,9 @@ dlq_helper *port_helper(runner *r)
 void port_start_clock(runner *r)
 {
     (void)r;
+    /* Other reads make the caches cold. */
+    for (uint32_t i = 32; i <= CACHE_BYTES; i += 32)
+        (void)*(volatile const uint8_t *)((uintptr_t)__psram_end - i);
     __asm__ volatile("addi %0, sp, 0" : "=r"(painted));
     for (int i = OWN_SPILLS + 1; i <= STACK_WORDS; i++) painted[-i] = PAINT;
     METER_START();
@@ -68,12 +83,7 @@ static uint32_t stack_bytes(void)
 static uint8_t *room_for(uint32_t bytes, int is_first)
 {
     enum { BEFORE_FILE = 8 };
-#ifdef __XTENSA__
-    extern uint8_t __free_flash[];
     uint8_t *room = is_first ? __free_flash : malloc(bytes);
-#else
-    uint8_t *room = malloc(bytes + (is_first ? CACHE_BYTES + 2 * DLQ_FILE_ALIGNMENT : 0));
-#endif
     return is_first ? room + -((uintptr_t)room + BEFORE_FILE) % DLQ_FILE_ALIGNMENT : room;
 }
 

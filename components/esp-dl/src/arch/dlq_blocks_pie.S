@@ -37,7 +37,7 @@
 #define chunks a15
 
 .macro begin name, form
-function \name, 64
+function \name, 64, may_repeat=1
     store_bias_unit unit_at, x
     l32i chunks, dots, LENGTH
     l32i x_skip, dots, INPUT_STEP
@@ -86,7 +86,7 @@ function \name, 64
     sub w, w, rewind
     ee.vld.128.ip even, w, 16
     ee.vld.128.ip odd, w, 32
-    l16ui shift, w, 16
+    find_shifts shift, w, 16
     ee.vld.128.ip bias_high, w, -16
 .if \shortcuts
     addi x, shortcut, 16
@@ -109,12 +109,14 @@ function \name, 64
 .if shortcuts
     ee.vld.128.xp outputs, shortcut, shortcut_step
     ee.vld.128.ip inputs, extra_weights, 0
+.else
+    fetch_shifts outputs, shift
 .endif
     add x, x, x_skip /* where the shift would stall */
 .if shortcuts
-    ee.vmulas.s16.qacc outputs, inputs
+    multiply_fetching_shifts outputs, inputs, outputs, shift
 .endif
-    ee.srcmb.s16.qacc outputs, shift, 0
+    shift_block outputs, shift
     begin_pixel
     clamp_outputs \form, outputs
     watch_outputs \form, outputs, \watches_done
@@ -133,36 +135,37 @@ function \name, 64
     addi w, w, 16
     bne out_start, last_start, 1b
 .endif
-    watch_outputs \form, outputs
+    watch_last_outputs \form, outputs
     leave_watching_lanes \form, dots, WATCH
 .endm
 
-/* The hardware loop runs over pixels. */
+/* The inner loop runs over pixels. */
 .macro short_blocks name, form, length, has_shortcut=0
     begin_aligned \name, \form, \has_shortcut
 1:  begin_group shortcuts
     begin_pixel
-    loop pixels, 2f
+    repeat_moving pixels, out, out_step
 .set number, 0
 .rept \length / 8 - 1
     chunk \form, number
 .set number, number + 1
 .endr
     end_pixel \form, number
-2:  end_aligned \form
+    end_moving out
+    end_aligned \form
 .endm
 
-/* The hardware loop runs over the sum, of 16 terms or more. */
+/* The inner loop runs over the sum, of 16 terms or more. */
 .macro long_blocks name, form, has_shortcut=0
     begin_aligned \name, \form, \has_shortcut
     mull pixels, pixels, out_step
     addi chunks, chunks, -1
+    prepare_long_repeat chunks, CHUNK_SIZE
 1:  begin_group shortcuts
     begin_pixel
     add out_end, out, pixels
-2:  loop chunks, 3f
-    chunk \form, 0
-3:  end_pixel \form, 1
+2:  long_repeat chunks, x, CHUNK_SIZE, chunk \form, 0
+    end_pixel \form, 1
     bne out, out_end, 2b
     end_aligned \form
 .endm
@@ -171,10 +174,17 @@ function \name, 64
 #define behind q4
 #define ahead q5
 
+.macro unaligned_chunk
+    ee.src.q.qup inputs, behind, ahead
+    ee.ld.128.usar.ip ahead, x, 16
+    steps 0, 1, 2, 3, 4, 5, 6, 7
+.endm
+
 .macro unaligned_blocks name, form
     begin \name, \form
     mull pixels, pixels, out_step
     addi x_skip, x_skip, -32
+    prepare_long_repeat chunks, 10
 1:  begin_group
     add out_end, out, pixels
 2:  ee.vldbc.16 inputs, unit_at
@@ -182,12 +192,10 @@ function \name, 64
     ee.ld.128.usar.ip ahead, x, 16
     ee.ldqa.s16.128.xp w, rewind
     ee.vmulas.s16.qacc bias_high, inputs
-    loop chunks, 3f
-    ee.src.q.qup inputs, behind, ahead
-    ee.ld.128.usar.ip ahead, x, 16
-    steps 0, 1, 2, 3, 4, 5, 6, 7
-3:  add x, x, x_skip
-    ee.srcmb.s16.qacc inputs, shift, 0
+    long_repeat chunks, x, 10, unaligned_chunk
+    fetch_shifts inputs, shift
+    add x, x, x_skip
+    shift_block inputs, shift
     clamp_outputs \form, inputs
     watch_outputs \form, inputs
     ee.vst.128.xp inputs, out, out_step
@@ -242,41 +250,44 @@ function \name, 64
     addi x_skip, x_skip, -16 * ((\run + 6) / 8)
 1:  begin_group
     add out_end, out, pixels
-2:  ee.vldbc.16 inputs, unit_at
+    ee.vldbc.16 inputs, unit_at
+2:
 .set terms, 0
-.rept \rows
-.if terms < (\rows - 1) * \run
-    one_run \run, row_step
-.else
-    one_run \run, x_skip
-.endif
+    load_run \run, row_step
+    ee.ldqa.s16.128.xp w, rewind
+    ee.vmulas.s16.qacc bias_high, inputs
+.rept \rows - 2
+    one_run \run, row_step, row_step
 .endr
+    one_run \run, row_step, x_skip
+    one_run \run, x_skip
+    fetch_shifts outputs, shift
     term 0 /* of zeros, to make their number even */
-    ee.srcmb.s16.qacc inputs, shift, 0
-    clamp_outputs \form, inputs
-    watch_outputs \form, inputs
-    ee.vst.128.xp inputs, out, out_step
+    shift_block outputs, shift
+    ee.vldbc.16 inputs, unit_at
+    clamp_outputs \form, outputs
+    watch_outputs \form, outputs
+    ee.vst.128.xp outputs, out, out_step
     bne out, out_end, 2b
     addi w, w, 16
     bne out_start, last_start, 1b
     leave_watching_lanes \form, dots, WATCH
 .endm
 
-.macro one_run run, step
-    load_run \run, \step
-.if terms == 0
-    ee.ldqa.s16.128.xp w, rewind
-    ee.vmulas.s16.qacc bias_high, inputs
-.endif
+/* The next run is loaded before this one's last terms, which fill the wait. */
+.macro one_run run, step, next_step
     ee.src.q.qup inputs, behind, ahead
 .if \run > 9
     ee.ld.128.usar.xp ahead, x, \step
 .endif
-    first_terms \run
 .if \run > 8
+    first_terms 8
     ee.src.q inputs, behind, ahead
-    first_terms (\run-8)
 .endif
+.ifnb \next_step
+    load_run \run, \next_step
+.endif
+    first_terms ((\run - 1) % 8 + 1)
 .endm
 
 short_blocks dlq_blocks_8_clamp_pie, CLAMP, 8
@@ -297,6 +308,9 @@ short_blocks dlq_blocks_40_open_pie, OPEN, 40
 short_blocks dlq_blocks_48_clamp_pie, CLAMP, 48
 short_blocks dlq_blocks_48_relu_pie, RELU, 48
 short_blocks dlq_blocks_48_open_pie, OPEN, 48
+short_blocks dlq_blocks_64_clamp_pie, CLAMP, 64
+short_blocks dlq_blocks_64_relu_pie, RELU, 64
+short_blocks dlq_blocks_64_open_pie, OPEN, 64
 long_blocks dlq_blocks_long_clamp_pie, CLAMP
 long_blocks dlq_blocks_long_relu_pie, RELU
 long_blocks dlq_blocks_long_open_pie, OPEN

@@ -4,6 +4,8 @@
 #ifdef DLQ_HAVE_PIE
 #include "dlq_pie.h"
 
+define_shared_ends
+
 #define lowest q4
 #define highest q5
 
@@ -13,8 +15,7 @@
     ee.zero.q highest
 .endm
 
-.macro finish outputs, shift
-    ee.srcmb.s16.qacc \outputs, \shift, 0
+.macro finish outputs
     clamp_outputs CLAMP, \outputs
     ee.vmin.s16 lowest, lowest, \outputs
 .endm
@@ -50,7 +51,7 @@
     ee.vmax.s16 q3, q2, q0
     ee.vmulas.s16.qacc.ld.ip q1, block, 16, q3, q1
     ee.vmin.s16 q3, q2, q0
-    ee.vmulas.s16.qacc q3, q1
+    multiply_fetching_shifts q3, q1, q0, shift
 .endm
 
 /* The scale, the high bias and its unit stay in q1 to q3. */
@@ -58,7 +59,7 @@
     ee.vld.128.xp q0, x, step
     ee.ldqa.s16.128.ip block, 0
     ee.vmulas.s16.qacc q2, q3
-    ee.vmulas.s16.qacc q0, q1
+    multiply_fetching_shifts q0, q1, q0, shift
 .endm
 
 .macro lines name, is_linear
@@ -72,7 +73,7 @@ function \name, 64
     l32i groups, a2, LINES_GROUP_COUNT
     l32i pixels, a2, LINES_PIXEL_COUNT
     slli step, step, 1
-1:  l16ui shift, block, 64
+1:  find_shifts shift, block, 64
 .if \is_linear
     ee.vld.128.ip q1, block, 48
     ee.vld.128.ip q2, block, -16
@@ -82,22 +83,24 @@ function \name, 64
 .endif
     mov x, x_start
     mov out, out_start
-    loop pixels, 2f
+    repeat_moving pixels, out, step
 .if \is_linear
     one_slope
 .else
     two_slopes
 .endif
-    finish q0, shift
+    shift_block q0, shift
+    finish q0
     ee.vmax.s16 highest, highest, q0
     ee.vst.128.xp q0, out, step
-2:  addi block, block, 16 * DLQ_BLOCK_TAIL
+    end_moving out
+    addi block, block, 16 * DLQ_BLOCK_TAIL
     addi x_start, x_start, 16
     addi out_start, out_start, 16
     addi groups, groups, -1
     bnez groups, 1b
     l32i a3, a2, LINES_WATCH
-    leave_if_lanes_watched lowest, highest, a3
+    leave_if_lanes_watched lowest, highest
 .endm
 
 lines dlq_bent_lines_pie, is_linear=0
@@ -135,12 +138,10 @@ function \name, 64
     s16i b, sp, SPARE + 2
     movi a12, 1
     srli x, shift, 1
-    ssl x
-    sll b, a12
+    shift_left b, a12, x
     s16i b, sp, SPARE + 4
     sub x, shift, x
-    ssl x
-    sll b, a12
+    shift_left b, a12, x
     srli b, b, 1
     s16i b, sp, SPARE + 6
     addi x, sp, SPARE
@@ -154,7 +155,7 @@ function \name, 64
     l32i step, a2, PAIRS_B_STEP
     ee.zero.q q0
 1:  mov b, b_start
-    loop vectors, 2f
+    repeat_moving vectors, out, 16
     ee.vmax.s16.ld.incp q0, x, highest, highest, q0
     ee.vld.128.ip q1, b, 16
     ee.zero.qacc
@@ -165,14 +166,16 @@ function \name, 64
     ee.vsmulas.s16.qacc q1, factors, 1
 .endif
     ee.vsmulas.s16.qacc half, factors, 2
-    finish q0, shift
+    ee.srcmb.s16.qacc q0, shift, 0
+    finish q0
     ee.vst.128.ip q0, out, 16
-2:  addx2 b_start, step, b_start
+    end_moving out
+    addx2 b_start, step, b_start
     addi runs, runs, -1
     bnez runs, 1b
     ee.vmax.s16 highest, highest, q0
     l32i a3, a2, PAIRS_WATCH
-    leave_if_lanes_watched lowest, highest, a3
+    leave_if_lanes_watched lowest, highest
 .endm
 
 pairs dlq_add_pie, multiplies=0
@@ -194,7 +197,7 @@ function dlq_slopes_pie, 64
     l32i runs, a2, PAIRS_RUN_COUNT
     ee.vld.128.ip q0, x, 16
 1:  mov b, b_start
-    loop vectors, 2f
+    repeat_moving vectors, out, 16
     ee.vmin.s16.ld.incp q1, b, q2, q0, q7
     ee.ldqa.s16.128.ip a12, 0
     ee.vmax.s16.ld.incp q0, x, q3, q0, q7
@@ -202,7 +205,8 @@ function dlq_slopes_pie, 64
     ee.srcmb.s16.qacc q2, shift, 0
     ee.vadds.s16 q2, q2, q3
     ee.vst.128.ip q2, out, 16
-2:  addi runs, runs, -1
+    end_moving out
+    addi runs, runs, -1
     bnez runs, 1b
     leave
 
@@ -214,9 +218,12 @@ function dlq_slopes_pie, 64
 #define MAXIMA_FIRST_STEP 32
 #define MAXIMA_STEP 36
 
-function dlq_maxima_pie, 32
-.irp input, 3, 4, 5, 6, 7
-    l32i a\input, a2, 4 * (\input - 3)
+.macro maxima name, count
+function \name, 32, is_small=1
+.set place, 0
+.irp input, a3, a4, a5, a6, a7
+    l32i \input, a2, place
+.set place, place + 4
 .endr
     l32i vectors, a2, MAXIMA_CHANNELS
     l32i a11, a2, MAXIMA_FIRST_STEP
@@ -226,22 +233,37 @@ function dlq_maxima_pie, 32
     sub a11, a11, vectors
     sub step, step, vectors
     srli vectors, vectors, 3
-1:  loop vectors, 2f
+    slli a11, a11, 1
+    slli step, step, 1
+1:  repeat_moving vectors, a2, 16
     ee.vld.128.ip q0, a3, 16
     ee.vld.128.ip q1, a4, 16
     ee.vld.128.ip q2, a5, 16
     ee.vmax.s16.ld.incp q3, a6, q0, q0, q1
-    ee.vmax.s16.ld.incp q1, a7, q0, q0, q2
+.if \count == 5
+    ee.vmax.s16.ld.incp q2, a7, q0, q0, q2
     ee.vmax.s16 q0, q0, q3
-    ee.vmax.s16 q0, q0, q1
+    ee.vmax.s16 q0, q0, q2
+.else
+    ee.vmax.s16 q0, q0, q2
+    ee.vmax.s16 q0, q0, q3
+.endif
     ee.vst.128.ip q0, a2, 16
-2:  addx2 a3, a11, a3
-.irp input, 4, 5, 6, 7
-    addx2 a\input, step, a\input
+    end_moving a2
+    add a3, a11, a3
+.irp input, a4, a5, a6
+    add \input, step, \input
 .endr
+.if \count == 5
+    add a7, step, a7
+.endif
     addi runs, runs, -1
     bnez runs, 1b
     leave
+.endm
+
+maxima dlq_maxima_4_pie, 4
+maxima dlq_maxima_5_pie, 5
 
 /* ---- dlq_reduction ---- */
 
@@ -253,7 +275,7 @@ function dlq_maxima_pie, 32
 #define REDUCTION_FACTORS 24
 
 .macro reduction name, sums
-function \name, 32
+function \name, 32, is_small=1, may_repeat=1
     l32i x_start, a2, 0
     l32i out, a2, REDUCTION_OUTPUT
     l32i groups, a2, REDUCTION_GROUP_COUNT
@@ -273,16 +295,18 @@ function \name, 32
 .if \sums
     ee.zero.qacc
     ee.vmulas.s16.qacc q4, q5
-    loopnez vectors, 2f
+    repeat_moving vectors, x, step, may_be_none=1
     ee.vmulas.s16.qacc.ld.xp q0, x, step, q0, q3
-2:  ee.vmulas.s16.qacc q0, q3
+    end_moving x
+    ee.vmulas.s16.qacc q0, q3
     addi groups, groups, -1
     ee.srcmb.s16.qacc q0, shift, 0
 .else
-    loopnez vectors, 2f
+    repeat_moving vectors, x, step, may_be_none=1
     ee.vld.128.xp q1, x, step
     ee.vmax.s16 q0, q0, q1
-2:  addi groups, groups, -1
+    end_moving x
+    addi groups, groups, -1
 .endif
     ee.vst.128.ip q0, out, 16
     bnez groups, 1b
@@ -292,17 +316,9 @@ function \name, 32
 reduction dlq_scaled_sums_pie, sums=1
 reduction dlq_highest_pie, sums=0
 
-.macro leave_with_sums to
-    ee.st.qacc_l.l.128.ip \to, 16
-    ee.st.qacc_l.h.32.ip \to, 16
-    ee.st.qacc_h.l.128.ip \to, 16
-    ee.st.qacc_h.h.32.ip \to, 0
-    leave
-.endm
-
 /* ---- dlq_sum_lanes_pie(input, count, step, sums) ---- */
 
-function dlq_sum_lanes_pie, 64
+function dlq_sum_lanes_pie, 64, is_small=1
     movi a6, 1
     s16i a6, sp, SPARE
     broadcast q1, sp, SPARE, a6
@@ -310,64 +326,78 @@ function dlq_sum_lanes_pie, 64
     ee.zero.qacc
     ee.vld.128.xp q0, a2, a4
     addi a3, a3, -1
-    loopnez a3, 1f
+    repeat a3, may_be_none=1
     ee.vmulas.s16.qacc.ld.xp q0, a2, a4, q0, q1
-1:  ee.vmulas.s16.qacc q0, q1
-    leave_with_sums a5
+    end_repeat
+    ee.vmulas.s16.qacc q0, q1
+    move_sums st, a5
+    leave
 
 /* ---- dlq_lane_dots_pie(input, weights, count, sums) ---- */
 
-function dlq_lane_dots_pie, 32, text /* it runs seldom, so it stays in flash */
+function dlq_lane_dots_pie, 32, text, is_small=1 /* it runs seldom, so it stays in flash */
+    movi a6, 2
     ee.zero.qacc
     ee.vld.128.ip q1, a3, 16
     addi a4, a4, -1
-    ee.vldbc.16.ip q0, a2, 2
-    loopnez a4, 1f
+    ee.vldbc.16.xp q0, a2, a6
+    repeat a4, may_be_none=1
     ee.vmulas.s16.qacc.ld.ip q1, a3, 16, q0, q1
-    ee.vldbc.16.ip q0, a2, 2
-1:  ee.vmulas.s16.qacc q0, q1
-    leave_with_sums a5
+    ee.vldbc.16.xp q0, a2, a6
+    end_repeat
+    ee.vmulas.s16.qacc q0, q1
+    move_sums st, a5
+    leave
 
 /* ---- dlq_scan_pie(values, count, watch) ---- */
 
-function dlq_scan_pie, 64
+function dlq_scan_pie, 64, is_small=1
     ee.zero.q lowest
     ee.zero.q highest
-    loop a3, 1f
+    repeat_moving a3, a2, 16
     ee.vld.128.ip q0, a2, 16
     ee.vmin.s16 lowest, lowest, q0
     ee.vmax.s16 highest, highest, q0
-1:  mov a3, a4
-    leave_if_lanes_watched lowest, highest, a3
+    end_moving a2
+    mov a3, a4
+    leave_if_lanes_watched lowest, highest
 
 /* ---- dlq_copy_pie(to, from, count) ---- */
 
-function dlq_copy_pie, 32
+function dlq_copy_pie, 32, is_small=1
     srli a5, a4, 1
-    loopnez a5, 1f
+    repeat_moving a5, a2, 32, may_be_none=1
     ee.vld.128.ip q0, a3, 16
     ee.vld.128.ip q1, a3, 16
     ee.vst.128.ip q0, a2, 16
     ee.vst.128.ip q1, a2, 16
-1:  bbci a4, 0, 2f
+    end_moving a2
+    bbci a4, 0, 2f
     ee.vld.128.ip q0, a3, 0
     ee.vst.128.ip q0, a2, 0
 2:  leave
 
 /* ---- dlq_widen_lanes_pie(bytes, scales, count, to) ---- */
 
-function dlq_widen_lanes_pie, 32
+/* Two vectors at a time fill each other's waits. */
+function dlq_widen_lanes_pie, 32, is_small=1
     ee.vld.128.ip q4, a3, 16
     ee.vld.128.ip q5, a3, 0
-    ssai 7
-    loop a4, 1f
-    ee.vld.l.64.ip q0, a2, 8
+    srli a4, a4, 1
+    set_sar 7, a3
+    ee.zero.qacc
+    repeat a4
+    ee.vld.128.ip q0, a2, 16
     ee.zero.q q1
     ee.vzip.8 q0, q1
     ee.vsubs.s16 q0, q0, q5
-    ee.vmul.s16 q0, q0, q4
+    ee.vsubs.s16 q1, q1, q5
+    multiply_by_128ths q0, q4, a3
+    multiply_by_128ths q1, q4, a3
     ee.vst.128.ip q0, a5, 16
-1:  leave
+    ee.vst.128.ip q1, a5, 16
+    end_repeat
+    leave
 
 #endif
 #if defined(__linux__) && defined(__ELF__)

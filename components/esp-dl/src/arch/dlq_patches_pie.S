@@ -25,7 +25,7 @@
 #define OUTPUTS_END 12
 
 .macro patches name, form
-function \name, 64
+function \name, 64, may_repeat=1
     store_bias_unit w, x
     ee.vldbc.16 unit, w
     load_vector_limits \form, windows, LOW, x
@@ -43,6 +43,7 @@ function \name, 64
     addi w_skip, w_skip, -2
     slli w_skip, w_skip, 4
     srli chunks, chunks, 3
+    prepare_long_repeat chunks, CHUNK_SIZE
     addx4 rows_end, rows_end, windows
     slli out_step, out_step, 1
     slli x, x, 4
@@ -56,24 +57,23 @@ function \name, 64
     s32i x, sp, NEXT_OUTPUT
     addi x, tail, 16
     ee.vld.128.ip bias_high, x, 0
-    l16ui shift, tail, 32
+    find_shifts shift, tail, 32
     l32i offset, windows, OFFSET
     l32i pixels, windows, PIXEL_COUNT
 2:  ee.ldqa.s16.128.ip tail, 0
     mov w, first_weights
     mov row, windows
-    ee.vmulas.s16.qacc bias_high, unit
+    multiply_fetching_shifts bias_high, unit, outputs, shift
 3:  l32i x, row, ROWS
     ee.vld.128.ip even, w, 16
     addx2 x, offset, x
     ee.vld.128.ip inputs, x, 16
     ee.vld.128.ip odd, w, 16
     addi row, row, 4
-    loop chunks, 4f
-    chunk CLAMP, 0
-4:  add w, w, w_skip
+    long_repeat chunks, x, CHUNK_SIZE, chunk CLAMP, 0
+    add w, w, w_skip
     bne row, rows_end, 3b
-    ee.srcmb.s16.qacc outputs, shift, 0
+    shift_block outputs, shift
     add offset, offset, pixel_step
     addi pixels, pixels, -1
     clamp_outputs \form, outputs

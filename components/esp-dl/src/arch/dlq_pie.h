@@ -1,8 +1,13 @@
-/* Macros that the vector assembly shares. A frame has 64 bytes, and is 16-byte aligned. */
+/* Macros that the vector assembly shares, which is one source for the S3 and the P4. A frame
+ * has 64 bytes, and is 16-byte aligned. */
 /* clang-format off */
-#include "dlq_xtensa.h"
-
 #define SPARE 16 /* a vector's room in the frame */
+
+#ifdef __riscv
+#include "dlq_pie_esp32p4.h"
+#else
+#include "dlq_pie_esp32s3.h"
+#endif
 
 /* Each holds a limit, or else the most extreme outputs so far. */
 #define lows q6
@@ -45,59 +50,30 @@
 
 /* The form's watches, from number \first on. A relu loop has one, and an open loop two. */
 .macro watch_outputs form, outputs, first=0
-.if \form >= RELU && \first <= 0
+.if \form >= RELU && \first * WATCHES_RIDE <= 0
     ee.vmax.s16 highs, highs, \outputs
 .endif
-.if \form == OPEN && \first <= 1
+.if \form == OPEN && \first * WATCHES_RIDE <= 1
     ee.vmin.s16 lows, lows, \outputs
 .endif
 .endm
 
-/* Loads the next vector. Watch \number on earlier outputs rides along, for no cycle. */
+/* Loads the next vector. Watch \number on earlier outputs rides along, where it can. */
 .macro load_watching vector, pointer, form, outputs, number
-.if \form >= RELU && \number == 0
+.if WATCHES_RIDE && \form >= RELU && \number == 0
     ee.vmax.s16.ld.incp \vector, \pointer, highs, highs, \outputs
-.elseif \form == OPEN && \number == 1
+.elseif WATCHES_RIDE && \form == OPEN && \number == 1
     ee.vmin.s16.ld.incp \vector, \pointer, lows, lows, \outputs
 .else
     ee.vld.128.ip \vector, \pointer, 16
 .endif
 .endm
 
-/* Returns whether a lane of \lowest or \highest is at an end that \watch names. Adding 1 to the
- * one, or taking 1 from the other, leaves a lane as it was only at that end. */
-.macro leave_if_lanes_watched lowest, highest, watch
-    movi a4, 1
-    addi a5, sp, SPARE
-    s16i a4, a5, 0
-    ee.vldbc.16 q0, a5
-    movi a2, 0
-    movi a8, 0x10001
-    ee.vsubs.s16 q1, \lowest, q0
-    ee.vsubs.s16 q1, \lowest, q1
-    ee.vadds.s16 q2, \highest, q0
-    ee.vsubs.s16 q2, q2, \highest
-    ee.vmin.s16 q3, q1, q2
-    all_lanes q3
-    beq a4, a8, 8f
-    all_lanes q1
-    movi a5, 1
-    sub a4, a4, a8
-    movnez a2, a5, a4
-    all_lanes q2
-    addi a5, a2, 2
-    sub a4, a4, a8
-    movnez a2, a5, a4
-    and a2, a2, \watch
-8:  leave
-.endm
-
-.macro all_lanes vector
-    ee.movi.32.a \vector, a4, 0
-.irp word, 1, 2, 3
-    ee.movi.32.a \vector, a5, \word
-    and a4, a4, a5
-.endr
+/* Where watches ride, the last outputs still wait for theirs. */
+.macro watch_last_outputs form, outputs
+.if WATCHES_RIDE
+    watch_outputs \form, \outputs
+.endif
 .endm
 
 .macro leave_watching_lanes form, from, offset
@@ -106,6 +82,6 @@
     leave
 .else
     l32i a3, \from, \offset
-    leave_if_lanes_watched lows, highs, a3
+    leave_if_lanes_watched lows, highs
 .endif
 .endm

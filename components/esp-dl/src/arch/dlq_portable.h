@@ -6,7 +6,7 @@
 #include "dlq_vector.h"
 
 /* Beside the assembly they run seldom, so they stay in flash. */
-#define DLQ_PORTABLE_LOOP(name) DLQ_MAC16_OR(name, DLQ_HOT(name))
+#define DLQ_PORTABLE_LOOP(name) DLQ_PIE_OR(name, DLQ_MAC16_OR(name, DLQ_HOT(name)))
 
 /* A sum that wraps, and the sum of the terms' high halves. Together they are exact for up to
  * 65,536 terms, whose low halves add up to less than 2^32. */

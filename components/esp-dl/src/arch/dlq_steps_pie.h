@@ -23,6 +23,7 @@
 .endm
 
 /* Eight steps that more follow. */
+#define CHUNK_SIZE 9 /* instructions */
 .macro chunk form, number
     steps 0, 1, 2, 3, 4, 5, 6
     ee.vsmulas.s16.qacc.ld.incp inputs, x, odd, inputs, 7

@@ -1,4 +1,4 @@
-/* The loops over blocks in C, so that a model for the ESP32-S3 runs anywhere. */
+/* The loops over blocks in C, so that a model for a vector unit runs anywhere. */
 #include "dlq_portable.h"
 
 typedef struct {
@@ -16,8 +16,8 @@ static inline void finish(const accumulators *sums, const int16_t *tail, int32_t
                           int16_t *out, dlq_extremes *seen)
 {
     for (int c = 0; c < DLQ_LANES; c++)
-        out[c] =
-            dlq_clamp_watching((int32_t)(sums->lanes[c] >> tail[2 * DLQ_LANES]), low, high, seen);
+        out[c] = dlq_clamp_watching((int32_t)(sums->lanes[c] >> tail[2 * DLQ_LANES + c]), low, high,
+                                    seen);
 }
 
 static inline int run_blocks(const dlq_dots *d, int32_t run_count, int32_t run_length,

@@ -25,16 +25,37 @@
 #define unit q4
 #define outputs q5
 
-/* Multiplies the inputs of tap \number, and loads those of the next. Rows are in a11 to a15. */
+#define ROW_POINTERS a11, a12, a13, a14, a15
+
+/* Multiplies the inputs of tap \number, and loads those of the next. */
 .macro product number, rows, columns
 .set coming, (\number + 1) % (\rows * \columns)
-.irp pointer, 11, 12, 13, 14, 15
-.if coming / \columns == \pointer - 11
+.set line, 0
+.irp pointer, ROW_POINTERS
+.if coming / \columns == line
 .if coming % \columns == \columns - 1
-    multiply_loading \number, a\pointer, next_pixel
+    multiply_loading \number, \pointer, next_pixel
 .else
-    multiply_loading \number, a\pointer, column_step
+    multiply_loading \number, \pointer, column_step
 .endif
+.endif
+.set line, line + 1
+.endr
+.endm
+
+.macro find_rows rows
+.irp is_loaded, 0, 1
+.set line, 0
+.irp pointer, ROW_POINTERS
+.if line < \rows && \is_loaded
+    add \pointer, \pointer, scratch
+.elseif line < \rows
+    l32i \pointer, windows, ROWS + 4 * line
+.endif
+.set line, line + 1
+.endr
+.if !\is_loaded
+    add out, out, group
 .endif
 .endr
 .endm
@@ -47,15 +68,10 @@
 .endif
 .endm
 
-.macro begin_pixel taps
-    ee.ldqa.s16.128.ip w, 32 - 16 * \taps
-    ee.vmulas.s16.qacc bias_high, unit
-.endm
-
 /* The number of taps is odd. */
 .macro whole_windows name, form, rows, columns
 .set taps, \rows * \columns
-function \name, 64
+function \name, 64, may_repeat=1
     store_bias_unit w, scratch
     ee.vldbc.16 unit, w
     load_vector_limits \form, windows, LOW, scratch
@@ -76,25 +92,16 @@ function \name, 64
 1:  l32i scratch, windows, OFFSET
     l32i out, windows, OUTPUT
     addx2 scratch, scratch, group
-.irp pointer, 11, 12, 13, 14, 15
-.if \pointer - 11 < \rows
-    l32i a\pointer, windows, ROWS + 4 * (\pointer - 11)
-.endif
-.endr
-    add out, out, group
-.irp pointer, 11, 12, 13, 14, 15
-.if \pointer - 11 < \rows
-    add a\pointer, a\pointer, scratch
-.endif
-.endr
+    find_rows \rows
     ee.vld.128.ip even, w, 16
     ee.vld.128.ip odd, w, 16 * taps
-    l16ui shift, w, 16
+    find_shifts shift, w, 16
     ee.vld.128.ip bias_high, w, -16
     l32i scratch, windows, PIXEL_COUNT
     ee.vld.128.xp inputs, a11, column_step
-    begin_pixel taps
-    loop scratch, 2f
+    ee.ldqa.s16.128.ip w, 32 - 16 * taps
+    repeat_moving scratch, out, out_step
+    multiply_fetching_shifts bias_high, unit, outputs, shift
 .set tap, 0
 .rept taps
     product tap, \rows, \columns
@@ -111,16 +118,17 @@ function \name, 64
 .endif
 .set tap, tap + 1
 .endr
-    ee.srcmb.s16.qacc outputs, shift, 0
-    begin_pixel taps
+    shift_block outputs, shift
+    ee.ldqa.s16.128.ip w, 32 - 16 * taps
     clamp_outputs \form, outputs
     watch_outputs \form, outputs, (taps-3)
     ee.vst.128.xp outputs, out, out_step
-2:  addi group, group, 16
+    end_moving out
+    addi group, group, 16
     movi scratch, 16 * (taps + DLQ_BLOCK_TAIL - 2)
     add w, w, scratch
     bne group, groups_end, 1b
-    watch_outputs \form, outputs
+    watch_last_outputs \form, outputs
     leave_watching_lanes \form, windows, WATCH
 .endm
 
@@ -156,16 +164,16 @@ whole_windows dlq_windows_5x5_open_pie, OPEN, 5, 5
 #define spare q3
 #define highest q5
 
-/* The hardware loop runs along a row. */
+/* The inner loop runs along a row. */
 .macro long_rows
 1:
     add x, x, offset
     ee.vld.128.xp inputs, x, column_step
     ee.vld.128.ip even, w, 16
-    loopnez more_columns, 2f
+    repeat more_columns, may_be_none=1
     ee.vmulas.s16.qacc.ld.xp inputs, x, column_step, inputs, even
     ee.vld.128.ip even, w, 16
-2:
+    end_repeat
     l32i x, row, ROWS + 4
     addi row, row, 4
     ee.vmulas.s16.qacc inputs, even
@@ -173,9 +181,9 @@ whole_windows dlq_windows_5x5_open_pie, OPEN, 5, 5
     bne row, rows_end, 1b
 .endm
 
-/* The hardware loop runs over the rows. Each loads its weights two steps ahead. */
+/* The inner loop runs over the rows. Each loads its weights two steps ahead. */
 .macro short_rows columns
-    loop row_count, 1f
+    repeat row_count
     add x, x, offset
     ee.vld.128.xp inputs, x, column_step
     ee.vld.128.ip even, w, 16
@@ -198,7 +206,7 @@ whole_windows dlq_windows_5x5_open_pie, OPEN, 5, 5
 .endif
     addi row, row, 4
     add w, w, w_skip
-1:
+    end_repeat
 .endm
 
 /* For that many columns, or with 0 for any number. */
@@ -211,7 +219,7 @@ whole_windows dlq_windows_5x5_open_pie, OPEN, 5, 5
     l32i out, windows, OUTPUT
     l32i offset, windows, OFFSET
     mull x, x, out_step
-    l16ui shift, bias, 32
+    find_shifts shift, bias, 32
     add out, out, group
     addx2 offset, offset, group
     add x, x, out
@@ -229,9 +237,10 @@ whole_windows dlq_windows_5x5_open_pie, OPEN, 5, 5
 .else
     long_rows
 .endif
+    fetch_shifts inputs, shift
     l32i x, windows, PIXEL_STEP
+    shift_block inputs, shift
     l32i scratch, sp, OUT_END
-    ee.srcmb.s16.qacc inputs, shift, 0
     clamp_outputs CLAMP, inputs
     ee.vmin.s16 lowest, lowest, inputs
     ee.vmax.s16 highest, highest, inputs
@@ -249,7 +258,8 @@ whole_windows dlq_windows_5x5_open_pie, OPEN, 5, 5
     bne group, scratch, 5b
 .endm
 
-function dlq_windows_pie, 64
+.macro any_windows name, counts:vararg
+function \name, 64, may_repeat=1
     store_bias_unit w, scratch
     ee.vldbc.16 unit, w
     load_vector_limits CLAMP, windows, LOW, scratch
@@ -275,26 +285,21 @@ function dlq_windows_pie, 64
     slli x, x, 4
     add bias, bias, x
     movi group, 0
-    beqi more_columns, 1, .Lcolumns2
-    beqi more_columns, 2, .Lcolumns3
-    beqi more_columns, 3, .Lcolumns4
-    beqi more_columns, 4, .Lcolumns5
+.irp columns, \counts
+    beqi more_columns, \columns - 1, .L\name\()_\columns
+.endr
     part_windows 0
-    j .Ldone
-.Lcolumns2:
-    part_windows 2
-    j .Ldone
-.Lcolumns3:
-    part_windows 3
-    j .Ldone
-.Lcolumns4:
-    part_windows 4
-    j .Ldone
-.Lcolumns5:
-    part_windows 5
-.Ldone:
-    l32i a3, windows, WATCH
-    leave_if_lanes_watched lowest, highest, a3
+.irp columns, \counts
+    j 20f
+.L\name\()_\columns:
+    part_windows \columns
+.endr
+20: l32i a3, windows, WATCH
+    leave_if_lanes_watched lowest, highest
+.endm
+
+any_windows dlq_narrow_windows_pie, 2, 3
+any_windows dlq_windows_pie, 2, 3, 4, 5
 
 #endif
 #if defined(__linux__) && defined(__ELF__)

@@ -1,5 +1,6 @@
-/* Macros that the assembly shares. */
+/* Macros that the Xtensa assembly shares. */
 /* clang-format off */
+#include "dlq_forms.h"
 
 /* On the S3, whose code has a cache of its own, the MAC16 loops are seldom used and stay in flash. */
 #if defined(DLQ_HAVE_PIE) && defined(DLQ_MAC16_FILE)
@@ -9,8 +10,8 @@
 #endif
 
 /* A leaf function in a section of its own. Its frame's first word keeps the return
- * address, which frees a0. */
-.macro function name, frame, home=DLQ_HOME
+ * address, which frees a0. dlq_riscv.h explains the last two options. */
+.macro function name, frame, home=DLQ_HOME, is_small=0, may_repeat=0
     .section .\home\().\name, "ax"
     .literal_position
     .balign 4
@@ -26,6 +27,32 @@
     retw
 .endm
 
+/* A loop that holds no other. The second kind serves where a pointer moves by `step` in each pass. */
+.macro repeat count, may_be_none=0
+.if \may_be_none
+    loopnez \count, 99f
+.else
+    loop \count, 99f
+.endif
+.endm
+
+.macro end_repeat
+99:
+.endm
+
+.macro repeat_moving count, pointer, step, may_be_none=0
+    repeat \count, \may_be_none
+.endm
+
+.macro end_moving pointer
+99:
+.endm
+
+.macro shift_left result, value, bits
+    ssl \bits
+    sll \result, \value
+.endm
+
 /* Sets the hardware loop by hand. LOOP itself reaches only 256 bytes, and has a fixed start. */
 .macro loop_between begin, end
     wsr.lbeg \begin
@@ -36,13 +63,6 @@
     wsr.lcount \extra_passes
     isync
 .endm
-
-/* The three forms of a loop, as dlq_arch.h describes them. */
-#define CLAMP 0
-#define RELU 1
-#define OPEN 2
-#define UNCLAMPED 3 /* for outputs that always fit */
-#define EXACT 4     /* wide, and writes dlq_exact */
 
 /* Sets `item` to the bytes of an output, and `item_shift` to their logarithm. */
 .macro size_outputs form

@@ -23,7 +23,7 @@ static dlq_heard run_step(const dlq_listener *listener)
     const dlq_sound *sound = sound_of(listener);
     const dlq_port *ports = DLQ_IN(file, dlq_port, ports) + file->input_count;
     dlq_hearing *hearing = listener->memory;
-    float *outputs[file->output_count], *next = PART(listener, outputs);
+    float *outputs[DLQ_MOST_SOUND_OUTPUTS], *next = PART(listener, outputs);
     outputs[0] = next;
     for (uint32_t i = 0; i < file->output_count; next += ports[i++].size) outputs[i] = next;
 
@@ -102,7 +102,8 @@ static dlq_status check(const dlq_listener *listener, const dlq_listener *first)
 {
     if (!listener->model || !listener->context || !listener->memory) return DLQ_ERROR_ARGUMENT;
     const dlq_file *file = listener->model->file;
-    if (!file || !file->sound || sound_of(listener)->rate != sound_of(first)->rate)
+    if (!file || !file->sound || file->output_count > DLQ_MOST_SOUND_OUTPUTS ||
+        sound_of(listener)->rate != sound_of(first)->rate)
         return DLQ_ERROR_MODEL;
     return listener->bytes < sound_of(listener)->memory.bytes || (uintptr_t)listener->memory % 4
                ? DLQ_ERROR_ARENA

@@ -103,10 +103,12 @@ static dlq_routine *look_up(uint32_t place)
 static const char *find_functions(dlq_model *model, const dlq_file *file)
 {
     const dlq_import *import = DLQ_IN(file, dlq_import, imports);
-    for (uint32_t i = 1; i <= file->import_count; i++, import++)
-        if (!(model->functions[i] = look_up(import->function)) &&
-            !(model->functions[i] = look_up(import->twin)))
+    const int takes_twins = DLQ_LANE_SHIFTS_OR(0, file->has_lane_shifts);
+    for (uint32_t i = 1; i <= file->import_count; i++, import++) {
+        dlq_routine *own = look_up(import->function), *twin = look_up(import->twin);
+        if (!(model->functions[i] = own && !(twin && takes_twins) ? own : twin))
             return "the file needs a kernel that this firmware lacks";
+    }
     return NULL;
 }
 

@@ -1,6 +1,4 @@
 /* Checks frames, places them on a model's input, and decodes their pixels. */
-#include <string.h>
-
 #include "dlq_pixels.h"
 
 dlq_frame dlq_frame_of(const void *pixels, size_t bytes, int32_t width, int32_t height,
@@ -18,8 +16,10 @@ static inline int is_cropped(const dlq_frame *frame)
 /* Three bytes could be pixels. With the marker's name they are not. */
 static int is_jpeg(const dlq_frame *frame)
 {
-    return frame->bytes >= 10 && !memcmp(frame->pixels, "\xff\xd8\xff", 3) &&
-           (!memcmp(frame->pixels + 6, "JFIF", 4) || !memcmp(frame->pixels + 6, "Exif", 4));
+    const uint8_t *p = frame->pixels;
+    if (frame->bytes < 10 || p[0] != 0xff || p[1] != 0xd8 || p[2] != 0xff) return 0;
+    const uint32_t name = (uint32_t)p[6] << 24 | p[7] << 16 | p[8] << 8 | p[9];
+    return name == 0x4a464946 /* JFIF */ || name == 0x45786966 /* Exif */;
 }
 
 static int lies_within(int32_t start, int32_t size, int32_t limit)
@@ -92,7 +92,8 @@ DLQ_INLINE void decode_pairs(const uint8_t *in, int32_t pairs, uint8_t *rgb, int
 static inline void decode_rgb565(const uint8_t *in, int32_t count, uint8_t *rgb, int is_swapped)
 {
     const dlq_rgb565_masks masks = dlq_masks_of_rgb565();
-    int32_t done = (uintptr_t)in % 4 ? 0 : count & ~1;
+    /* Beside a vector unit few pixels come this way. */
+    int32_t done = DLQ_PIE_OR(1, (uintptr_t)in % 4) ? 0 : count & ~1;
     if (is_swapped)
         decode_pairs(in, done / 2, rgb, 1);
     else

@@ -42,6 +42,12 @@ static inline int32_t dlq_bytes_per_pixel(dlq_pixel_format format)
     return format == DLQ_GRAY ? 1 : format == DLQ_RGB888 || format == DLQ_BGR888 ? 3 : 2;
 }
 
+static inline int32_t dlq_common_divisor(int32_t a, int32_t b)
+{
+    for (int32_t rest; b; a = b, b = rest) rest = a % b;
+    return a;
+}
+
 /* Writes `count` resized pixels from (x, y) as RGB888. Each is the exact mean of its area.
  * It also writes over the three bytes before `rgb`. */
 void dlq_average_areas(const dlq_frame *frame, const dlq_placement *placed, int32_t y, int32_t x,

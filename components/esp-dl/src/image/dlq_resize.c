@@ -15,12 +15,6 @@ static inline int32_t weight_of(const band *b, int32_t row)
            dlq_max(row * b->row_height, b->top);
 }
 
-static inline int32_t common_divisor(int32_t a, int32_t b)
-{
-    for (int32_t rest; b; a = b, b = rest) rest = a % b;
-    return a;
-}
-
 /* Each of these writes the totals after `count` more columns from `x`. */
 
 static void add_any(const dlq_frame *frame, const band *b, int32_t x, int32_t count, totals *to)
@@ -150,18 +144,20 @@ static DLQ_COLD void write_colours(edges *e, totals *sums, int32_t count, uint8_
     write_means(e, sums, count, rgb, 0);
 }
 
+DLQ_PIE_OR(DLQ_SMALL, )
 void dlq_average_areas(const dlq_frame *frame, const dlq_placement *placed, int32_t y, int32_t x,
                        int32_t count, uint8_t *rgb)
 {
     const dlq_rect *source = &placed->source;
-    int32_t common = common_divisor(source->height, placed->height);
+    int32_t common = dlq_common_divisor(source->height, placed->height);
     band b;
     b.height = source->height / common, b.row_height = placed->height / common;
     b.y = source->y + y * b.height / b.row_height, b.top = y * b.height % b.row_height;
     b.count = (b.top + b.height - 1) / b.row_height + 1;
     b.step = frame->width * dlq_bytes_per_pixel(frame->format);
     b.first = frame->pixels + b.y * b.step;
-    adder *add = word_adder(frame, &b);
+    adder *add =
+        DLQ_PIE_OR(0, 1) ? word_adder(frame, &b) : NULL; /* else few pixels come this way */
     for (int32_t row = 0; add && row < b.count; row++)
         b.weights[row] = (uint16_t)weight_of(&b, row);
 

@@ -10,10 +10,15 @@ void *dlq_port_alloc_internal(size_t bytes)
     return heap_caps_malloc(bytes, MALLOC_CAP_INTERNAL | MALLOC_CAP_8BIT | MALLOC_CAP_DMA);
 }
 
+void *dlq_port_alloc_external(size_t bytes)
+{
+    return heap_caps_malloc(bytes, MALLOC_CAP_SPIRAM | MALLOC_CAP_8BIT);
+}
+
 void *dlq_port_alloc(size_t bytes)
 {
     void *block = dlq_port_alloc_internal(bytes);
-    return block ? block : heap_caps_malloc(bytes, MALLOC_CAP_SPIRAM | MALLOC_CAP_8BIT);
+    return block ? block : dlq_port_alloc_external(bytes);
 }
 
 void dlq_port_free(void *block) { heap_caps_free(block); }
@@ -37,6 +42,8 @@ int dlq_port_loses_writes(const void *block)
 #include <stdlib.h>
 
 void *dlq_port_alloc_internal(size_t bytes) { return malloc(bytes); }
+
+void *dlq_port_alloc_external(size_t bytes) { return malloc(bytes); }
 
 void *dlq_port_alloc(size_t bytes) { return malloc(bytes); }
 

@@ -9,6 +9,7 @@
 #endif
 
 void *dlq_port_alloc_internal(size_t bytes);
+void *dlq_port_alloc_external(size_t bytes);
 
 /* Internal RAM first, then PSRAM. */
 void *dlq_port_alloc(size_t bytes);

@@ -3,6 +3,11 @@
 #include "dlq_fixed.h"
 #include "dlq_q16.h"
 
+/* Neighbouring outputs whose windows have the same columns inside the input. */
+typedef struct {
+    int32_t column_count, pixel_count, first_tap, offset;
+} window_run;
+
 DLQ_INLINE dlq_status run_windows(const dlq_depthwise_lanes_q16_params *layer, const dlq_job *job,
                                   int mixes)
 {
@@ -16,25 +21,38 @@ DLQ_INLINE dlq_status run_windows(const dlq_depthwise_lanes_q16_params *layer, c
     run.output_step = w->out_channels;
     run.low = layer->low, run.high = layer->high, run.watch = job->watch;
 
+    /* The runs along a row are the same in every row, so a few are worked out at a time. */
+    enum { AT_ONCE = 5 };
+    window_run runs[AT_ONCE], *end;
     int has_reached = 0;
-    int32_t whole_end = dlq_min(job->x.end, dlq_whole_columns_end(w));
-    for (int32_t y = job->y.begin; y < job->y.end; y++) {
-        dlq_span rows = dlq_rows_inside(w, y);
-        run.row_count = rows.end - rows.begin;
-        for (int32_t ky = rows.begin; ky < rows.end; ky++)
-            run.rows[ky - rows.begin] = dlq_row(&job->in[0], rows.origin + ky * w->dilation_y);
-        int16_t *out = (int16_t *)dlq_row(&job->out, y) + first;
-        for (int32_t x = job->x.begin; x < job->x.end; x += run.pixel_count) {
-            dlq_span columns = dlq_columns_inside(w, x);
-            run.column_count = (columns.end - columns.begin) * depth;
-            run.pixel_count = run.column_count == run.kernel_x ? whole_end - x : 1;
-            run.first_tap = rows.begin * run.kernel_x + columns.begin * depth;
-            run.offset = columns.origin * w->channels + columns.begin * run.column_step +
-                         (mixes ? 0 : first);
-            run.output = out + x * run.output_step;
-            int is_whole = mixes || run.row_count * run.column_count == run.tap_count;
-            has_reached |= is_whole ? DLQ_FUNCTION(dlq_windows_loop, job, layer->loop)(&run)
-                                    : DLQ_PIE_OR(dlq_windows_pie, dlq_windows_c)(&run);
+    const int32_t whole_end = dlq_min(job->x.end, dlq_whole_columns_end(w));
+    dlq_windows_loop *const whole = DLQ_FUNCTION(dlq_windows_loop, job, layer->loop);
+    dlq_windows_loop *const part =
+        mixes ? whole : DLQ_FUNCTION(dlq_windows_loop, job, layer->edge_loop);
+    for (int32_t x = job->x.begin; x < job->x.end;) {
+        const int32_t corner = x * run.output_step + first;
+        for (end = runs; end < runs + AT_ONCE && x < job->x.end; x += end++->pixel_count) {
+            const dlq_span columns = dlq_columns_inside(w, x);
+            end->column_count = (columns.end - columns.begin) * depth;
+            end->pixel_count = end->column_count == run.kernel_x ? whole_end - x : 1;
+            end->first_tap = columns.begin * depth;
+            end->offset = columns.origin * w->channels + columns.begin * run.column_step +
+                          (mixes ? 0 : first);
+        }
+        for (int32_t y = job->y.begin; y < job->y.end; y++) {
+            const dlq_span rows = dlq_rows_inside(w, y);
+            run.row_count = rows.end - rows.begin;
+            for (int32_t ky = rows.begin; ky < rows.end; ky++)
+                run.rows[ky - rows.begin] = dlq_row(&job->in[0], rows.origin + ky * w->dilation_y);
+            run.output = (int16_t *)dlq_row(&job->out, y) + corner;
+            const int32_t top = rows.begin * run.kernel_x;
+            const int32_t whole_count = run.row_count == w->kernel_y ? run.kernel_x : 0;
+            for (const window_run *each = runs; each < end; each++) {
+                run.column_count = each->column_count, run.pixel_count = each->pixel_count;
+                run.first_tap = top + each->first_tap, run.offset = each->offset;
+                has_reached |= (each->column_count == whole_count ? whole : part)(&run);
+                run.output += run.pixel_count * run.output_step;
+            }
         }
     }
     return dlq_status_of(has_reached);

@@ -12,7 +12,7 @@ static void DLQ_APART(dlq_fold_maxima)(dlq_maxima *m, int count)
     uintptr_t all = (uintptr_t)m->output | (uintptr_t)(2 * m->channels);
     for (int i = 0; i < count; i++) all |= (uintptr_t)m->inputs[i];
     if (all % 16 == 0) {
-        dlq_maxima_pie(m);
+        (count == AT_ONCE ? dlq_maxima_5_pie : dlq_maxima_4_pie)(m);
         return;
     }
 #endif

@@ -25,17 +25,22 @@ static inline int16_t scaled_in_parts(const dlq_reduce_q16_params *reduce, int32
     return dlq_clamp(dlq_round_shift(top, shift - BITS), INT16_MIN, INT16_MAX);
 }
 
+static inline int32_t sum_run(const int16_t *in, int32_t count, int32_t step)
+{
+    int32_t sum = 0;
+#ifndef DLQ_HAVE_PIE /* where channels are padded to whole vectors */
+    DLQ_UNROLL
+#endif
+    for (int32_t i = 0; i < count; i++) sum += in[i * step];
+    return sum;
+}
+
 static inline int64_t sum_one(const dlq_reduce_q16_params *reduce, const int16_t *in)
 {
     int64_t total = 0;
-    for (int32_t first = 0; first < reduce->count; first += LONGEST_32_BIT_SUM) {
-        int32_t sum = 0, end = dlq_min(reduce->count, first + LONGEST_32_BIT_SUM);
-#ifndef DLQ_HAVE_PIE /* where channels are padded to whole vectors */
-        DLQ_UNROLL
-#endif
-        for (int32_t i = first; i < end; i++) sum += in[i * reduce->channels];
-        total += sum;
-    }
+    for (int32_t first = 0; first < reduce->count; first += LONGEST_32_BIT_SUM)
+        total += sum_run(in + first * reduce->channels,
+                         dlq_min(reduce->count - first, LONGEST_32_BIT_SUM), reduce->channels);
     return total;
 }
 
@@ -44,21 +49,17 @@ static void DLQ_APART(dlq_sum_eight)(const int16_t *in, int32_t count, int32_t s
 {
 #ifdef DLQ_HAVE_PIE
     if (((uintptr_t)in | (uintptr_t)(2 * step)) % 16 == 0) {
-        uint8_t halves[2][32] DLQ_VECTOR_ALIGNED;
-        dlq_sum_lanes_pie(in, count, step, halves);
-        for (int c = 0; c < DLQ_LANES; c++) {
-            const uint8_t *lane = halves[c / 4] + c % 4 * 5;
-            sums[c] = (int32_t)(lane[0] | lane[1] << 8 | lane[2] << 16 | (uint32_t)lane[3] << 24);
-        }
+        dlq_lane_sums own;
+        dlq_sum_lanes_pie(in, count, step, &own);
+        for (int c = 0; c < DLQ_LANES; c++) sums[c] = (int32_t)dlq_lane_sum(&own, c);
         return;
     }
 #endif
     DLQ_MAC16_OR(dlq_sums_xtensa, dlq_sums_c)(in, count, step, sums);
 }
 
-static DLQ_PIE_OR(DLQ_COLD DLQ_SMALL, inline) void sum_pixel(const dlq_reduce_q16_params *reduce,
-                                                             const int16_t *in, dlq_range channels,
-                                                             int16_t *out)
+static inline void sum_pixel(const dlq_reduce_q16_params *reduce, const int16_t *in,
+                             dlq_range channels, int16_t *out)
 {
     int32_t sums[DLQ_LANES];
     for (int32_t c = channels.begin, count; c < channels.end; c += count) {
@@ -117,7 +118,7 @@ DLQ_INLINE int on_vectors(const dlq_reduce_q16_params *reduce, const int16_t *in
         return 0;
     dlq_reduction run = {in, out, count / DLQ_LANES, reduce->count, reduce->channels, shift, {0}};
     if (!is_sum && reduce->kind == DLQ_MAX) return dlq_highest_pie(&run), 1;
-    if (!is_sum || !reduce->fits_lanes) return 0;
+    if (!is_sum) return 0;
     run.factors[0] = (int16_t)reduce->multiplier;
     run.factors[1] = (int16_t)(1 << shift / 2),
     run.factors[2] = (int16_t)dlq_half(shift - shift / 2);
@@ -128,7 +129,8 @@ DLQ_INLINE int on_vectors(const dlq_reduce_q16_params *reduce, const int16_t *in
 #endif
 }
 
-DLQ_INLINE dlq_status reduce_pixels(const void *params, const dlq_job *job, int is_sum)
+DLQ_INLINE dlq_status reduce_pixels(const void *params, const dlq_job *job, int is_sum,
+                                    int in_lanes)
 {
     const dlq_reduce_q16_params reduce = *(const dlq_reduce_q16_params *)params;
     for (int32_t y = job->y.begin; y < job->y.end; y++) {
@@ -136,8 +138,11 @@ DLQ_INLINE dlq_status reduce_pixels(const void *params, const dlq_job *job, int 
             const int16_t *in =
                 (const int16_t *)dlq_row(&job->in[0], y) + x * reduce.count * reduce.channels;
             int16_t *out = (int16_t *)dlq_row(&job->out, y) + x * reduce.channels;
-            if (on_vectors(&reduce, in, job->c, out, is_sum)) continue;
-            if (is_sum)
+            if (in_lanes && on_vectors(&reduce, in, job->c, out, is_sum)) continue;
+            if (is_sum && in_lanes)
+                for (int32_t c = job->c.begin; c < job->c.end; c++)
+                    out[c] = scaled(&reduce, sum_run(in + c, reduce.count, reduce.channels));
+            else if (is_sum)
                 sum_pixel(&reduce, in, job->c, out);
             else if (reduce.kind == DLQ_MAX)
                 max_pixel(&reduce, in, job->c, out);
@@ -151,10 +156,15 @@ DLQ_INLINE dlq_status reduce_pixels(const void *params, const dlq_job *job, int 
 
 dlq_status dlq_sum_q16(const void *params, const dlq_job *job)
 {
-    return reduce_pixels(params, job, 1);
+    return reduce_pixels(params, job, 1, 0);
+}
+
+dlq_status dlq_sum_lanes_q16(const void *params, const dlq_job *job)
+{
+    return reduce_pixels(params, job, 1, 1);
 }
 
 dlq_status dlq_maximum_q16(const void *params, const dlq_job *job)
 {
-    return reduce_pixels(params, job, 0);
+    return reduce_pixels(params, job, 0, 1);
 }

@@ -34,6 +34,12 @@ static inline const void *dlq_params_of(const dlq_model *model, const dlq_layer 
                   layer->params);
 }
 
+static inline dlq_file *dlq_copy_in(const dlq_context *context)
+{
+    return (dlq_file *)(void *)((uint8_t *)context->copy +
+                                -(uintptr_t)context->copy % DLQ_FILE_ALIGNMENT);
+}
+
 static inline void dlq_locate(dlq_rows *rows, const dlq_memory *m, const dlq_operand *operand)
 {
     const void *data;

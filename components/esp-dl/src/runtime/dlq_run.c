@@ -120,6 +120,10 @@ static dlq_status DLQ_HOT(dlq_run_step)(const dlq_layer *layer, const dlq_step *
     const dlq_operand *operand = dlq_operands_of(m->model->file, layer);
     dlq_job *job = &work->job;
     job->constants = dlq_params_of(m->model, layer);
+    /* Another model may be using this context. */
+    if (DLQ_UNLIKELY(context->copy) && !(layer->flags & DLQ_FAST) &&
+        dlq_copy_in(context)->checksum == m->model->file->checksum)
+        job->constants = DLQ_AT(void, dlq_copy_in(context), layer->params);
     set_box(job, layer, step);
     dlq_locate(&job->in[0], m, operand++);
     for (int i = 1; DLQ_UNLIKELY(i < layer->input_count); i++)

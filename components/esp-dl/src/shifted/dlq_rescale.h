@@ -33,7 +33,7 @@ static inline int32_t dlq_finish_lane(const dlq_shifts *shifts, int64_t sum, int
                                       const int16_t *tail, int32_t lane)
 {
     return dlq_finish_sum(shifts, sum, extra, tail[lane] - 32768 * tail[DLQ_LANES + lane],
-                          tail[2 * DLQ_LANES]);
+                          tail[2 * DLQ_LANES + lane]);
 }
 
 #endif

@@ -107,9 +107,8 @@ static int32_t looked_up(const void *params, const dlq_job *job, int32_t y, int3
 {
     const dlq_lookup_q16_params *table = params;
     const int32_t at = input_at(job, 0, y, x + c) * (INT32_C(1) << job->shifts->in[0]);
-    const dlq_table values = dlq_table_of(table, job);
     if (table->first <= at && at <= table->last)
-        return dlq_rescale(dlq_look_up(&values, at, !table->stretches), job->shifts->out);
+        return dlq_rescale(dlq_look_up_any(table, job, at), job->shifts->out);
     const dlq_knot *left = DLQ_TABLE(dlq_knot, job, table->knots);
     while (left[1].x < at) left++;
     const int64_t rise = ((int64_t)left[1].y - left->y) * ((int64_t)at - left->x);

@@ -1,10 +1,14 @@
 /* Interleaves input rows into a strip. dlq_arch.h has the contract.
  *
- * Runs are many and short, so each hardware loop walks along the columns, and moves the same few
+ * Runs are many and short, so each inner loop walks along the columns, and moves the same few
  * elements of each. A compiler spills its registers around loops this short. */
 #include "dlq_arch.h"
-#ifdef DLQ_HAVE_MAC16
+#if defined(DLQ_HAVE_MAC16) || defined(DLQ_HAVE_PIE)
+#ifdef DLQ_HAVE_PIE
+#include "dlq_pie.h"
+#else
 #include "dlq_xtensa.h"
+#endif
 
 /* Offsets in dlq_columns. */
 #define TO 0
@@ -34,12 +38,12 @@
 #define from a11
 
 .macro zero_columns count, store, offsets:vararg
-    loopnez \count, 1f
+    repeat \count, may_be_none=1
 .irp offset, \offsets
     \store a12, to, \offset
 .endr
     add to, to, to_step
-1:
+    end_repeat
 .endm
 
 .macro each_register instruction, base, first, second, third, fourth
@@ -62,12 +66,13 @@
     mov from, from_start
     movi a12, 0
     zero_columns before, \store, \offsets
-    loopnez inside, 3f
+    repeat inside, may_be_none=1
     each_register \load, from, \offsets
     add from, from, from_step
     each_register \store, to, \offsets
     add to, to, to_step
-3:  movi a12, 0
+    end_repeat
+    movi a12, 0
     zero_columns after, \store, \offsets
     addi remaining, remaining, -\elements
     addi to_start, to_start, 2 * \elements
@@ -97,14 +102,17 @@
     addi a14, to_step, 16 - 16 * \count
 2:  mov to, to_start
     mov from, from_start
-    loopnez before, 1f
+    repeat before, may_be_none=1
     each_vector \count, ee.vst.128, to, a14, q7, q7, q7, q7
-1:  loopnez inside, 3f
+    end_repeat
+    repeat_moving inside, to, to_step, may_be_none=1
     each_vector \count, ee.vld.128, from, a13, q0, q1, q2, q3
     each_vector \count, ee.vst.128, to, a14, q0, q1, q2, q3
-3:  loopnez after, 1f
+    end_moving to
+    repeat after, may_be_none=1
     each_vector \count, ee.vst.128, to, a14, q7, q7, q7, q7
-1:  addi remaining, remaining, -8 * \count
+    end_repeat
+    addi remaining, remaining, -8 * \count
     addi to_start, to_start, 16 * \count
     addi from_start, from_start, 16 * \count
     beqz remaining, .Lnext_row
@@ -113,7 +121,7 @@
 .endm
 #endif
 
-function dlq_interleave_xtensa, 32
+function dlq_interleave_assembly, 32
     l32i a12, columns, ROW_COUNT
     l32i to_step, columns, TO_STEP
     l32i from_step, columns, FROM_STEP
@@ -146,7 +154,7 @@ function dlq_interleave_xtensa, 32
     or a12, a12, a13
     bbsi a12, 1, .Lhalfwords
 #ifdef DLQ_HAVE_PIE
-    extui a12, a12, 0, 4
+    slli a12, a12, 28
     bnez a12, .Lwords
     ee.zero.q q7
     move_vectors 4

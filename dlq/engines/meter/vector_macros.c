@@ -1,5 +1,5 @@
-/* Prints a GNU as macro for each instruction in opcodes.c. A macro checks its operands and emits
- * the bytes that Espressif's assembler would. */
+/* Prints a GNU as macro for each instruction of a chip. A macro checks its operands, and emits
+ * its bytes. */
 #include <stdio.h>
 #include <string.h>
 
@@ -23,8 +23,7 @@ static const char preamble[] =
     "  .if .Lpie_\\first == .Lpie_\\second\n"
     "    .error \"multiple writes to the same register\"\n"
     "  .endif\n"
-    ".endm\n"
-    ".set .Lpie_a_sp, 1\n";
+    ".endm\n";
 
 static void print_macro(const opcode *op)
 {
@@ -33,8 +32,8 @@ static void print_macro(const opcode *op)
     for (o = op->operands; o < end; o++) printf(" p%c:req", o->role);
     puts("");
     for (o = op->operands; o < end; o++) {
-        int count = 1 << o->width, low = o->is_signed ? -count / 2 : 0;
-        if (strchr("ik0", o->role))
+        int count = 1 << o->width, low = o->is_signed ? -count / 2 : o->role == '1';
+        if (strchr("ijk01", o->role))
             printf("  pie_immediate %c, %d, %d, %d, \\p%c\n", o->role, low * o->scale,
                    (low + count - 1) * o->scale, o->scale, o->role);
         else
@@ -56,7 +55,9 @@ static void print_macro(const opcode *op)
 int main(void)
 {
     printf(preamble);
-    for (int i = 0; i < 16; i++) printf(".set .Lpie_a_a%d, %d\n", i, i);
+    for (int i = 0; i < 32; i++)
+        if (unit.register_names[i / 2][i % 2])
+            printf(".set .Lpie_a_%s, %d\n", unit.register_names[i / 2][i % 2], i / 2);
     for (int i = 0; i < 8; i++) printf(".set .Lpie_q_q%d, %d\n", i, i);
     for (const opcode *op = list_opcodes(); op->name; op++) print_macro(op);
 }

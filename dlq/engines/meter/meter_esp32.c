@@ -1,15 +1,15 @@
 /* A QEMU plugin that models the ESP32's cycles between METER_START and METER_STOP. */
-#include "pipeline.h"
+#include "caches.h"
 #include "plugin.h"
+#include "xtensa_core.h"
 
-static cache both = {.sets = 512, .ways = 2};
-static const core esp32 = {.load_cycles = 3, .taken_cycles = 3, .code = &both, .data = &both};
+const core chip = {.load_cycles = 3, .taken_cycles = 3};
 
 static void on_execute(unsigned cpu, void *insn) { charge(insn); }
 
 static void on_access(unsigned cpu, uint32_t info, uint64_t address, void *data)
 {
-    charge_access(address, qemu_plugin_mem_is_store(info), qemu_plugin_mem_size_shift(info) == 2);
+    charge_access(address, 1 << qemu_plugin_mem_size_shift(info), qemu_plugin_mem_is_store(info));
 }
 
 static void on_translate(plugin_id plugin, void *block)
@@ -23,7 +23,7 @@ static void on_translate(plugin_id plugin, void *block)
 
 int qemu_plugin_install(plugin_id plugin, const void *info, int argc, char **argv)
 {
-    model_core(&esp32);
+    configure_caches(argc, argv);
     qemu_plugin_register_vcpu_tb_trans_cb(plugin, on_translate);
     return 0;
 }

@@ -1,10 +1,6 @@
+/* The ESP32-S3's vector instructions, with the chip's own encodings. */
 #include "opcodes.h"
 
-#include <stdlib.h>
-#include <string.h>
-
-/* In a layout each operand is its role, ':' (unsigned) or '-' (signed), its bit positions from
- * the most significant down as base-32 digits, and perhaps a scale. */
 static opcode table[] = {
     {"ee.vld.128.ip", NOP, LOAD, "u:lkf s:7654 i-medcba98*16", 0x830004},
     {"ee.vld.128.xp", NOP, LOAD, "u:lkf s:7654 d:ba98", 0x8d2004},
@@ -28,8 +24,8 @@ static opcode table[] = {
     {"ee.ldqa.s16.128.xp", NOP, LOAD_LANES, "s:7654 d:ba98", 0x7e4004},
     {"ee.st.qacc_l.l.128.ip", NOP, STORE_QACC, "s:7654 i-medcba98*16", 0x0c0004},
     {"ee.st.qacc_h.l.128.ip", NOP, STORE_QACC, "s:7654 i-medcba98*16", 0x0d0004},
-    {"ee.st.qacc_l.h.32.ip", NOP, STORE_QACC_TOP, "s:7654 i-medcba98*4", 0x1d0004},
-    {"ee.st.qacc_h.h.32.ip", NOP, STORE_QACC_TOP, "s:7654 i-medcba98*4", 0x120004},
+    {"ee.st.qacc_l.h.32.ip", NOP, STORE_QACC, "s:7654 i-medcba98*4", 0x1d0004},
+    {"ee.st.qacc_h.h.32.ip", NOP, STORE_QACC, "s:7654 i-medcba98*4", 0x120004},
     {"ee.srcmb.s16.qacc", SHIFT_QACC, NONE, "z:lkf m:7654 0", 0xcd7204},
     {"ee.vadds.s16", ADD, NONE, "z:lkf x:a98 y:ecb", 0x8e0064},
     {"ee.vsubs.s16", SUBTRACT, NONE, "z:lkf x:a98 y:ecb", 0x8e20d4},
@@ -42,26 +38,39 @@ static opcode table[] = {
     {"ee.zero.q", ZERO, NONE, "z:lkf", 0xcd7fa4},
     {"ee.vzip.8", ZIP, NONE, "l:edc h:lkf", 0xcc03d4},
     {"ee.movi.32.a", EXTRACT, NONE, "x:lkf r:7654 k:ba", 0xcd7104},
-    {NULL},
+    {"ee.movi.32.q", INSERT, NONE, "l:lkf m:7654 k:ba", 0xcd3204},
+    {"ee.vunzip.8", UNZIP, NONE, "l:edc h:lkf", 0xcc03a4},
+    {"ee.vunzip.16", UNZIP, NONE, "l:edc h:lkf", 0xcc0384},
+    {"ee.andq", AND, NONE, "z:lkf x:764 y:ba5", 0xcd3004},
+    {"ee.vsr.32", SHIFT_WORDS, NONE, "z:654 x:lkf", 0xcd3f84},
+    {"ee.vldbc.16.xp", NOP, BROADCAST, "u:lkf s:7654 d:ba98", 0x8d4004},
+    {"ee.ld.qacc_l.l.128.ip", NOP, LOAD_QACC, "s:7654 i-medcba98*16", 0x000004},
+    {"ee.ld.qacc_h.l.128.ip", NOP, LOAD_QACC, "s:7654 i-medcba98*16", 0x060004},
+    {"ee.ld.qacc_l.h.32.ip", NOP, LOAD_QACC, "s:7654 i-medcba98*4", 0x160004},
+    {"ee.ld.qacc_h.h.32.ip", NOP, LOAD_QACC, "s:7654 i-medcba98*4", 0x1e0004},
+    {0},
 };
 
-static operand read_operand(const char *text)
-{
-    operand read = {.role = *text, .is_signed = text[1] == '-', .scale = 1};
-    if (*text == '0') return read;
-    read.width = strcspn(text + 2, " *");
-    for (int b = 0; b < read.width; b++)
-        read.bit[b] = strtol((char[]){text[1 + read.width - b], 0}, NULL, 32);
-    if (text[2 + read.width] == '*') read.scale = atoi(text + 3 + read.width);
-    return read;
-}
-
-const opcode *list_opcodes(void)
-{
-    for (opcode *op = table; op->name && !op->size; op++) {
-        op->size = (op->code & 14) == 14 ? 4 : 3;
-        for (const char *c = op->layout; *c; c += strcspn(c, " "), c += *c == ' ')
-            op->operands[op->operand_count++] = read_operand(c);
-    }
-    return table;
-}
+const vector_chip unit = {
+    table,
+    {{"a0"},
+     {"a1", "sp"},
+     {"a2"},
+     {"a3"},
+     {"a4"},
+     {"a5"},
+     {"a6"},
+     {"a7"},
+     {"a8"},
+     {"a9"},
+     {"a10"},
+     {"a11"},
+     {"a12"},
+     {"a13"},
+     {"a14"},
+     {"a15"}},
+    {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15},
+    .lane_bytes = 5,
+    .late_stage = 1,
+    .shares_adders = true,
+};

@@ -1,11 +1,10 @@
 /* A QEMU plugin that models the ESP32-S3's cycles, and runs its vector instructions for trap.S. */
 #include <string.h>
 
-#include "pipeline.h"
+#include "caches.h"
 #include "plugin.h"
 #include "vector_unit.h"
-
-enum { END = 0x08000000 }; /* of the memory that holds code and data */
+#include "xtensa_core.h"
 
 /* As trap.S lays them out. */
 enum { VECTORS = RAM + 0x400, SPILL = VECTORS + 0x180, RESUME = VECTORS + 0x2c0 };
@@ -15,17 +14,15 @@ typedef struct {
     uint32_t a[16], pc, lcount, lbeg, lend, sar, cause, windowbase, windowstart;
 } mailbox;
 
-/* ESP-IDF's defaults: 16 KB for code, and 32 KB for data. */
-static cache code = {.sets = 64, .ways = 8}, data = {.sets = 128, .ways = 8};
-static const core esp32s3 = {.load_cycles = 2, .taken_cycles = 2, .code = &code, .data = &data};
+const core chip = {.load_cycles = 2, .taken_cycles = 2};
 
 static uint8_t *memory; /* the guest's, in one block from address 0 */
 static bool has_spilled;
 
-static uint8_t *guest_bytes(uint32_t address, bool is_store)
+static uint8_t *guest_bytes(uint32_t address, int size, bool is_store)
 {
     if (address >= END - 32) stop(BAD_ADDRESS, "bad access to %#x", address);
-    charge_access(address, is_store, false);
+    charge_access(address, size, is_store);
     return memory + address;
 }
 
@@ -56,7 +53,7 @@ static void on_trap(unsigned cpu, void *unused)
             return;
         }
         instruction insn = {.address = m->pc, .issue = 1};
-        vector_execute(word_at(m->pc), m->a, m->sar, guest_bytes, &insn);
+        vector_execute(word_at(m->pc), m->a, &m->sar, guest_bytes, &insn);
         charge(&insn);
         has_spilled = false;
         m->pc += insn.size;
@@ -78,8 +75,8 @@ static void on_execute(unsigned cpu, void *decoded)
 static void on_access(unsigned cpu, uint32_t info, uint64_t address, void *unused)
 {
     if (address < END)
-        charge_access(address, qemu_plugin_mem_is_store(info),
-                      qemu_plugin_mem_size_shift(info) == 2);
+        charge_access(address, 1 << qemu_plugin_mem_size_shift(info),
+                      qemu_plugin_mem_is_store(info));
 }
 
 static void on_translate(plugin_id plugin, void *block)
@@ -99,7 +96,7 @@ static void on_translate(plugin_id plugin, void *block)
 
 int qemu_plugin_install(plugin_id plugin, const void *info, int argc, char **argv)
 {
-    model_core(&esp32s3);
+    configure_caches(argc, argv);
     qemu_plugin_register_vcpu_tb_trans_cb(plugin, on_translate);
     return 0;
 }

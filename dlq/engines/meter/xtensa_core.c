@@ -1,33 +1,12 @@
-#include "pipeline.h"
+#include "xtensa_core.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "caches.h"
 #include "plugin.h"
 
 enum { MULTIPLY = 2, FLOAT = 4, DIVIDE = 8 }; /* cycles; a division takes 2 to 13 */
-enum { LINE = 32 };
-
-int qemu_plugin_version = PLUGIN_VERSION;
-uint32_t latest_address;
-
-static const core *chip;
-static uint64_t now, started, count, misses, ready[REGISTERS];
-static uint32_t unless_taken; /* what follows the latest instruction, if that can jump */
-
-void model_core(const core *modelled) { chip = modelled; }
-
-void stop(int status, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    fprintf(stderr, "meter: at %#x: ", latest_address);
-    vfprintf(stderr, format, arguments);
-    fputc('\n', stderr);
-    _Exit(status);
-}
 
 static int one_of(const char *name, const char *prefixes)
 {
@@ -52,7 +31,7 @@ static void decode(instruction *insn, char *text)
     int has_result =
         loads_mr ||
         !(mac || one_of(name, "s8i s16i s32 ssi ssx ssl ssr ssa wsr wur b j loop callx"));
-    int latency = loads_mr || one_of(name, "l8ui l16 l32 rsr xsr")          ? chip->load_cycles
+    int latency = loads_mr || one_of(name, "l8ui l16 l32 rsr xsr")          ? chip.load_cycles
                   : one_of(name, "add.s sub.s mul.s madd msub")             ? FLOAT
                   : one_of(name, "mull mul16 float trunc round floor ceil") ? MULTIPLY
                                                                             : 1;
@@ -63,17 +42,19 @@ static void decode(instruction *insn, char *text)
         if (!is_result || one_of(name, "madd msub xsr moveqz movnez movltz movgez movf movt"))
             note(&insn->uses, index, 1);
     }
-    if (mac) note(&insn->defines, ACC, chip->load_cycles);
+    if (mac) note(&insn->defines, ACC, chip.load_cycles);
     if (one_of(name, "rsr.acc xsr.acc")) note(&insn->uses, ACC, 1);
     if (one_of(name, "rsr.m xsr.m wsr.m") && register_index(name + 4) >= 0) {
         if (*name == 'w')
-            note(&insn->defines, register_index(name + 4), chip->load_cycles);
+            note(&insn->defines, register_index(name + 4), chip.load_cycles);
         else
             note(&insn->uses, register_index(name + 4), 1);
     }
     insn->issue = one_of(name, "quo rem") ? DIVIDE : 1;
-    insn->jumps = one_of(name, "b j call ret loop");
-    insn->marker = !strcmp(name, "wsr.misc0") ? 1 : !strcmp(name, "wsr.misc1") ? 2 : 0;
+    insn->flow = one_of(name, "b j call ret loop") ? BRANCH : STRAIGHT;
+    insn->marker = !strcmp(name, "wsr.misc0")   ? STARTS
+                   : !strcmp(name, "wsr.misc1") ? STOPS
+                                                : UNMARKED;
 }
 
 instruction *decode_scalar(void *qemu_instruction)
@@ -85,39 +66,26 @@ instruction *decode_scalar(void *qemu_instruction)
     return insn;
 }
 
-static void touch(cache *held, uint32_t address)
+static region region_of(uint32_t address)
 {
-    if (address < FLASH) return;
-    uint32_t line = address / LINE, *ways = held->tags + line % held->sets * held->ways, way = 0;
-    while (way < held->ways - 1 && ways[way] != line) way++;
-    misses += ways[way] != line;
-    for (; way; way--) ways[way] = ways[way - 1];
-    ways[0] = line;
+    return address < FLASH ? INTERNAL : address < PSRAM ? IN_FLASH : IN_PSRAM;
 }
 
 void charge(const instruction *insn)
 {
-    touch(chip->code, insn->address);
+    static uint32_t unless_taken; /* what follows the latest instruction, if that can jump */
+    touch_code(insn->address, region_of(insn->address));
     if (unless_taken && insn->address != unless_taken)
-        now += chip->taken_cycles + (insn->address % 4 + insn->size > 4);
-    for (int i = 0; i < insn->uses.count; i++) {
-        uint64_t from = ready[insn->uses.at[i].index], stage = insn->uses.at[i].stage;
-        if (from >= now + stage) now = from - stage + 1;
-    }
-    for (int i = 0; i < insn->defines.count; i++)
-        ready[insn->defines.at[i].index] = now + insn->defines.at[i].stage;
-    if (insn->marker == 2)
-        fprintf(stderr, "meter: instructions=%lu cycles=%lu flash_misses=%lu\n", count,
-                now - started, misses);
-    now += insn->issue, count++;
-    latest_address = insn->address, unless_taken = insn->jumps ? insn->address + insn->size : 0;
-    if (insn->marker == 1) started = now, count = misses = 0;
+        now += chip.taken_cycles + (insn->address % 4 + insn->size > 4);
+    issue(insn);
+    unless_taken = insn->flow == BRANCH ? insn->address + insn->size : 0;
 }
 
-void charge_access(uint32_t address, bool is_store, bool is_word)
+void charge_access(uint32_t address, int size, bool is_store)
 {
-    if (address < RAM || (address >= FLASH && is_store))
+    if (address < RAM || (is_store && region_of(address) == IN_FLASH))
         stop(BAD_ADDRESS, "bad access to %#x", address);
-    if (address < DRAM && !is_word) stop(NARROW, "%#x is in IRAM, which holds only words", address);
-    touch(chip->data, address);
+    if (address < DRAM && size != 4)
+        stop(NARROW, "%#x is in IRAM, which holds only words", address);
+    touch_data(address, region_of(address), is_store);
 }

@@ -2,11 +2,13 @@
  * little-endian. Where the manual and silicon may differ, the run stops. */
 #include "vector_unit.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "opcodes.h"
 
-enum { LANES = 8, QACC_BITS = 40, QACC_HALF_BYTES = 20 };
+enum { LANES = 8, QACC_BITS = 40 }; /* the P4 has more bits, which no kernel may need */
+enum { TIES_TO_EVEN = 0x60, ANY_LOADS = 2 };
 
 typedef union {
     uint8_t bytes[16];
@@ -19,11 +21,15 @@ typedef struct {
     const opcode *op;
     bool is_known, increments, has[128]; /* `has` and `value` go by role */
     int highest, value[128];
+    int item_bytes, qacc_half, qacc_part, qacc_bytes; /* as its name says */
 } decoded;
 
 static vector q[8];
 static int64_t qacc[LANES];
 static unsigned sar_byte;
+/* As Espressif's libraries leave it. Only 0 is modelled, so a kernel that does not set that stops.
+ */
+static uint32_t cfg = TIES_TO_EVEN | ANY_LOADS;
 
 static bool matches(const opcode *op, uint32_t word)
 {
@@ -35,7 +41,7 @@ static bool matches(const opcode *op, uint32_t word)
 static const decoded *decode(uint32_t word)
 {
     static decoded known[4093];
-    if ((word & 14) != 14) word &= 0xffffff;
+    if (!unit.is_whole_words && (word & 14) != 14) word &= 0xffffff;
     decoded *d = &known[word % 4093];
     if (d->is_known && d->word == word) return d;
     const opcode *op = list_opcodes();
@@ -46,8 +52,15 @@ static const decoded *decode(uint32_t word)
         int value = 0;
         for (int b = 0; b < o->width; b++) value |= (word >> o->bit[b] & 1) << b;
         if (o->is_signed && value >> (o->width - 1)) value -= 1 << o->width;
+        if (strchr("sdrm", o->role)) value = unit.registers[value];
         if (strchr("sdrm", o->role) && value > d->highest) d->highest = value;
         d->has[o->role] = true, d->value[o->role] = value * o->scale;
+    }
+    if (op->name) d->item_bytes = atoi(strrchr(op->name, '.') + 1) / 8;
+    if (op->transfer == LOAD_QACC || op->transfer == STORE_QACC) {
+        const char *rest = strstr(op->name, "qacc") + 5;
+        d->qacc_half = rest[0] == 'h', d->qacc_part = rest[2] == 'h';
+        d->qacc_bytes = atoi(rest + 4) / 8;
     }
     return d;
 }
@@ -72,9 +85,9 @@ static void write_q(int role, vector value, int stage)
     q[d->value[role]] = value;
 }
 
-static void write_a(int role, uint32_t value)
+static void write_a(int role, uint32_t value, int stage)
 {
-    note(&timing->defines, AR + d->value[role], 1);
+    note(&timing->defines, AR + d->value[role], stage);
     a[d->value[role]] = value;
 }
 
@@ -89,8 +102,14 @@ static int64_t saturate(int64_t value, int bits)
     return value < -high - 1 ? -high - 1 : value > high ? high : value;
 }
 
+static void require_plain_cfg(void)
+{
+    if (unit.has_cfg && cfg) stop(UNPROVEN, "%s depends on CFG, which is %#x", d->op->name, cfg);
+}
+
 static int shift_below(uint32_t shift, uint32_t limit)
 {
+    require_plain_cfg();
     if (shift >= limit) stop(UNPROVEN, "%s shifts by %u", d->op->name, shift);
     return shift;
 }
@@ -114,9 +133,15 @@ static int16_t compute_lane(int32_t p, int32_t r, uint32_t sar)
         return p > r ? p : r;
     case MIN:
         return p < r ? p : r;
+    case AND:
+        return p & r;
     default:
-        return p * r >> shift_below(sar, 32);
+        break;
     }
+    if (!strstr(d->op->name, "u16")) return p * r >> shift_below(sar, 32);
+    const uint32_t product = (uint32_t)(uint16_t)p * (uint16_t)r >> shift_below(sar, 32);
+    if (product >> 16) stop(UNPROVEN, "%s overflows", d->op->name);
+    return product;
 }
 
 static void accumulate(void)
@@ -128,11 +153,31 @@ static void accumulate(void)
     note_qacc(&timing->uses, 2), note_qacc(&timing->defines, 2);
 }
 
-static void compute(uint32_t sar)
+static void zip(bool is_reversed)
+{
+    vector given[2] = {l, h}, made[2];
+    const int size = d->item_bytes, count = 16 / size;
+    for (int i = 0; i < 2 * count; i++) {
+        const int apart = i % 2 * count + i / 2;
+        memcpy((uint8_t *)made + size * (is_reversed ? apart : i),
+               (uint8_t *)given + size * (is_reversed ? i : apart), size);
+    }
+    write_q('l', made[0], 1), write_q('h', made[1], 1);
+}
+
+static int32_t extreme_lane(int sign)
+{
+    int32_t found = x.lanes[0];
+    for (int i = 0; i < LANES; i++)
+        if (sign * x.lanes[i] > sign * found) found = x.lanes[i];
+    return found;
+}
+
+static void compute(uint32_t *sar)
 {
     operation operation = d->op->operation;
-    vector z = {0}, pair[2];
-    if (operation >= ADD) note(&timing->defines, ADDERS, 2);
+    vector z = {0};
+    if (unit.shares_adders && operation >= ADD) note(&timing->defines, ADDERS, 2);
     switch (operation) {
     case NOP:
         break;
@@ -143,43 +188,69 @@ static void compute(uint32_t sar)
         write_q('z', funnel(l, y), 1), write_q('l', y, 1);
         break;
     case ZIP:
-        for (int i = 0; i < 32; i++) pair[i / 16].bytes[i % 16] = (i % 2 ? h : l).bytes[i / 2];
-        write_q('l', pair[0], 1), write_q('h', pair[1], 1);
+    case UNZIP:
+        zip(operation == UNZIP);
         break;
     case ZERO:
         write_q('z', z, 1);
         break;
     case EXTRACT:
-        write_a('r', x.words[d->value['k']]);
+        write_a('r', x.words[d->value['k']], unit.late_stage);
+        break;
+    case INSERT:
+        l.words[d->value['k']] = a[d->value['m']], write_q('l', l, 1);
+        break;
+    case LARGEST:
+    case SMALLEST:
+        write_a('r', extreme_lane(operation == LARGEST ? 1 : -1), unit.late_stage);
+        break;
+    case READ_CFG:
+        write_a('r', cfg, unit.late_stage);
+        break;
+    case WRITE_CFG:
+    case WRITE_SAR:
+        *(operation == WRITE_CFG ? &cfg : sar) = a[d->value['m']];
+        break;
+    case SHIFT_WORDS:
+        for (int i = 0; i < 4; i++) z.words[i] = (int32_t)x.words[i] >> shift_below(*sar, 32);
+        write_q('z', z, 1);
         break;
     case ZERO_QACC:
         memset(qacc, 0, sizeof qacc), note_qacc(&timing->defines, 1);
         break;
     case SHIFT_QACC:
         for (int i = 0; i < LANES; i++) {
-            qacc[i] >>= shift_below(a[d->value['m']], QACC_BITS);
+            qacc[i] >>=
+                shift_below(d->has['m'] ? a[d->value['m']] : (uint32_t)y.lanes[i], QACC_BITS);
             z.lanes[i] = saturate(qacc[i], 16);
         }
         note(&timing->uses, ADDERS, 1), note_qacc(&timing->uses, 1);
-        note_qacc(&timing->defines, 1), write_q('z', z, 1);
+        note_qacc(&timing->defines, unit.late_stage), write_q('z', z, unit.late_stage);
         break;
     case MAC:
         accumulate();
         break;
     default:
-        for (int i = 0; i < LANES; i++) z.lanes[i] = compute_lane(x.lanes[i], y.lanes[i], sar);
+        for (int i = 0; i < LANES; i++) z.lanes[i] = compute_lane(x.lanes[i], y.lanes[i], *sar);
         write_q('z', z, operation == MULTIPLY ? 2 : 1);
     }
 }
 
-/* A half of QACC is four lanes of five bytes. */
-static void store_qacc(uint8_t *to, int first, int size)
+/* A half of QACC is four lanes, and moves in two parts. */
+static void move_qacc(uint8_t *memory, bool is_store)
 {
-    int is_high = strstr(d->op->name, "qacc_h") != NULL;
-    uint8_t half[QACC_HALF_BYTES];
-    for (int i = 0; i < 4; i++) memcpy(half + 5 * i, &qacc[4 * is_high + i], 5);
-    memcpy(to, half + first, size);
-    note(&timing->uses, QACC_L + is_high, 1);
+    const int size = unit.lane_bytes, spare = 64 - 8 * size;
+    int64_t *lanes = qacc + 4 * d->qacc_half;
+    uint8_t half[40] = {0}, *part = half + 16 * d->qacc_part;
+    for (int i = 0; i < 4; i++) memcpy(half + size * i, &lanes[i], size);
+    memcpy(is_store ? memory : part, is_store ? part : memory, d->qacc_bytes);
+    for (int i = 0; i < 4; i++) {
+        uint64_t bits;
+        memcpy(&bits, half + size * i, sizeof bits);
+        lanes[i] = (int64_t)(bits << spare) >> spare;
+    }
+    if (is_store || !unit.is_whole_words) note(&timing->uses, QACC_L + d->qacc_half, 1);
+    if (!is_store) note(&timing->defines, QACC_L + d->qacc_half, 2);
 }
 
 /* Does the instruction's load or store, and returns its size in bytes. */
@@ -188,12 +259,15 @@ static int move(guest_memory *memory)
     transfer transfer = d->op->transfer;
     uint32_t address = a[d->value['s']];
     int size = transfer == LOAD_LOW || transfer == STORE_LOW ? 8
-               : transfer == STORE_QACC_TOP                  ? 4
+               : d->qacc_bytes                               ? d->qacc_bytes
+               : transfer == GATHER                          ? 4
                : transfer == BROADCAST                       ? 2
                                                              : 16;
+    if (transfer == GATHER) address += 4 * (uint16_t)x.lanes[d->value['k']];
+    if (transfer == LOAD_USAR) require_plain_cfg();
     if (address % size && transfer != LOAD_USAR)
         stop(MISALIGNED, "%s is misaligned: %#x", d->op->name, address);
-    uint8_t *p = memory(address & -size, transfer >= STORE);
+    uint8_t *p = memory(address & -size, size, transfer >= STORE);
     vector u = q[d->value['u']];
     switch (transfer) {
     case LOAD_USAR:
@@ -211,11 +285,12 @@ static int move(guest_memory *memory)
     case STORE_LOW:
         memcpy(p, &v, size);
         break;
-    case STORE_QACC:
-        store_qacc(p, 0, size);
+    case GATHER:
+        memcpy(&u.words[d->value['j']], p, size);
         break;
-    case STORE_QACC_TOP:
-        store_qacc(p, 16, size);
+    case LOAD_QACC:
+    case STORE_QACC:
+        move_qacc(p, transfer == STORE_QACC);
         break;
     default:
         memcpy(&u, p, size);
@@ -224,7 +299,7 @@ static int move(guest_memory *memory)
     return size;
 }
 
-void vector_execute(uint32_t word, uint32_t registers[16], uint32_t sar, guest_memory *memory,
+void vector_execute(uint32_t word, uint32_t *registers, uint32_t *sar, guest_memory *memory,
                     instruction *out)
 {
     d = decode(word), a = registers, timing = out;
@@ -236,6 +311,6 @@ void vector_execute(uint32_t word, uint32_t registers[16], uint32_t sar, guest_m
     int size = d->op->transfer ? move(memory) : 0;
     if (d->has['d'] || d->has['i'] || d->increments) {
         int32_t step = d->has['d'] ? (int32_t)a[d->value['d']] : d->has['i'] ? d->value['i'] : size;
-        write_a('s', a[d->value['s']] + step);
+        write_a('s', a[d->value['s']] + step, 1);
     }
 }

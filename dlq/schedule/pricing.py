@@ -1,0 +1,117 @@
+"""What each segment that the planner might choose would cost, without simulating it."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from dlq.core.call import Call
+from dlq.core.chip import Chip
+from dlq.core.fixed import ceil_div
+from dlq.core.program import Buffer, Cut
+from dlq.schedule import cost
+from dlq.schedule.dataflow import Flow, find_overwrites, ring_candidates
+from dlq.schedule.footprint import table_bytes
+from dlq.schedule.stalls import fetches, spill_cycles
+
+_LONGEST_SEGMENT, _LONGEST_IN_ROUNDS = 40, 12
+_ROUNDS = (2, 3, 4, 5, 7, 10, 14, 20)
+
+
+@dataclass(frozen=True)
+class Spilling:
+    """Whole tensors of more than this lie in PSRAM. Rings and scratch never do."""
+
+    above_bytes: float = math.inf
+
+    def takes(self, buffer: Buffer) -> bool:
+        return buffer.bytes > self.above_bytes and not (buffer.is_scratch or buffer.ring_rows)
+
+
+@dataclass(frozen=True)
+class Option:
+    cut: Cut
+    cycles: float  # with stalls
+    guess: int  # at its peak in internal RAM, and on the low side
+
+
+class Prices:
+    def __init__(
+        self, flows: Sequence[Flow], calls: Sequence[Call], chip: Chip, is_copied: bool
+    ) -> None:
+        self.flows, self.calls, self.chip = flows, calls, chip
+        self._sizes = [table_bytes(call) for call in calls]
+        miss = chip.cache.psram_miss if is_copied else chip.cache.flash_miss
+        self._per_byte = miss / chip.cache.line_bytes
+        self.tile = cache(lambda layer, spilled: cost.choose_tile(calls[layer], chip, spilled))
+        self._cycles, self.options = cache(self._layer_cycles), cache(self._all_options)
+
+    def traffic(self, layer: int, is_spilled: Callable[[int], bool]) -> tuple[int, int]:
+        """The bytes that a layer reads and writes in PSRAM."""
+        writers = {edge.writer for edge in self.flows[layer].inputs}
+        read = sum(self.flows[writer].bytes for writer in writers if is_spilled(writer))
+        return read, self.flows[layer].bytes * is_spilled(layer)
+
+    def _layer_cycles(self, layer: int, steps: int, read: int, written: int) -> float:
+        call, tile = self.calls[layer], self.tile(layer, read + written)
+        rows, longer = divmod(call.rows, steps)
+        cycles = (steps - longer) * cost.step_cycles(call, self.chip, tile, rows)
+        cycles += longer and longer * cost.step_cycles(call, self.chip, tile, rows + 1)
+        return cycles + spill_cycles(call, tile, steps, read, written, self.chip.cache)
+
+    def _all_options(self, spilling: Spilling) -> list[list[Option]]:
+        """By the segment's end."""
+        crossing = [0] * (len(self.calls) + 1)  # bytes of the tensors that pass each boundary
+        for layer, flow in enumerate(self.flows):
+            for boundary in range(layer + 1, flow.last_reader + 1):
+                crossing[boundary] += flow.bytes * (flow.bytes <= spilling.above_bytes)
+        return [
+            [
+                option
+                for begin in reversed(range(max(end - _LONGEST_SEGMENT, 0), end))
+                if end - begin == 1
+                or not (self.calls[begin].rows == 1 or self.calls[end - 1].stands_alone)
+                for option in self._ways(begin, end, crossing[begin], spilling)
+            ]
+            for end in range(len(self.calls) + 1)
+        ]
+
+    def _ways(self, begin: int, end: int, crossing: int, spilling: Spilling) -> Iterator[Option]:
+        flows, layers, held = self.flows, range(begin, end), self.chip.cache
+        rings = ring_candidates(flows, begin, end) if len(layers) > 1 else set()
+        overwrites = find_overwrites(flows, begin, end, rings)
+        # It keeps its results throughout, and the rings that overlap from row to row.
+        kept = crossing + sum(
+            flows[i].ring_bytes(flows[i].window_rows)
+            if i in rings and 2 < flows[i].window_rows < flows[i].rows
+            else flows[i].bytes
+            * (
+                flows[i].last_reader >= end
+                and i not in overwrites
+                and flows[i].bytes <= spilling.above_bytes
+            )
+            for i in layers
+        )
+        traffic = [(0, 0)] * len(layers)
+        if spilling.above_bytes < math.inf:
+            traffic = [
+                self.traffic(i, lambda j: j not in rings and flows[j].bytes > spilling.above_bytes)
+                for i in layers
+            ]
+        sizes, spilled = self._sizes[begin:end], sum(map(sum, traffic))
+        may_take_rounds = sum(sizes) > held.block_bytes and 1 < len(layers) <= _LONGEST_IN_ROUNDS
+        for rounds in (0, *_ROUNDS) if may_take_rounds else (0,):
+            if 2 * rounds > flows[end - 1].rows:
+                break
+            most = rounds or (math.inf if len(layers) > 1 else 1)
+            steps = [int(min(flows[i].rows, most)) for i in layers]
+            cycles = sum(map(self._cycles, layers, steps, *zip(*traffic, strict=True)))
+            counts = fetches(sum(sizes), spilled, steps, held)
+            cycles += self._per_byte * sum(map(int.__mul__, sizes, counts))
+            band = max(self._band(i, rings, rounds) for i in layers) if rounds else 0
+            yield Option((begin, end, rounds), cycles, max(kept, crossing + band))
+
+    def _band(self, layer: int, rings: set[int], rounds: int) -> int:
+        """What a layer reads and writes in rings, in one round."""
+        own = {layer, *(edge.writer for edge in self.flows[layer].inputs)} & rings
+        return sum(self.flows[i].ring_bytes(ceil_div(self.flows[i].rows, rounds)) for i in own)
