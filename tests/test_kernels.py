@@ -158,6 +158,9 @@ def every_loop(net):
         )
         outputs += in_each_form(net, "int16", x, 16, inputs, k, k, **window)
     outputs += in_each_form(net, "int16", net.input(1, 40, 3, 4), 16, 40, 3, 3, pads=[1] * 4)
+    for inputs, height, pads in ((8, 6, [1] * 4), (12, 9, [0, 2, 0, 1]), (32, 8, [2, 0, 2, 0])):
+        x = net.Relu(net.input(1, inputs, height, 23))  # for Winograd's method
+        outputs += in_each_form(net, "int16", x, 2 * inputs - 1, inputs, 3, 3, pads=pads)
     x = net.input(1, 16, 6, 7)
     for name, (y, k) in zip(
         ["int16"] * 4 + ["int16 wide"], [(1, 3), (1, 5), (3, 3), (5, 5), (3, 3)], strict=True

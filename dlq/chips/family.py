@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from dlq.chips import mac16, picture, pie
+from dlq.chips import mac16, picture, pie, winograd
 from dlq.chips.costs import COSTS, P4_COSTS, VECTOR_COSTS
 from dlq.core.cache import Cache, Geometry
 from dlq.core.chip import Chip, Overheads
@@ -12,16 +12,17 @@ from dlq.core.weights import Arithmetic
 # bus arithmetic. A slower clock makes a miss fewer cycles.
 _KB, _QUAD, _OCTAL = 1024, "quad PSRAM at 80 MHz", "octal PSRAM at 80 MHz"
 _S3_CODE = Geometry(16 * _KB, 8, 32)
+_ON_MAC16 = (picture.VARIANT, *mac16.ASSEMBLY.variants())
 
 ESP32 = Chip(
     name="esp32",
     clock_hz=240_000_000,
     cores=2,
-    cache=Cache(32 * _KB, 2, 32, 250, _QUAD, 250, 250),
+    cache=Cache(32 * _KB, 2, 32, 250, _QUAD, 250, 250, is_shared=False),
     overheads=Overheads(step=105, tile=45, hand_over=2_000),
     alignment=4,
     read_ahead=12,  # DLQ_READ_AHEAD
-    convolutions=(picture.VARIANT, *mac16.ASSEMBLY.variants()),
+    convolutions=(winograd.VARIANT, *_ON_MAC16),
     kernel_costs=COSTS,
     dots_loop=mac16.ASSEMBLY.dots_loop,
     arithmetic=Arithmetic(filter_lanes=mac16.GROUP),
@@ -37,7 +38,7 @@ ESP32S3 = replace(
     overheads=Overheads(step=90, tile=40, hand_over=2_000),
     alignment=16,
     read_ahead=48 + 12,  # and the room to align a block that the caller aligned to 4
-    convolutions=pie.S3.variants() + ESP32.convolutions,
+    convolutions=pie.S3.variants() + _ON_MAC16,
     kernel_costs=VECTOR_COSTS,
     lanes=pie.LANES,
     arithmetic=pie.S3.arithmetic,

@@ -23,6 +23,7 @@ class Cache(Geometry):
     write_back: int = 0
     code: Geometry | None = None  # else code shares this one
     first_level: Geometry | None = None  # which all data passes; what a miss costs is unknown
+    is_shared: bool = True  # by the cores
 
     @property
     def resident_bytes(self) -> int:
@@ -32,7 +33,7 @@ class Cache(Geometry):
     @property
     def block_bytes(self) -> int:
         """More constants than that are read in blocks of this."""
-        return self.bytes // 2
+        return self.bytes // 2 if self.is_shared else self.bytes * 3 // 4
 
     @property
     def spill_bytes(self) -> int:

@@ -37,6 +37,7 @@ class Convolution:
     codes: Codes | None = None
     extra_weights: Array | None = None  # for each output: its shortcut's, or else its slope
     shortcut_channels: int = 0
+    pairs_rows: bool = False  # its inputs and its integers suit Winograd's method
 
     @property
     def outputs(self) -> int:

@@ -86,6 +86,20 @@ def _from_codes(codes: Codes, scale: Array) -> tuple[Array, Array]:
     return values if codes.scales_sums else np.floor(values), multipliers.astype(np.int16)
 
 
+def _reach(weights: Array, is_one_sided: bool) -> Array:
+    """The largest sum for inputs up to 1: from 0, or else from -1."""
+    both = np.abs(weights).sum(1)
+    return (both + np.abs(weights.sum(1))) / 2 if is_one_sided else both
+
+
+def _made_even(exact: Array) -> Array:
+    """Where a column's sum is odd, its value nearest to a half is rounded the other way."""
+    values = np.rint(exact)
+    errors = exact - values
+    is_worst = np.arange(exact.shape[1])[:, None] == np.abs(errors).argmax(1, keepdims=True)
+    return values + is_worst * (values.sum(1, keepdims=True) % 2) * np.where(errors < 0, -1, 1)
+
+
 def quantize_weights(
     weights: Array,
     bias: Array,
@@ -96,16 +110,18 @@ def quantize_weights(
     arithmetic: Arithmetic = ANY_ARITHMETIC,
     codes: Codes | None = None,
     extra: Array | None = None,
+    pairs_rows: bool = False,
 ) -> tuple[FixedWeights, int]:
     """Quantizes [channel][...] weights, or their `codes`. Also returns the output exponent.
 
     That is `wanted`, unless one step of the input outweighs the whole output range. With the
     mean of what each weight multiplies, the bias makes up for the weights' rounding on average.
-    `extra` is what one step of another tensor adds to each channel.
+    `extra` is what one step of another tensor adds to each channel. Where Winograd's method
+    `pairs_rows`, no input is below 0, and weights add up to even numbers along the second axis.
     """
     unit = 2.0**input_exponent
     flat = weights.reshape(len(weights), -1).astype(np.float64) * unit
-    reach, largest = np.abs(flat).sum(1) * _LARGEST_INPUT, np.abs(flat).max(1)
+    reach, largest = _reach(flat, pairs_rows) * _LARGEST_INPUT, np.abs(flat).max(1)
     if codes:  # a multiplier must fit int16 too, and its rounding must not lift a value past it
         levels = np.maximum(np.abs(codes.levels).max(1), _MULTIPLIER_UNIT)
         largest = levels * np.abs(codes.steps) * unit * 1.001
@@ -129,12 +145,14 @@ def quantize_weights(
         values, multipliers = (
             _from_codes(codes, np.ldexp(unit, -step)) if codes else (np.rint(scaled), None)
         )
+        if pairs_rows:
+            values = _made_even(scaled.reshape(*weights.shape[:2], -1)).reshape(flat.shape)
         if mean_input is not None:
             lost = (scaled - values).reshape(weights.shape) * mean_input
             exact_bias += lost.reshape(len(flat), -1).sum(1) / unit
         offset = np.rint(exact_bias).astype(np.int64) + ((1 << shift) >> 1)
         last = np.rint(np.ldexp(added, -step))
-        magnitudes = np.ceil(np.abs(values).sum(1) + np.abs(last)).astype(np.int64)
+        magnitudes = np.ceil(_reach(values, pairs_rows) + np.abs(last)).astype(np.int64)
         proven = magnitudes * _LARGEST_INPUT + np.abs(offset)
         overflows = (proven >> (bits - 1) > 0) | (
             (np.abs(offset) + _LARGEST_INPUT) >> (arithmetic.bias_bits - 1) > 0

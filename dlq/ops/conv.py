@@ -67,6 +67,11 @@ class Conv(Op):
     integers: FixedWeights | None = None
     arithmetic: Arithmetic = ANY_ARITHMETIC
     codes: Codes | None = None  # what is stored in place of the weights
+    may_pair_rows: bool = False  # by Winograd's method, as passes/pair_rows.py decides
+
+    @property
+    def pairs_rows(self) -> bool:
+        return self.may_pair_rows and type(self) is Conv and not (self.is_precise or self.codes)
 
     @property
     def groups(self) -> int:
@@ -163,7 +168,7 @@ class Conv(Op):
     @property
     def sum_bits(self) -> int:
         may_be_narrow = self.arithmetic.has_narrow_sums and not (self.is_precise or self.codes)
-        is_short = self.weights[0].size <= _LONGEST_SHORT_SUM
+        is_short = self.weights[0].size <= _LONGEST_SHORT_SUM or self.pairs_rows
         return NARROW_BITS if may_be_narrow and is_short else WIDE_BITS
 
     def for_chip(self, chip: Chip) -> Op:
@@ -226,6 +231,8 @@ class Conv(Op):
             arithmetic = replace(arithmetic, lanes=arithmetic.filter_lanes)
         if self.codes and self.codes.scales_sums:
             arithmetic = replace(arithmetic, bias_bits=NARROW_BITS)  # as dlq_byte_channel holds it
+        if self.pairs_rows:  # half the sum of three weights must fit int16 too
+            arithmetic = replace(arithmetic, largest_weight=arithmetic.largest_weight * 2 // 3 - 1)
         mean = None if self.mean_input is None else self.spread_over_weights(self.mean_input)
         integers, exponent = quantize_weights(
             self.weights,
@@ -237,6 +244,7 @@ class Conv(Op):
             arithmetic,
             self.codes,
             self.extra_products(inputs),
+            self.pairs_rows,
         )
         return replace(self, integers=integers), exponent
 
@@ -258,7 +266,15 @@ class Conv(Op):
     def as_variants_see_it(self, site: Site) -> Convolution:
         assert self.integers
         low, high = fixed_limits(self.limits, site.output.fixed_exponent)
-        return Convolution(self.window, self.integers, low, high, site.watch, self.codes)
+        return Convolution(
+            self.window,
+            self.integers,
+            low,
+            high,
+            site.watch,
+            self.codes,
+            pairs_rows=self.pairs_rows,
+        )
 
     def lower(self, site: Site, chip: Chip) -> Call:
         window, box = self.window, self.output_shape

@@ -1,16 +1,20 @@
 """From an ONNX file to a planned int16 model."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from dlq.core.bundle import Bundle
+from dlq.core.bundle import Bundle, Verdict
 from dlq.core.chip import Chip
+from dlq.core.errors import DlqError
 from dlq.core.graph import Graph
 from dlq.core.program import Program
 from dlq.data.manifests import find_manifest
+from dlq.passes.pair_rows import without_pairs
 from dlq.pipeline import rewrites
 from dlq.pipeline.ends import settle_ends
 from dlq.pipeline.importing import import_model
@@ -27,6 +31,34 @@ from dlq.schedule.planner import Planner
 def _unstreamed_cost(graph: Graph, chip: Chip) -> tuple[int, int]:
     plan = Planner(graph, chip).unstreamed
     return sum(estimate(Program(graph, plan, chip)).cycles), plan.arena_bytes
+
+
+def _fit(graph: Graph, options: QuantizeOptions) -> tuple[Program, Verdict]:
+    """Winograd's method needs more memory, and gains nothing where a layer makes one row a step."""
+    fitted = partial(
+        fit,
+        board=options.described_board,
+        ram_limit=options.ram_limit_bytes,
+        may_stream=options.stream,
+        fast_weights=options.fast_weights_bytes,
+    )
+    if (plain := without_pairs(graph)).nodes == graph.nodes:
+        return fitted(graph)
+    found = [fitted(plain)]
+    with suppress(DlqError):
+        found.append(fitted(graph))
+        program = found[-1][0]
+        if singles := {graph.nodes[s.layer].output for s in program.plan.steps if s.row_count == 1}:
+            found.append(fitted(without_pairs(graph, singles)))
+    return max(
+        found,
+        key=lambda f: (
+            f[1].fits_flash,
+            f[1].fits_ram,
+            f[1].fits_internal_ram,
+            -estimate(f[0]).total,
+        ),
+    )
 
 
 def quantize_model(path: Path, options: QuantizeOptions, progress: Callable[[str], None]) -> Bundle:
@@ -67,13 +99,7 @@ def quantize_model(path: Path, options: QuantizeOptions, progress: Callable[[str
 
     best = quantized.best.graph, quantized.best.reference
     graph, reference = rewrites.finish(best, board.chip, options.fuse, bool(head))
-    program, verdict = fit(
-        graph,
-        board,
-        ram_limit,
-        options.stream,
-        options.fast_weights_bytes,
-    )
+    program, verdict = _fit(graph, options)
     return Bundle(
         imported.name,
         imported.onnx,

@@ -19,6 +19,7 @@ from dlq.passes.join_short_rows import join_short_rows
 from dlq.passes.keep_states import keep_states
 from dlq.passes.order_boundaries import order_boundaries, write_outputs_last
 from dlq.passes.pad_channels import pad_channels
+from dlq.passes.pair_rows import keep_safe_pairs, pair_rows
 from dlq.passes.remove_dead_channels import remove_dead_channels
 from dlq.passes.split_means import split_means
 from dlq.passes.split_outputs import split_outputs
@@ -80,6 +81,7 @@ def tune(graph: Graph, chip: Chip, ram: int, options: QuantizeOptions) -> tuple[
         (partial(pad_channels, chip=chip), options.fuse),
         (partial(fuse_chains, chip=chip), options.fuse),
         (fold_affine, options.fuse),
+        (partial(pair_rows, chip=chip), options.fuse),
         (partial(join_shortcuts, chip=chip), options.fuse),
         (split_means, True),
         (partial(_specialise, chip=chip), True),
@@ -91,7 +93,10 @@ def finish(graphs: Sequence[Graph], chip: Chip, fuses: bool, detects: bool) -> l
     """For the int16 graph and its float reference alike."""
     if fuses:
         graphs = join_slopes(graphs[0], graphs[1], chip)
-    return [_apply(graph, (write_outputs_last, detects), (Graph.closed, True)) for graph in graphs]
+    return [
+        _apply(graph, (keep_safe_pairs, True), (write_outputs_last, detects), (Graph.closed, True))
+        for graph in graphs
+    ]
 
 
 def _narrow_weights(graph: Graph) -> Graph:

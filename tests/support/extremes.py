@@ -17,6 +17,7 @@ from dlq.frontend.onnx.preparing import prepare
 from dlq.ops.boundary import Centring, Read, Write
 from dlq.ops.conv import Conv
 from dlq.passes.join_layers import join_shortcuts, join_slopes
+from dlq.passes.pair_rows import keep_safe_pairs, pair_rows
 from dlq.pipeline.rewrites import fuse
 from dlq.quantizer.eight_bit import rounded_codes, with_codes
 from dlq.quantizer.formats import apply_formats
@@ -85,7 +86,9 @@ def build(net, outputs, board="esp32dev"):
     """The net with random exponents, so that results saturate, vanish and lie between."""
     graph = fuse(import_graph(prepare(net.model(*outputs), {}, ())[0]))
     chip = BOARDS[board].chip
-    graph = centred(join_shortcuts(graph, chip), np.random.default_rng(len(graph.nodes)))
+    graph = centred(
+        join_shortcuts(pair_rows(graph, chip), chip), np.random.default_rng(len(graph.nodes))
+    )
     names = [node.name for node in graph.nodes]
     raised = {name for name in names if net.random.random() < 0.3 and "int16" not in name}
     raised |= {name for name in names if "wide" in name}
@@ -110,7 +113,7 @@ def build(net, outputs, board="esp32dev"):
     floats = set(graph.producers) if net.is_float else set()
     fixed = apply_formats(graph, limits, floats, set(sorted(floats)[::2]))
     fixed, graph = join_slopes(fixed, graph, chip)
-    program, verdict = fit(fixed, BOARDS[board], None, may_stream=False)
+    program, verdict = fit(keep_safe_pairs(fixed), BOARDS[board], None, may_stream=False)
     # Small tiles make each kernel start in the middle of its rows, columns and channels.
     tiles = tuple(
         (rows, columns, channels)

@@ -1,7 +1,7 @@
 """C programs that test any generated model named `net`."""
 
-# Runs in an arena of exactly the stated size, full of garbage. After each step it checks that
-# only that layer's output and scratch have changed.
+# Runs in an arena of exactly the stated size, full of garbage. It checks that each step
+# changes only its own rows and scratch.
 GUARDED_RUN = r"""
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,26 +11,39 @@ GUARDED_RUN = r"""
 
 static uint8_t *arena, *before;
 
-static void allow(const dlq_operand *operand, uint32_t row)
+static void allow(size_t at, size_t count) { memcpy(before + at, arena + at, count); }
+
+static void compare(size_t at, size_t count)
+{
+    if (!memcmp(arena + at, before + at, count)) return;
+    printf("a layer wrote outside its rows, from byte %u on\n", (unsigned)at);
+    exit(1);
+}
+
+static void for_row(const dlq_operand *operand, uint32_t row, void (*act)(size_t, size_t))
 {
     size_t at = -(uintptr_t)arena & (net_model.file->alignment - 1);
     at += operand->offset + (size_t)(row % operand->row_count) * operand->row_bytes;
-    if (operand->home == DLQ_IN_ARENA) memcpy(before + at, arena + at, operand->row_bytes);
+    if (operand->home == DLQ_IN_ARENA) act(at, operand->row_bytes);
 }
 
+static void for_what_it_writes(uint32_t number, void (*act)(size_t, size_t))
+{
+    const dlq_file *file = net_model.file;
+    const dlq_step *step = DLQ_IN(file, dlq_step, steps) + number % file->step_count;
+    const dlq_layer *layer = DLQ_IN(file, dlq_layer, layers) + step->layer;
+    const dlq_operand *output = DLQ_AT(dlq_operand, file, layer->operands) + layer->input_count;
+    for (uint32_t y = 0; y < step->row_count; y++) for_row(output, step->first_row + y, act);
+    if (layer->flags & DLQ_HAS_SCRATCH) for_row(output + 1, 0, act);
+}
+
+/* Each byte is compared before it may next change, and all are at the end. */
 static void check(void *user, const dlq_progress *done)
 {
-    const dlq_layer *layer = DLQ_IN(net_model.file, dlq_layer, layers) + done->layer;
-    const dlq_operand *output = DLQ_AT(dlq_operand, net_model.file, layer->operands);
-    output += layer->input_count;
-    (void)user;
-    for (int32_t y = 0; y < done->row_count; y++) allow(output, (uint32_t)(done->first_row + y));
-    if (layer->flags & DLQ_HAS_SCRATCH) allow(output + 1, 0);
-    const size_t offset_bytes = 2 * net_model.file->layer_count;
-    if (memcmp(arena, before, NET_ARENA_BYTES - offset_bytes)) {
-        printf("layer %d wrote outside its rows\n", (int)done->layer);
-        exit(1);
-    }
+    static uint32_t steps;
+    (void)user, (void)done;
+    for_what_it_writes(steps, allow);
+    for_what_it_writes(++steps, compare);
 }
 
 int main(void)
@@ -55,6 +68,7 @@ int main(void)
     context.observe = check;
     dlq_status status = dlq_run(&net_model, &context, NULL, inputs, outputs);
     if (status != (context.saturated_layer < 0 ? DLQ_OK : DLQ_ERROR_SATURATED)) return 3;
+    compare(0, NET_ARENA_BYTES - 2 * net_model.file->layer_count); /* but the offsets */
 
     void *memory = malloc(NET_SELF_TEST_BYTES);
     if (net_self_test(memory, NET_SELF_TEST_BYTES - 1) != DLQ_ERROR_ARENA) return 4;

@@ -46,7 +46,7 @@ PUBLIC = {
     ESP32: {
         "vww": 6e6,
         "kws": 3.77e6,
-        "resnet8": 14.82e6,
+        "resnet8": 11.7e6,
         "yunet_s": 28e6,
         "autoencoder": 0.33e6,
         "mnist": 1.09e6,

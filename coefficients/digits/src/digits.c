@@ -7,7 +7,7 @@
 #include "dlq_shifted.h"
 #include "dlq_stream.h"
 
-#if DLQ_LAYOUT != 0x50ab60ad
+#if DLQ_LAYOUT != 0x67ce67b9
 #error "digits was generated for another version of the dlq component; quantize it again"
 #endif
 
@@ -21,13 +21,16 @@ const dlq_model digits_model = {&constants.file, NULL, NULL, {
     /* 3 */ (dlq_routine *)dlq_conv_shifted,
     /* 4 */ (dlq_routine *)DLQ_MAC16_OR(dlq_dots_narrow_relu_mac16, dlq_dots_narrow_c),
     /* 5 */ (dlq_routine *)dlq_max_pool_q16,
-    /* 6 */ (dlq_routine *)DLQ_MAC16_OR(dlq_dots_wide_relu_mac16, dlq_dots_wide_c),
-    /* 7 */ (dlq_routine *)dlq_dense_q16,
-    /* 8 */ (dlq_routine *)dlq_dense_shifted,
-    /* 9 */ (dlq_routine *)DLQ_MAC16_OR(dlq_dots_long_open_mac16, dlq_dots_wide_c),
-    /* 10 */ (dlq_routine *)dlq_softmax_q16,
-    /* 11 */ (dlq_routine *)dlq_softmax_shifted,
-    /* 12 */ (dlq_routine *)dlq_dequantize_flat,
+    /* 6 */ (dlq_routine *)dlq_winograd_q16,
+    /* 7 */ (dlq_routine *)dlq_winograd_shifted,
+    /* 8 */ (dlq_routine *)DLQ_MAC16_OR(dlq_dots_two_rows_relu_mac16, dlq_dots_two_rows_c),
+    /* 9 */ (dlq_routine *)DLQ_MAC16_OR(dlq_dots_wide_relu_mac16, dlq_dots_wide_c),
+    /* 10 */ (dlq_routine *)dlq_dense_q16,
+    /* 11 */ (dlq_routine *)dlq_dense_shifted,
+    /* 12 */ (dlq_routine *)DLQ_MAC16_OR(dlq_dots_long_open_mac16, dlq_dots_wide_c),
+    /* 13 */ (dlq_routine *)dlq_softmax_q16,
+    /* 14 */ (dlq_routine *)dlq_softmax_shifted,
+    /* 15 */ (dlq_routine *)dlq_dequantize_flat,
 }};
 
 const char *const digits_labels[DIGITS_LABEL_COUNT] = {

@@ -83,6 +83,7 @@ typedef struct {
     const int16_t *extra_weights; /* one for each channel */
     const int16_t *shortcut;      /* laid out as the output, but for its step */
     int32_t shortcut_step;
+    int16_t *second_output;
 } dlq_dots;
 
 /* Halfwords that must be readable around the weights. */
@@ -220,6 +221,9 @@ dlq_dots_loop dlq_dots_shortcut_narrow_c, dlq_dots_shortcut_eights_c, dlq_dots_s
 /* Here a negative result is multiplied by the extra weight over 2^15, before the clamp. */
 dlq_dots_loop dlq_dots_sloped_c;
 dlq_dots_loop dlq_dots_exact_c;
+/* Each channel has four sums of `length`, whose inputs lie `plane_step` apart. Modulo 2^32,
+ * `output` gets the first three added, and `second_output` the first - the second + the last. */
+dlq_dots_loop dlq_dots_two_rows_c;
 dlq_picture_loop dlq_picture_dots_c;
 dlq_taps_loop dlq_taps_narrow_c, dlq_taps_wide_c, dlq_taps_three_c, dlq_taps_exact_c;
 void dlq_interleave_c(const dlq_columns *columns);

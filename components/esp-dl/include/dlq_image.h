@@ -32,7 +32,7 @@ dlq_placement dlq_place(const dlq_frame *frame, dlq_fit fit, int32_t width, int3
 /* Writes `count` pixels from (x, y) as RGB888. */
 void dlq_decode_pixels(const dlq_frame *frame, int32_t y, int32_t x, int32_t count, uint8_t *rgb);
 
-#define DLQ_BATCH_BYTES 4416
+#define DLQ_BATCH_BYTES 5184
 
 /* Reads the job's frame, or floats when it has none. With that much scratch, it resizes on the
  * vector unit. */

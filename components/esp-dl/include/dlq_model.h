@@ -13,7 +13,7 @@ extern "C" {
 #define DLQ_ABI 3
 #define dlq_run dlq_run_abi3
 
-#define DLQ_MOST_IMPORTS 140
+#define DLQ_MOST_IMPORTS 144
 
 /* It holds no pointer into itself, so it may be copied. */
 struct dlq_model {

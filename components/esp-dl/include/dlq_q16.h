@@ -51,6 +51,16 @@ dlq_kernel dlq_pointwise_q16, dlq_dense_q16;
  * `column` elements, with the first pixel at element `advance` and zeros around. */
 dlq_kernel dlq_conv_rows_q16;
 
+/* 3x3 with strides of 1, on a multiple of 4 channels that are never below 0. Every sum fits 32
+ * bits. With g for a filter's rows, its weights are (g0 + g1 + g2) / 2, (g0 - g1 + g2) / 2, g0 and
+ * g2, each [kx][input]. Scratch holds five planes of `column` elements, and then a strip of
+ * outputs. */
+typedef struct {
+    dlq_conv_q16_params conv; /* whose biases make up for an offset in the first plane */
+    DLQ_OFFSET(dlq_channel) plain_channels;
+} dlq_winograd_q16_params;
+dlq_kernel dlq_winograd_q16;
+
 /* 3x3 with a stride of 2 along x, on three channels and an even width. At most one column is
  * padding. Scratch holds 34 + 6 * `padded_pixels` elements. */
 typedef struct {

@@ -24,6 +24,7 @@
 #define EXTRA_WEIGHTS 56
 #define SHORTCUT 60
 #define SHORTCUT_STEP 64
+#define SECOND_OUTPUT 68
 #define BIAS_LOW 0
 #define BIAS_HIGH 4
 #define SHIFT 6
@@ -433,6 +434,101 @@ dots_over_channels dlq_dots_long_clamp_mac16, CLAMP
 dots_over_channels dlq_dots_long_relu_mac16, RELU
 dots_over_channels dlq_dots_long_open_mac16, OPEN
 dots_over_channels dlq_dots_long_exact_mac16, EXACT
+
+/* Winograd's method, over all channels as above. The accumulator runs on through a channel's four
+ * sums, and is read after each. It may wrap, as only its low word is used. */
+
+#define plane_skip a5
+#define second_out a8
+#define first a15
+#define second a10
+#define X_START 4
+#define PIXELS_LEFT 8
+#define OUTPUT_OFFSET 12
+
+.macro one_of_four_sums move:vararg
+    loop quads, 1f
+    product0
+    product1
+    product2
+    product3
+1:  product0
+    \move
+    product1
+    product2
+    product3
+.endm
+
+.macro dots_of_two_rows name, form
+function \name, 32
+    l32i quads, dots, LENGTH
+    l32i plane_skip, dots, PLANE_STEP
+    l32i x, dots, INPUT
+    l32i channels_end, dots, CHANNEL_COUNT
+    l32i channel, dots, CHANNELS
+    l32i first, dots, PIXEL_COUNT
+    load_limits \form, low, high, dots, LOW
+    sub plane_skip, plane_skip, quads
+    slli plane_skip, plane_skip, 1
+    srli quads, quads, 2
+    addi quads, quads, -1
+    addi x, x, -4
+    addx8 channels_end, channels_end, channel
+    movi top, -2
+.L\name\()_pixel:
+    l32i w, dots, WEIGHTS
+    l32i channel, dots, CHANNELS
+    l32i out, dots, OUTPUT
+    l32i second_out, dots, SECOND_OUTPUT
+    s32i x, sp, X_START
+    s32i first, sp, PIXELS_LEFT
+    s32i top, sp, OUTPUT_OFFSET
+    addi w, w, -6
+    l32i sum, channel, BIAS_LOW
+    ldinc m0, x
+    ldinc m2, w
+    ldinc m3, w
+    ldinc m1, x
+    wsr.acclo sum
+    add out, out, top
+    add second_out, second_out, top
+.L\name\()_channel:
+    one_of_four_sums add x, x, plane_skip
+    l16si top, channel, SHIFT
+    addi out, out, 2
+    rsr.acclo first
+    one_of_four_sums add x, x, plane_skip
+    ssr top
+    addi second_out, second_out, 2
+    rsr.acclo second
+    one_of_four_sums add x, x, plane_skip
+    subx2 first, first, second
+    l32i second, sp, X_START
+    rsr.acclo top
+    l32i sum, channel, CHANNEL_BYTES + BIAS_LOW
+    one_of_four_sums mov x, second
+    sub first, first, top
+    addi channel, channel, CHANNEL_BYTES
+    xsr.acclo sum
+    store_output \form, 0, top, top, low, high, out, 0
+    add sum, sum, first
+    store_output \form, 0, sum, sum, low, high, second_out, 0
+    bne channel, channels_end, .L\name\()_channel
+
+    l32i x, dots, INPUT_STEP
+    l32i sum, dots, OUTPUT_STEP
+    l32i top, sp, OUTPUT_OFFSET
+    l32i first, sp, PIXELS_LEFT
+    addx2 x, x, second
+    addx2 top, sum, top
+    addi first, first, -1
+    bnez first, .L\name\()_pixel
+    leave_watching \form, low, high
+.endm
+
+dots_of_two_rows dlq_dots_two_rows_clamp_mac16, CLAMP
+dots_of_two_rows dlq_dots_two_rows_relu_mac16, RELU
+dots_of_two_rows dlq_dots_two_rows_open_mac16, OPEN
 
 /* One pixel alone. The hardware loop runs over channels, and is entered as that over pixels is. */
 .macro dots_of_one_pixel name, form, wide

@@ -226,7 +226,7 @@ function dlq_means_pie, 96, may_repeat=1
     l32i to, sp, 4
     addi channels, channels, -1
     add sums, sums, x
-    addi to, to, 2 * BATCH_PIXELS
+    addi to, to, BATCH_PLANE
     bnez channels, 1b
     leave
 

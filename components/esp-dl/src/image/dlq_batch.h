@@ -27,7 +27,7 @@
 #define BATCH_CENTRE 96
 #define BATCH_FACTORS 112
 #define BATCH_MEANS 160
-#define BATCH_SUMS (BATCH_MEANS + 6 * BATCH_PIXELS)
+#define BATCH_SUMS (BATCH_MEANS + 3 * BATCH_PLANE)
 
 #ifndef __ASSEMBLER__
 #include "dlq_image.h"
@@ -42,13 +42,13 @@ typedef struct {
     const int16_t *overlaps_at;
     int32_t column_step, channel_step, channels;
     int32_t first_shift, second_shift, parts;
-    int32_t first_column, width;
+    int32_t first_column;
+    int16_t width, is_plain; /* the second where the sums are the pixels */
     struct {
         uint16_t offset, column_pairs;
     } groups[8]; /* of up to eight pixels; one without columns ends them */
     int16_t centre[DLQ_LANES], factors[DLQ_LANES], middle[DLQ_LANES], start[DLQ_LANES];
-    int16_t means[3][BATCH_PIXELS];
-    int16_t sums[3][BATCH_PLANE / 2];
+    int16_t means[3][BATCH_PLANE / 2], sums[3][BATCH_PLANE / 2];
     int16_t overlaps[BATCH_COLUMNS + 2 * BATCH_PIXELS / DLQ_LANES + 2][DLQ_LANES];
 } dlq_batch;
 
@@ -57,8 +57,9 @@ typedef struct {
 int32_t dlq_plan_batch(dlq_batch *b, const dlq_frame *frame, const dlq_placement *placed, int32_t x,
                        int32_t count, int is_reversed);
 
-/* Writes their means in row `y`, or returns 0 where that would read past the frame. */
-int dlq_resize_batch(dlq_batch *b, const dlq_frame *frame, const dlq_placement *placed, int32_t y);
+/* Their means in row `y`, a plane for each colour; or NULL where that would read past the frame. */
+const int16_t *dlq_resize_batch(dlq_batch *b, const dlq_frame *frame, const dlq_placement *placed,
+                                int32_t y);
 
 typedef void dlq_batch_loop(dlq_batch *b);
 dlq_batch_loop dlq_sum_bytes_pie, dlq_sum_rgb565_pie, dlq_sum_swapped_pie, dlq_means_pie;

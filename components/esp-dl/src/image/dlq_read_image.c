@@ -38,7 +38,7 @@ static void DLQ_APART(dlq_normalise_means)(const uint8_t *means, int32_t pairs,
                                            const int16_t *first, const int16_t *second,
                                            const int16_t *third, int16_t *out)
 {
-    normalise_pairs(means, pairs, first, second, third, out, 0, 2 * BATCH_PIXELS, 2);
+    normalise_pairs(means, pairs, first, second, third, out, 0, BATCH_PLANE, 2);
 }
 
 /* Reads pixels that lie `step` bytes apart, and whose colours lie `apart`. A batch's means are in
@@ -145,9 +145,10 @@ static inline int32_t resize_on_vectors(const reading *r, dlq_range rows, int32_
          x < end && (count = dlq_plan_batch(b, frame, &r->placed, x, end - x, is_reversed));
          x += count) {
         for (int32_t y = rows.begin; y < rows.end; y++) {
-            if (dlq_resize_batch(b, frame, &r->placed, y))
-                dlq_normalise(r->image, r->levels, (const uint8_t *)b->means, 2,
-                              size == 1 ? 0 : sizeof *b->means, count, output_at(r, y, x));
+            const int16_t *means = dlq_resize_batch(b, frame, &r->placed, y);
+            if (means)
+                dlq_normalise(r->image, r->levels, (const uint8_t *)means, 2,
+                              size == 1 ? 0 : BATCH_PLANE, count, output_at(r, y, x));
             else
                 read_pixels(r, y, x, x + count);
         }

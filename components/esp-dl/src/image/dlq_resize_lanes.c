@@ -23,7 +23,8 @@ static DLQ_SMALL void plan_division(dlq_batch *b)
     b->first_shift = dlq_max(bits - 8, 0), b->second_shift = 13 + bits - b->first_shift;
     b->parts = area / INT16_MAX + 1;
     for (int lane = 0; lane < DLQ_LANES; lane++) {
-        b->centre[lane] = (int16_t)(b->height / 2 - MIDDLE * b->height), b->middle[lane] = MIDDLE;
+        b->centre[lane] = (int16_t)(b->is_plain ? 0 : b->height / 2 - MIDDLE * b->height),
+        b->middle[lane] = MIDDLE;
         b->start[lane] = (int16_t)(b->height % 2 * (b->width / 2));
     }
     b->factors[0] =
@@ -48,6 +49,8 @@ DLQ_SMALL int32_t dlq_plan_batch(dlq_batch *b, const dlq_frame *frame, const dlq
     const int32_t first_channel = is_reversed * (b->channels - 1) * b->channel_step;
     if (is_reversed) b->channel_step = -b->channel_step;
     b->first_column = x * b->width / column_width;
+    b->is_plain =
+        size == 2 && !is_reversed && (b->width | b->height | b->row_height | column_width) == 1;
     plan_division(b);
 
     int16_t *overlaps = b->overlaps[0], edges[DLQ_LANES + 2] DLQ_VECTOR_ALIGNED;
@@ -73,19 +76,21 @@ DLQ_SMALL int32_t dlq_plan_batch(dlq_batch *b, const dlq_frame *frame, const dlq
     return count;
 }
 
-int dlq_resize_batch(dlq_batch *b, const dlq_frame *frame, const dlq_placement *placed, int32_t y)
+DLQ_SMALL const int16_t *dlq_resize_batch(dlq_batch *b, const dlq_frame *frame,
+                                          const dlq_placement *placed, int32_t y)
 {
     const int32_t size = dlq_bytes_per_pixel(frame->format), top = y * b->height;
     const int32_t row = top / b->row_height, last = (top + b->height - 1) / b->row_height;
     const int32_t corner =
         placed->source.y * b->row_step + (placed->source.x + b->first_column) * size;
-    if ((size_t)(corner + last * b->row_step + 16 * (b->vectors + 2)) > frame->bytes) return 0;
+    if ((size_t)(corner + last * b->row_step + 16 * (b->vectors + 2)) > frame->bytes) return NULL;
     b->first = frame->pixels + corner + row * b->row_step;
     b->first_weight = (row + 1) * b->row_height - top;
     (size != 2                     ? dlq_sum_bytes_pie
      : frame->format == DLQ_RGB565 ? dlq_sum_rgb565_pie
                                    : dlq_sum_swapped_pie)(b);
+    if (b->is_plain) return b->sums[0];
     dlq_means_pie(b);
-    return 1;
+    return b->means[0];
 }
 #endif

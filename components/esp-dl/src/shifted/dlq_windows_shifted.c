@@ -143,6 +143,33 @@ dlq_status dlq_picture_shifted(const void *params, const dlq_job *job)
     return run_windows(&layer, &p->window, job, &picture);
 }
 
+typedef struct {
+    picture_layer plain; /* first, for finish_picture */
+    int32_t inputs;
+} winograd_layer;
+
+/* A filter's middle row is the difference of its first two parts. */
+static void add_winograd_tap(const void *layer, const int16_t *pixel, int32_t tap, int32_t c,
+                             int64_t *sums)
+{
+    static const uint8_t part_of_row[] = {2, 0, 3};
+    const winograd_layer *p = layer;
+    const int16_t *weights =
+        p->plain.weights + (12 * c + 3 * part_of_row[tap / 3] + tap % 3) * p->inputs;
+    *sums += DLQ_DOT(pixel, weights, p->inputs);
+    if (tap / 3 == 1) *sums -= DLQ_DOT(pixel, weights + 3 * p->inputs, p->inputs);
+}
+
+dlq_status dlq_winograd_shifted(const void *params, const dlq_job *job)
+{
+    static const layout parts = {1, add_winograd_tap, finish_picture};
+    const dlq_winograd_q16_params *p = params;
+    const winograd_layer layer = {{DLQ_TABLE(int16_t, job, p->conv.weights),
+                                   DLQ_TABLE(dlq_channel, job, p->plain_channels), 0},
+                                  p->conv.window.channels};
+    return run_windows(&layer, &p->conv.window, job, &parts);
+}
+
 dlq_status dlq_fir_shifted(const void *params, const dlq_job *job)
 {
     const dlq_fir_q16_params *fir = params;
