@@ -11,6 +11,7 @@ from dlq.core.weights import Arithmetic
 # The S3's PSRAM was timed on a board by others, and the P4's is taken to be as quick. All else is
 # bus arithmetic. A slower clock makes a miss fewer cycles.
 _KB, _QUAD, _OCTAL = 1024, "quad PSRAM at 80 MHz", "octal PSRAM at 80 MHz"
+LEAST_OCTAL_PSRAM = 8_000_000  # an S3's smaller PSRAM chips are quad
 _S3_CODE = Geometry(16 * _KB, 8, 32)
 _ON_MAC16 = (picture.VARIANT, *mac16.ASSEMBLY.variants())
 
@@ -33,8 +34,11 @@ ESP32 = Chip(
 ESP32S3 = replace(
     ESP32,
     name="esp32s3",
-    cache=Cache(32 * _KB, 8, 32, 250, _OCTAL, 126, 98, _S3_CODE),
-    cache_beside_psram=Cache(64 * _KB, 8, 64, 444, _OCTAL, 174, 146, _S3_CODE),
+    cache=Cache(32 * _KB, 8, 32, 250, code=_S3_CODE),
+    caches_beside_psram={
+        1: Cache(64 * _KB, 8, 64, 444, _QUAD, 444, 444, _S3_CODE),
+        LEAST_OCTAL_PSRAM: Cache(64 * _KB, 8, 64, 444, _OCTAL, 174, 146, _S3_CODE),
+    },
     overheads=Overheads(step=90, tile=40, hand_over=2_000),
     alignment=16,
     read_ahead=48 + 12,  # and the room to align a block that the caller aligned to 4
@@ -72,7 +76,7 @@ ESP32P4 = replace(
     cache=Cache(
         128 * _KB, 8, 64, 660, "PSRAM at 200 MHz", 261, 219, None, Geometry(64 * _KB, 2, 64)
     ),
-    cache_beside_psram=None,
+    caches_beside_psram={},
     convolutions=pie.P4.variants() + ESP32C3.convolutions,
     kernel_costs=P4_COSTS,
     gathers=True,

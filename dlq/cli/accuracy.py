@@ -30,12 +30,14 @@ def _plainly(figures: Figures) -> str:
 
 
 def describe(figures: Figures, basis: str) -> str:
-    """The dB, then `basis`, then what that means in the output's own units."""
+    """The error in the output's own units, then `basis`, then in dB."""
     if figures.is_constant:
         value = "zero" if figures.is_zero else "the same"
         return f"the float model's output is {value} in every sample, so it has no SNR"
-    pooled = f" ({decibels(figures.pooled_db)} pooled)" * (figures.pooled_db != figures.judged_db)
-    return f"{decibels(figures.judged_db)}{pooled}{basis}; {_plainly(figures)}"
+    overall = f", and {decibels(figures.pooled_db)} over all values" * (
+        figures.pooled_db != figures.judged_db
+    )
+    return f"{_plainly(figures)};{basis and basis + ':'} {decibels(figures.judged_db)}{overall}"
 
 
 def show_accuracy(accuracy: Accuracy, floats: list[str], float_macs: int) -> None:

@@ -108,19 +108,20 @@ def summary(model: dlq.Model, out: Path) -> Outcome:
 
     def show() -> None:
         say(f"Wrote {bundle.name} to {out}")
-        show_accuracy(
-            accuracy, [layer.name for layer in floats], sum(layer.macs for layer in floats)
-        )
-        say(f"  Time      about {profile.milliseconds_with_stalls:.1f} ms on one core, modelled")
-        say(f"            at {profile.clock_mhz} MHz with {profile.settings}")
-        say(f"  RAM       {profile.ram_bytes:,} bytes{', streamed by rows' * profile.is_streamed}")
-        say(f"  Flash     about {profile.flash_bytes:,} bytes")
-        say(f"  Board     {bundle.verdict.board}: {bundle.verdict.text}")
+        say(f"  Fit       {bundle.verdict.board}: {bundle.verdict.text}")
+        streamed = ", streamed by rows" * profile.is_streamed
+        say(f"            {profile.ram_bytes:,} bytes of RAM{streamed}")
+        say(f"            about {profile.flash_bytes:,} bytes of flash")
         if layout := needed_partitions(bundle):
             table = out / partitions.FILE
             say(f"            {table} has room for it. In platformio.ini:")
             for line in layout.platformio_lines(table.resolve().as_posix()):
                 say(f"              {line}")
+        say(f"  Time      about {profile.milliseconds_with_stalls:.1f} ms on one core, modelled")
+        say(f"            at {profile.clock_mhz} MHz with {profile.settings}")
+        show_accuracy(
+            accuracy, [layer.name for layer in floats], sum(layer.macs for layer in floats)
+        )
         if image:
             mean, std = (",".join(f"{v:g}" for v in values) for values in (image.mean, image.std))
             fill = f" --fill {image.fill}" * bool(image.fill)
@@ -129,7 +130,7 @@ def summary(model: dlq.Model, out: Path) -> Outcome:
                 f"--fit {image.fit}{fill} --mean {mean} --std {std}"
             )
         if state_bytes := bundle.program.state_layout.bytes:
-            say(f"  State     {state_bytes:,} of those bytes are kept between calls, until a reset")
+            say(f"  State     {state_bytes:,} bytes of RAM are kept between calls, until a reset")
         if bundle.ends.table:
             say(f"  Features  {bundle.ends.table}")
         if bundle.ends.head:

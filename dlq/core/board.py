@@ -40,7 +40,7 @@ class Board:
             board = replace(board, psram=min(psram, limits.most_psram))
         if board.psram:
             block = min(board.largest_block, limits.block_beside_psram)
-            taken = self.chip.beside_psram().cache.bytes - self.chip.cache.bytes
+            taken = self.chip.cache_beside(board.psram).bytes - self.chip.cache.bytes
             board = replace(board, largest_block=block, internal_ram=self.internal_ram - taken)
         if flash_size is not None and flash_size != self.flash_size:
             room = max(flash_size - (self.flash_size - self.flash), flash_size // 2)

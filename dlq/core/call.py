@@ -111,6 +111,7 @@ class Call:
     in_place: tuple[int, ...] = ()  # inputs that the output may overwrite
     is_sequential: bool = False  # rows depend on one another: no ring buffer, no split by rows
     stands_alone: bool = False  # it streams with no earlier layer
+    reads_constants_once: bool = False  # in a tile, and not again for each pixel or row
     watches_itself: bool = False  # else the runtime looks through its output for saturation
     watch: Watch = Watch.NONE  # set by `lower`
     cost: Cost = unpriced  # `lower` then takes it from the chip's table of kernels

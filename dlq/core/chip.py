@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from dlq.core.cache import Cache
 from dlq.core.call import Call, Cost, Params, Symbol, unpriced
@@ -117,7 +117,8 @@ class Chip:
     channel_multiple: int = 4  # tensors whose channels are a multiple of this are the fastest
     c_cost: float = 1.0  # of the component's C, over its cycles on the ESP32
     exact_product_cycles: float = 1.0  # in DLQ_DOT
-    cache_beside_psram: Cache | None = None  # where a larger one is then worth its RAM
+    # By the least PSRAM that each is for, where a larger cache is then worth its RAM.
+    caches_beside_psram: Mapping[int, Cache] = field(default_factory=dict, repr=False)
     gathers: bool = False  # its vector unit looks words up in a table
     lanes: int = 1  # of its vector unit
     most_quick_taps: int = 0  # of the fastest depthwise loop without vectors
@@ -145,5 +146,6 @@ class Chip:
         """The stalls for that many bytes from flash."""
         return self.cache.stall_cycles(count / self.cache.line_bytes)
 
-    def beside_psram(self) -> Chip:
-        return replace(self, cache=self.cache_beside_psram or self.cache)
+    def cache_beside(self, psram: int) -> Cache:
+        fitting = [least for least in self.caches_beside_psram if psram >= least]
+        return self.caches_beside_psram[max(fitting)] if fitting else self.cache

@@ -65,7 +65,7 @@ class Plan:
     peak_layer: int
     layers_in_ram: tuple[int, ...] = ()  # whose constants lie in internal RAM
     rounds: tuple[int, ...] = ()  # in how many each segment is made; 0, or none, is row by row
-    has_psram: bool = False  # on the board
+    psram: int = 0  # bytes on the board
     psram_blocks: int = 0  # the last ones lie there
     is_copied: bool = False  # and so does a copy of the constants
 
@@ -115,7 +115,7 @@ class Program:
 
     @property
     def cache(self) -> Cache:
-        return (self.chip.beside_psram() if self.plan.has_psram else self.chip).cache
+        return self.chip.cache_beside(self.plan.psram)
 
     @cached_property
     def calls(self) -> list[Call]:

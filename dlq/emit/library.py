@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from dlq.chips.boards import BOARDS
+from dlq.chips.sdkconfig import FLASH_LINES, memory_lines
 from dlq.core import partitions
 from dlq.core.bundle import Bundle
 from dlq.core.partitions import Partitions
@@ -63,7 +64,7 @@ def library_files(
 
 
 def starter_files(bundle: Bundle) -> dict[str, bytes]:
-    """What helps with the first firmware: a sketch, and a partition table if it needs one."""
+    """What helps with the first firmware: a sketch, settings, and any partition table."""
     name, (call, arrays) = bundle.name, example_call(bundle)
     kind = "sound_" if bundle.ends.sound else "detect_" if bundle.ends.head else ""
     sketch = render(
@@ -76,6 +77,9 @@ def starter_files(bundle: Bundle) -> dict[str, bytes]:
         output=parameter_names(bundle)[1][0],
     )
     files = {"examples/run_model/run_model.ino": sketch.encode()}
+    chip, lines = bundle.program.chip, memory_lines(bundle.program.chip, bundle.verdict.psram or 0)
+    settings = {"name": name, "megahertz": chip.clock_hz // 10**6, "lines": [*FLASH_LINES, *lines]}
+    files["sdkconfig.defaults"] = render("sdkconfig.defaults", **settings).encode()
     if layout := needed_partitions(bundle):
         files[partitions.FILE] = render(partitions.FILE, name=name, partitions=layout).encode()
     return files

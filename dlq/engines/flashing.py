@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from dlq.chips.boards import BOARDS
-from dlq.chips.family import ESP32P4, ESP32S3
+from dlq.chips.sdkconfig import has_octal_psram, memory_lines
 from dlq.core import partitions
 from dlq.core.board import MB, Board
 from dlq.core.bundle import Bundle
@@ -21,7 +21,6 @@ from dlq.engines.platformio_project import build_folder, obstacles, run_platform
 FRAMEWORKS = ("espidf", "arduino")
 # Not everything in the folder: PlatformIO leaves its own files in a checkout.
 _PROJECT_FILES = ("platformio.ini", "CMakeLists.txt", "*.defaults*", "runner/*.*")
-_LEAST_OCTAL_PSRAM = 8_000_000  # an S3's smaller PSRAM chips are quad
 
 
 @dataclass(frozen=True)
@@ -96,15 +95,13 @@ def _partitions(name: str, size: int, board: Board) -> Partitions:
 def _project_files(environment: str, board: Board, layout: Partitions) -> dict[str, bytes]:
     """The runner's project, set up for the board's memory."""
     settings = [f"[env:{environment}]", *layout.platformio_lines(partitions.FILE)]
-    config = [layout.sdkconfig_line]
+    config = [layout.sdkconfig_line, *memory_lines(board.chip, board.psram)]
     if board.psram:
         settings.append("build_flags = -DBOARD_HAS_PSRAM")
         # Without its PSRAM the runner still boots, and can say that the arena does not fit.
-        config += ["CONFIG_SPIRAM=y", "CONFIG_SPIRAM_IGNORE_NOTFOUND=y"]
-        config.append(f"CONFIG_SPIRAM_SPEED_{200 if board.chip is ESP32P4 else 80}M=y")
-    if board.chip is ESP32S3 and board.psram >= _LEAST_OCTAL_PSRAM:
+        config.append("CONFIG_SPIRAM_IGNORE_NOTFOUND=y")
+    if has_octal_psram(board.chip, board.psram):
         settings.append("board_build.arduino.memory_type = qio_opi")
-        config.append("CONFIG_SPIRAM_MODE_OCT=y")
 
     paths = sorted({path for pattern in _PROJECT_FILES for path in FIRMWARE.glob(pattern)})
     files = {path.relative_to(FIRMWARE).as_posix(): path.read_bytes() for path in paths}

@@ -292,6 +292,7 @@ class Conv(Op):
             params=packed.params,
             scratch_bytes=packed.scratch_bytes,
             channel_step=variant.channel_step,
+            reads_constants_once="widen" in packed.params,
             watches_itself=conv.form != "clamp",
             cost=packed.cost,
         )

@@ -57,7 +57,7 @@ def with_valid_plan(program: Program) -> Program:
     if is_plan_valid(program):
         return program
     old = program.plan
-    planner = Planner(program.graph, program.chip, has_psram=old.has_psram, is_copied=old.is_copied)
+    planner = Planner(program.graph, program.chip, psram=old.psram, is_copied=old.is_copied)
     limit = program.plan.arena_bytes + spare_bytes(program.graph, program.chip)
     plan = planner.fastest(limit) or planner.smallest
     return planner.program(replace(plan, layers_in_ram=program.plan.layers_in_ram))

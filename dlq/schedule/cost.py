@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+from dlq.core.cache import Cache
 from dlq.core.call import Call
 from dlq.core.chip import Chip
 from dlq.core.fixed import Shape, ceil_div, round_up
@@ -22,13 +23,18 @@ def trial_call(op: Op, inputs: Sequence[Shape], output: Shape, chip: Chip) -> Ca
     return fixed.lower(Site(sources, Tensor(output, exponent)), chip)
 
 
-def choose_tile(call: Call, chip: Chip, spilled_bytes: int = 0) -> Box:
-    """What it reads and writes in PSRAM, `spilled_bytes`, shares the cache with its constants."""
-    (rows, columns, channels), step, cache = call.box, call.channel_step, chip.cache
-    room = cache.resident_bytes
-    if call.macs and spilled_bytes:
+def choose_tile(call: Call, chip: Chip, cache: Cache | None = None, spilled_bytes: int = 0) -> Box:
+    """What it reads and writes in PSRAM, `spilled_bytes`, shares the cache with its constants.
+
+    Firmware may lack a larger `cache` than the chip's usual one, as Arduino's does. So only a
+    kernel that reads each constant once in a tile counts on that for them.
+    """
+    (rows, columns, channels), step, cache = call.box, call.channel_step, cache or chip.cache
+    is_spilled = bool(call.macs and spilled_bytes)
+    if is_spilled:
         rows = max(min(rows * cache.spill_bytes // spilled_bytes, rows), 1)
-        room -= cache.spill_bytes
+    cache = cache if call.reads_constants_once else chip.cache
+    room = cache.resident_bytes - cache.spill_bytes * is_spilled
     if call.macs and call.constant_bytes > room and call.rows * columns > 1:
         blocks = math.ceil(call.constant_bytes / cache.block_bytes)
         channels = min(math.ceil(channels / step / blocks) * step, channels)

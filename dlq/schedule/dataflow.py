@@ -116,28 +116,40 @@ def run_segment(flows: Sequence[Flow], begin: int, end: int, rounds: int = 0) ->
     held = dict.fromkeys(ring_candidates(flows, begin, end), 1)
     order: list[int] = []
 
-    def make_rows(layer: int, until: int) -> None:
-        while (row := done[layer]) < until:
-            stop = until if rounds else row + 1
+    def make(layer: int, until: int) -> None:
+        count, done[layer] = until - done[layer], until
+        order.extend([layer] * count)
+        if layer in held:
+            oldest = min(edge.first[done[edge.reader]] for edge in flows[layer].readers)
+            held[layer] = max(held[layer], until - oldest, count)
+
+    def make_row(layer: int) -> None:
+        for edge in flows[layer].inputs:
+            while edge.writer >= begin and done[edge.writer] <= edge.last[done[layer]]:
+                make_row(edge.writer)
+        make(layer, done[layer] + 1)
+
+    ends = [i for i in done if all(edge.reader >= end for edge in flows[i].readers)]
+    for number in range(1, rounds + 1):
+        needed = done | {i: ceil_div(flows[i].rows * number, rounds) for i in ends}
+        for layer in reversed(needed):
             for edge in flows[layer].inputs:
                 if edge.writer >= begin:
-                    make_rows(edge.writer, max(edge.last[row:stop]) + 1)
-            done[layer] = stop
-            order.extend([layer] * (stop - row))
-            if layer in held:
-                oldest = min(edge.first[done[edge.reader]] for edge in flows[layer].readers)
-                held[layer] = max(held[layer], stop - oldest, stop - row)
+                    last = max(edge.last[done[layer] : needed[layer]], default=-1)
+                    needed[edge.writer] = max(needed[edge.writer], last + 1)
+        for layer, until in needed.items():
+            make(layer, until)
 
     # The ends of the segment advance in proportion, so that none holds the others' rows for long.
-    ends = [(0.0, i) for i in done if all(edge.reader >= end for edge in flows[i].readers)]
-    while ends:
-        _, layer = heapq.heappop(ends)
-        rows = flows[layer].rows
-        make_rows(layer, min(done[layer] + (ceil_div(rows, rounds) if rounds else 1), rows))
+    waiting = [] if rounds else [(0.0, i) for i in ends]
+    while waiting:
+        _, layer = heapq.heappop(waiting)
+        make_row(layer)
         if done[layer] < flows[layer].rows:
-            heapq.heappush(ends, (done[layer] / flows[layer].rows, layer))
+            heapq.heappush(waiting, (done[layer] / flows[layer].rows, layer))
     for layer in reversed(done):  # rows that a stride or a crop leaves unread
-        make_rows(layer, flows[layer].rows)
+        while done[layer] < flows[layer].rows:
+            make_row(layer)
 
     rings = {layer: rows for layer, rows in held.items() if rows < flows[layer].rows}
     overwrites = find_overwrites(flows, begin, end, set(rings))

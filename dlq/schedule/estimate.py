@@ -47,7 +47,7 @@ def fetched_bytes(program: Program) -> list[int]:
     counts: list[int] = []
     for begin, end in plan.segments:
         own = [steps[layer] for layer in range(begin, end)]
-        counts += fetches(sum(sizes[begin:end]), sum(map(sum, spilled[begin:end])), own, cache)
+        counts += fetches(sum(sizes[begin:end]), list(map(sum, spilled[begin:end])), own, cache)
     for layer, call in enumerate(calls):  # a recurrent layer reads its weights at every step
         if call.is_sequential and sizes[layer] > cache.resident_bytes:
             counts[layer] = call.params["steps"]

@@ -7,27 +7,25 @@ from dlq.core.bundle import Verdict
 from dlq.core.errors import DlqError
 from dlq.core.graph import Graph
 from dlq.core.program import Plan, Program, StateLayout, lower
-from dlq.schedule.estimate import estimate, fetched_bytes
+from dlq.schedule.estimate import fetched_bytes
 from dlq.schedule.footprint import table_bytes
 from dlq.schedule.planner import Planner
 from dlq.schedule.pricing import Spilling
 from dlq.schedule.verdict import is_internal, judge
 
-_SPILLED_SHARES = (0.6, 0.3, 0.15)  # of the internal block: a larger tensor lies in PSRAM
+# A tensor lies in PSRAM if it is larger than a share of the internal block, or lives longer.
+_SPILLED_SHARES, _LONGEST_LIFE = (0.96, 0.5, 0.25), 9
 _WORTH_PSRAM = 0.9  # of the time without it
 
 
 def _in_internal_ram(planner: Planner, board: Board) -> Plan | None:
     """In one piece if it can be, and else in blocks."""
-    return planner.fastest(board.largest_block) or planner.fastest(
-        board.internal_ram, in_blocks=True
-    )
+    whole = planner.fastest(board.largest_block)
+    return whole or planner.fastest(board.internal_ram, in_blocks=True)
 
 
 def _fastest(planner: Planner, board: Board, may_stream: bool) -> Plan:
-    def cycles(plan: Plan) -> int:
-        return estimate(planner.program(plan)).total
-
+    cycles = planner.price
     plain = planner.unstreamed
     inside = _in_internal_ram(planner, board) if may_stream else plain
     if inside and is_internal(inside, board):
@@ -38,8 +36,11 @@ def _fastest(planner: Planner, board: Board, may_stream: bool) -> Plan:
         return inside or planner.fastest(board.internal_ram) or planner.smallest
     else:
         inside = None
-    shares = (*_SPILLED_SHARES, *(() if inside else (0,)))
-    tried = (planner.spilled(Spilling(share * board.largest_block), may_stream) for share in shares)
+    spillings = {
+        Spilling.of(planner.flows, share * board.largest_block, _LONGEST_LIFE): None
+        for share in (*_SPILLED_SHARES, *(() if inside else (0,)))
+    }
+    tried = (planner.spilled(spilling, may_stream) for spilling in spillings)
     plans = [plan for plan in tried if plan and plan.psram_bytes <= board.psram]
     best = min(plans, key=cycles, default=inside or (planner.smallest if may_stream else plain))
     return inside if inside and cycles(inside) * _WORTH_PSRAM <= cycles(best) else best
@@ -91,21 +92,21 @@ def fit(
     if state_bytes <= board.largest_block:
         left = board.internal_ram - state_bytes
         board = replace(board, internal_ram=left, largest_block=min(board.largest_block, left))
-    cache, has_psram = board.chip.beside_psram().cache, board.psram > 0
+    cache = board.chip.cache_beside(board.psram)
     constants = sum(map(table_bytes, lower(graph, board.chip)))
     # A copy leaves half of the PSRAM to the arena and the application.
     is_copied = (
         cache.psram_miss < cache.flash_miss and 2 * cache.bytes < constants <= board.psram / 2
     )
     planner = Planner(
-        graph, board.chip, board.largest_block, board.internal_ram, has_psram, is_copied
+        graph, board.chip, board.largest_block, board.internal_ram, board.psram, is_copied
     )
     plan = (
         _fastest(planner, board, may_stream)
         if ram_limit is None
         else _within(planner, ram_limit, may_stream)
     )
-    if has_psram and not plan.psram_blocks and not is_internal(plan, board):
+    if board.psram and not plan.psram_blocks and not is_internal(plan, board):
         plan = replace(plan, psram_blocks=len(plan.block_bytes))
     program = planner.program(plan)
     if fast_weights is None:

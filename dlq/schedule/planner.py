@@ -10,6 +10,8 @@ from dlq.core.graph import Graph
 from dlq.core.program import Buffer, Cut, Plan, Program, lower, spare_bytes
 from dlq.schedule import arena, cost
 from dlq.schedule.dataflow import run_segment, trace_flows
+from dlq.schedule.estimate import estimate, fetched_bytes
+from dlq.schedule.footprint import table_bytes
 from dlq.schedule.lifetimes import find_buffers, peak_of
 from dlq.schedule.pricing import Prices, Spilling
 
@@ -25,23 +27,29 @@ class Planner:
         chip: Chip,
         largest_block: int = 0,
         in_all: int = 0,
-        has_psram: bool = False,
+        psram: int = 0,
         is_copied: bool = False,
     ) -> None:
         """Blocks may grow to `largest_block` if small ones would pass `in_all` together."""
         self.largest_block, self.in_all = largest_block, in_all
         self.graph, self.chip, self.calls = graph, chip, lower(graph, chip)
-        self.has_psram, self.is_copied, self._spare = has_psram, is_copied, spare_bytes(graph, chip)
+        self.psram, self.is_copied, self._spare = psram, is_copied, spare_bytes(graph, chip)
         self.flows = trace_flows(graph, self.calls)
-        self._prices = Prices(
-            self.flows, self.calls, chip.beside_psram() if has_psram else chip, is_copied
-        )
+        self._prices = Prices(self.flows, self.calls, chip, chip.cache_beside(psram), is_copied)
         self._buffers: dict[Cut, list[Buffer]] = {}
         self._sizes: dict[Spilling, dict[Cut, tuple[int, int]]] = {}
         self.plan: Callable[[Cuts, Spilling], Plan] = cache(self._build)
 
     def program(self, plan: Plan) -> Program:
-        return Program(self.graph, plan, self.chip)
+        program = Program(self.graph, plan, self.chip)
+        vars(program)["calls"] = self.calls  # which would be lowered again
+        return program
+
+    def price(self, plan: Plan) -> float:
+        """Its cycles, as the search weighs them."""
+        program = self.program(plan)
+        again = sum(fetched_bytes(program)) - sum(map(table_bytes, self.calls))
+        return estimate(program).total + self._prices.refetch_cycles(again)
 
     def layer_by_layer(self, spilling: Spilling) -> Plan:
         return self.plan(tuple((i, i + 1, 0) for i in range(len(self.calls))), spilling)
@@ -132,7 +140,7 @@ class Planner:
         segments_of, rounds = tuple(cut[:2] for cut in cuts), tuple(cut[2] for cut in cuts)
         plan = Plan(steps, segments_of, tiles, tuple(placed), arena_bytes, blocks, peak, largest)
         plan = replace(plan, rounds=rounds, psram_blocks=int(bool(outside)))
-        return replace(plan, has_psram=self.has_psram, is_copied=self.is_copied)
+        return replace(plan, psram=self.psram, is_copied=self.is_copied)
 
     def _measure(self, cut: Cut, spilling: Spilling) -> tuple[int, int]:
         """A segment's peak in internal RAM, and its largest buffer there."""

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 
+from dlq.core.cache import Cache
 from dlq.core.call import Call
 from dlq.core.chip import Chip
 from dlq.core.fixed import ceil_div
@@ -14,18 +15,40 @@ from dlq.schedule.dataflow import Flow, find_overwrites, ring_candidates
 from dlq.schedule.footprint import table_bytes
 from dlq.schedule.stalls import fetches, spill_cycles
 
-_LONGEST_SEGMENT, _LONGEST_IN_ROUNDS = 40, 12
+_LONGEST_SEGMENT, _LONGEST_IN_ROUNDS = 40, 20
 _ROUNDS = (2, 3, 4, 5, 7, 10, 14, 20)
+# Constants that come again count more than their stalls: both cores and every other task wait for
+# that bus, and a board may have slower memory than the estimate assumes.
+_REFETCH_WEIGHT = 6
+_NEVER_SPILLED = 8192  # for living long
 
 
 @dataclass(frozen=True)
 class Spilling:
-    """Whole tensors of more than this lie in PSRAM. Rings and scratch never do."""
+    """The layers whose outputs lie in PSRAM, unless they are rings."""
 
-    above_bytes: float = math.inf
+    layers: frozenset[int] = frozenset()
+
+    @staticmethod
+    def of(flows: Sequence[Flow], largest: float, longest: float) -> "Spilling":
+        """Those of more than `largest` bytes, and those that would hold RAM for more than
+        `longest` layers. A layer that overwrites its input shares that one's place."""
+        lasts, owners = [flow.last_reader for flow in flows], list(range(len(flows)))
+        overwrites = (find_overwrites(flows, i, i + 1, set()) for i in range(len(flows)))
+        for layer, source in (item for each in overwrites for item in each.items()):
+            owners[layer] = owners[source]
+            lasts[owners[layer]] = lasts[layer]
+        return Spilling(
+            frozenset(
+                layer
+                for layer, (flow, owner) in enumerate(zip(flows, owners, strict=True))
+                if flow.bytes > largest
+                or (flow.bytes > _NEVER_SPILLED and lasts[owner] - owner > longest)
+            )
+        )
 
     def takes(self, buffer: Buffer) -> bool:
-        return buffer.bytes > self.above_bytes and not (buffer.is_scratch or buffer.ring_rows)
+        return buffer.layer in self.layers and not (buffer.is_scratch or buffer.ring_rows)
 
 
 @dataclass(frozen=True)
@@ -37,14 +60,19 @@ class Option:
 
 class Prices:
     def __init__(
-        self, flows: Sequence[Flow], calls: Sequence[Call], chip: Chip, is_copied: bool
+        self, flows: Sequence[Flow], calls: Sequence[Call], chip: Chip, held: Cache, is_copied: bool
     ) -> None:
-        self.flows, self.calls, self.chip = flows, calls, chip
+        self.flows, self.calls, self.chip, self.cache = flows, calls, chip, held
         self._sizes = [table_bytes(call) for call in calls]
-        miss = chip.cache.psram_miss if is_copied else chip.cache.flash_miss
-        self._per_byte = miss / chip.cache.line_bytes
-        self.tile = cache(lambda layer, spilled: cost.choose_tile(calls[layer], chip, spilled))
+        miss = held.psram_miss if is_copied else held.flash_miss
+        self._per_byte = miss / held.line_bytes
+        self.tile = cache(
+            lambda layer, spilled: cost.choose_tile(calls[layer], chip, held, spilled)
+        )
         self._cycles, self.options = cache(self._layer_cycles), cache(self._all_options)
+
+    def refetch_cycles(self, count: int) -> float:
+        return _REFETCH_WEIGHT * self._per_byte * count
 
     def traffic(self, layer: int, is_spilled: Callable[[int], bool]) -> tuple[int, int]:
         """The bytes that a layer reads and writes in PSRAM."""
@@ -57,14 +85,14 @@ class Prices:
         rows, longer = divmod(call.rows, steps)
         cycles = (steps - longer) * cost.step_cycles(call, self.chip, tile, rows)
         cycles += longer and longer * cost.step_cycles(call, self.chip, tile, rows + 1)
-        return cycles + spill_cycles(call, tile, steps, read, written, self.chip.cache)
+        return cycles + spill_cycles(call, tile, steps, read, written, self.cache)
 
     def _all_options(self, spilling: Spilling) -> list[list[Option]]:
         """By the segment's end."""
         crossing = [0] * (len(self.calls) + 1)  # bytes of the tensors that pass each boundary
         for layer, flow in enumerate(self.flows):
             for boundary in range(layer + 1, flow.last_reader + 1):
-                crossing[boundary] += flow.bytes * (flow.bytes <= spilling.above_bytes)
+                crossing[boundary] += flow.bytes * (layer not in spilling.layers)
         return [
             [
                 option
@@ -77,7 +105,7 @@ class Prices:
         ]
 
     def _ways(self, begin: int, end: int, crossing: int, spilling: Spilling) -> Iterator[Option]:
-        flows, layers, held = self.flows, range(begin, end), self.chip.cache
+        flows, layers, held = self.flows, range(begin, end), self.cache
         rings = ring_candidates(flows, begin, end) if len(layers) > 1 else set()
         overwrites = find_overwrites(flows, begin, end, rings)
         # It keeps its results throughout, and the rings that overlap from row to row.
@@ -85,20 +113,15 @@ class Prices:
             flows[i].ring_bytes(flows[i].window_rows)
             if i in rings and 2 < flows[i].window_rows < flows[i].rows
             else flows[i].bytes
-            * (
-                flows[i].last_reader >= end
-                and i not in overwrites
-                and flows[i].bytes <= spilling.above_bytes
-            )
+            * (flows[i].last_reader >= end and i not in overwrites and i not in spilling.layers)
             for i in layers
         )
         traffic = [(0, 0)] * len(layers)
-        if spilling.above_bytes < math.inf:
+        if spilling.layers:
             traffic = [
-                self.traffic(i, lambda j: j not in rings and flows[j].bytes > spilling.above_bytes)
-                for i in layers
+                self.traffic(i, lambda j: j not in rings and j in spilling.layers) for i in layers
             ]
-        sizes, spilled = self._sizes[begin:end], sum(map(sum, traffic))
+        sizes, spilled = self._sizes[begin:end], list(map(sum, traffic))
         may_take_rounds = sum(sizes) > held.block_bytes and 1 < len(layers) <= _LONGEST_IN_ROUNDS
         for rounds in (0, *_ROUNDS) if may_take_rounds else (0,):
             if 2 * rounds > flows[end - 1].rows:
@@ -107,7 +130,8 @@ class Prices:
             steps = [int(min(flows[i].rows, most)) for i in layers]
             cycles = sum(map(self._cycles, layers, steps, *zip(*traffic, strict=True)))
             counts = fetches(sum(sizes), spilled, steps, held)
-            cycles += self._per_byte * sum(map(int.__mul__, sizes, counts))
+            fetched = sum(map(int.__mul__, sizes, counts))
+            cycles += self._per_byte * sum(sizes) + self.refetch_cycles(fetched - sum(sizes))
             band = max(self._band(i, rings, rounds) for i in layers) if rounds else 0
             yield Option((begin, end, rounds), cycles, max(kept, crossing + band))
 

@@ -1,6 +1,7 @@
 """The time that a plan waits for flash and PSRAM."""
 
 from collections.abc import Sequence
+from operator import truediv
 
 from dlq.core.cache import Cache
 from dlq.core.call import Call
@@ -9,11 +10,11 @@ from dlq.schedule.cost import Box
 
 
 def fetches(
-    constant_bytes: int, spilled_bytes: float, steps: Sequence[int], cache: Cache
+    constant_bytes: int, spilled: Sequence[int], steps: Sequence[int], cache: Cache
 ) -> Sequence[int]:
     """How often each layer of a segment fetches its constants: once if all stay in the cache,
     beside what passes through it in one round, and else for each of its `steps`."""
-    stays = constant_bytes + spilled_bytes / max(steps) <= cache.resident_bytes
+    stays = constant_bytes + sum(map(truediv, spilled, steps)) <= cache.resident_bytes
     return [1] * len(steps) if stays or len(steps) == 1 else steps
 
 
