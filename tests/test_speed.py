@@ -2,13 +2,15 @@
 
 import json
 
+import numpy as np
 import pytest
 
+from dlq.core.image import Frame
 from dlq.engines.engine import PythonEngine
 from dlq.measure.verifying import first_difference
 from dlq.quantizer.synthetic import synthetic_samples
 from tests.support import operator_speed, speed
-from tests.support.speed import ESP32, RISC_V, S3
+from tests.support.speed import ESP32, P4, RISC_V, S3
 
 pytestmark = pytest.mark.usefixtures("emulator")
 
@@ -31,7 +33,7 @@ def assert_is_lean(name, board):
     assert speed.model(name, board).profile().cycles == pytest.approx(profile.cycles, rel=0.1)
     if name.endswith(("vww", "resnet8", "yunet_s")) and board != RISC_V:
         assert profile.flash_misses <= 1.2 * profile.constant_bytes / 32
-        assert profile.cycles / profile.two_core_cycles >= (1.6 if board == S3 else 1.7)
+        assert profile.cycles / profile.two_core_cycles >= (1.7 if board == ESP32 else 1.6)
 
 
 def one_input(model):
@@ -44,7 +46,7 @@ def test_networks(name, board):
     assert profile.cycles / profile.macs <= speed.NETWORKS[board][name]
     assert profile.unit == "modelled cycles"
     assert_is_lean(name, board)
-    if board == RISC_V:
+    if board in (P4, RISC_V):
         inputs = one_input(model)
         assert first_difference(model.graph, inputs, model.emulator().trace(inputs)) is None
     else:
@@ -55,12 +57,12 @@ def test_networks(name, board):
 def test_public_models(shared, name, board):
     profile, peers = speed.metered(f"public {name}", board), speed.peers(name, board)
     assert profile.cycles <= speed.PUBLIC[board][name]
-    assert profile.cycles < peers["esp_dl_int16" if board == S3 else "esp_face"]
+    assert profile.cycles < peers["esp_face" if board == ESP32 else "esp_dl_int16"]
     assert profile.flash_misses <= 1.2 * profile.constant_bytes / 32
     assert_is_lean(f"public {name}", board)
     if board == ESP32:
         assert speed.self_test_cycles(f"public {name}", portable=True) < peers["esp_nn"]
-    if name == "vww":
+    if name == "vww" and board != P4:
         assert profile.flash_bytes <= 100 * 1024
 
 
@@ -71,9 +73,25 @@ def test_layers(name, board):
     assert_no_worse_than_the_baseline(name, board)
 
 
-def test_every_layer_beats_espressif_s_int16_on_the_s3(shared):
+@pytest.mark.parametrize("board", [S3, P4])
+def test_every_layer_beats_espressif_s_int16(shared, board):
     for name in speed.LAYERS:
-        assert speed.layer_cycles(name, S3) < speed.peers(name, S3)["esp_dl_int16"], name
+        assert speed.layer_cycles(name, board) < speed.peers(name, board)["esp_dl_int16"], name
+
+
+def test_vww_takes_a_camera_s_frame_within_1_8_million_cycles(shared):
+    model, pixels = speed.model("public vww", S3), np.random.default_rng(0).bytes(320 * 240 * 2)
+    timing = model.emulator().time_layers(
+        [np.zeros((1, 96 * 96 * 3))], Frame(pixels, 320, 240, "rgb565")
+    )
+    assert sum(timing.cycles) <= 1.8e6
+
+
+def test_tables_on_the_s3():
+    cycles = operator_speed.cycles_for_a_value(
+        S3, operator_speed.LARGE, ["HardSwish", "Sigmoid", "Tanh", "Swish"]
+    )
+    assert cycles.pop("HardSwish") <= 3 and max(cycles.values()) <= 7
 
 
 def test_a_tiny_network_has_little_overhead():

@@ -93,7 +93,9 @@ def concatenate(builder: Builder, parts: Sequence[Value], axis: int) -> View:
     outer = math.prod(dims[i] for i in order[: order.index(axis)])
     tensors = [builder.packed(part.transpose(order)) for part in parts]
     widths = tuple(math.prod(part.shape) // outer for part in parts)
-    op = Concat(*builder.as_pixels(widest.tensor, outer), widths)
+    # A part that was resized has other rows than its source, and those let it stream.
+    copy = next(tensor for tensor, part in zip(tensors, parts, strict=True) if part is widest)
+    op = Concat(*builder.as_pixels(copy, outer), widths)
     shape = (op.rows, op.columns, sum(widths))
     if shape[2] != dims[axis]:
         shape = natural_shape([dims[i] for i in order])

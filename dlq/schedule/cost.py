@@ -32,7 +32,9 @@ def choose_tile(call: Call, chip: Chip, cache: Cache | None = None, spilled_byte
     (rows, columns, channels), step, cache = call.box, call.channel_step, cache or chip.cache
     is_spilled = bool(call.macs and spilled_bytes)
     if is_spilled:
-        rows = max(min(rows * cache.spill_bytes // spilled_bytes, rows), 1)
+        fitting = rows * cache.spill_bytes // spilled_bytes
+        # Weights that pass through once need no room, and widening them is worth more rows.
+        rows = max(min(fitting * (2 if call.reads_constants_once else 1), rows), 1)
     cache = cache if call.reads_constants_once else chip.cache
     room = cache.resident_bytes - cache.spill_bytes * is_spilled
     if call.macs and call.constant_bytes > room and call.rows * columns > 1:

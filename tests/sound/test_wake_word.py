@@ -45,6 +45,16 @@ def test_listening_takes_at_most_8_percent_of_a_core(nabu, emulator, tmp_path):
     )
 
 
+def test_on_the_s3_its_weights_lie_in_ram_and_it_takes_3_2_percent(shared, emulator, tmp_path):
+    model = dlq.quantize(sounds.OKAY_NABU, board="esp32s3")
+    assert model.bundle.program.plan.layers_in_ram
+    assert (
+        sounds.share_of_a_core(model, pcm_of(SOUNDS / "yes_1000ms.wav")[:7680], tmp_path)[1]
+        <= 0.032
+    )
+    assert not dlq.quantize(sounds.OKAY_NABU, fast_weights=0).bundle.program.plan.layers_in_ram
+
+
 def test_eval_sets_the_word_s_folder_against_the_others(nabu, tmp_path):
     for path in sounds.clips():
         write_wav(tmp_path / path.stem.rsplit("_", 1)[0] / path.name, pcm_of(path))

@@ -24,7 +24,7 @@ from tests.support.public_models import (
 from tests.support.shifts import spectra
 
 BASELINE = Path(__file__).with_name("speed_baseline.json")
-ESP32, S3, RISC_V = "esp32dev", "esp32s3", "esp32c6"
+ESP32, S3, P4, RISC_V = "esp32dev", "esp32s3", "esp32p4", "esp32c6"
 
 # The most cycles for each MAC of a whole model, without streaming.
 NETWORKS = {
@@ -39,6 +39,7 @@ NETWORKS = {
         "transformer": 3.0,
     },
     S3: {"vww": 0.26, "kws": 0.263, "resnet8": 0.184, "yunet_s": 0.3, "odd_mobilenet": 0.35},
+    P4: {"vww": 0.2537, "odd_mobilenet": 0.33},
     RISC_V: {"kws": 4.5, "resnet8": 4.5},
 }
 # The most cycles, where a model's own weights decide what can be left out, or its shape is its own.
@@ -52,6 +53,7 @@ PUBLIC = {
         "mnist": 1.09e6,
     },
     S3: {"vww": 1.5e6, "kws": 0.7e6, "resnet8": 2.3e6, "yunet_s": 5.2e6},
+    P4: {"vww": 1.25e6, "kws": 0.7e6, "resnet8": 2.2e6},
 }
 RAM_LIMITS = {"vww": 48 * 1024, "yunet_s": 104 * 1024}
 # The most cycles for each MAC on the ESP32.
@@ -73,7 +75,7 @@ _PEER_NAMES = {"yunet_s": "yunet_s_160x128", "mnist": "mnist-12"}
 
 def peers(work: str, board: str = ESP32) -> dict[str, int]:
     """The cycles of each peer, by the columns of its peers.csv."""
-    table = SHARED / ("esp32s3" if board == S3 else "xtensa") / "peers.csv"
+    table = SHARED / (board if board in (S3, P4) else "xtensa") / "peers.csv"
     rows = csv.DictReader(table.read_text().splitlines())
     row = next(row for row in rows if row["work"] == _PEER_NAMES.get(work, work))
     return {key.removesuffix("_cycles"): int(row[key]) for key in row if key.endswith("_cycles")}

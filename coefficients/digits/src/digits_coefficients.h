@@ -63,7 +63,7 @@ static const struct {
     char text18[2];
 } constants DLQ_VECTOR_ALIGNED = {
 .file =
-    {.magic = DLQ_MAGIC, .layout = 1741580217, .id = 2338568325u, .name = 21792, .chip = 21799,
+    {.magic = DLQ_MAGIC, .layout = 1741580217, .id = 516578642, .name = 21792, .chip = 21799,
      .ports = 192, .input_count = 1, .output_count = 1, .arena_bytes = 15700, .alignment = 4,
      .block_bytes = 288, .block_count = 1, .internal_blocks = 1, .is_copied = 0,
      .has_lane_shifts = 0, .steps = 292, .step_count = 10, .layers = 372, .layer_count = 10,
@@ -71,7 +71,7 @@ static const struct {
      .image_height = 28, .self_test = {.bytes = 16524, .watched_layer = 7,
      .watched_checksum = 2314738516u, .checksum = 3629687677u, .sample_step = 0, .tolerance = 0.0f,
      .pixel_mask = 4294967295u}, .imports = 21732, .import_count = 15, .fast_at = 21872,
-     .bytes = 21872, .checksum = 559332782},
+     .bytes = 21872, .checksum = 18091139},
 .ports = {
     {.name = 21805, .size = 784, .shape = 264, .rank = 4, .low = 0.25f, .high = 0.75f,
      .quiet_below = 0.0f},

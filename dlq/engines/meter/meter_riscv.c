@@ -1,5 +1,6 @@
 /* A QEMU plugin that models a RISC-V core's cycles, and runs the P4's vector instructions for
  * trap.S. */
+#include <stdio.h>
 #include <string.h>
 
 #include "caches.h"
@@ -74,6 +75,7 @@ static void on_translate(plugin_id plugin, void *block)
 int qemu_plugin_install(plugin_id plugin, const void *info, int argc, char **argv)
 {
     configure_caches(argc, argv);
+    for (int i = 0; i < argc; i++) sscanf(argv[i], "disturbed=%u", &disturbed_every);
     qemu_plugin_register_vcpu_tb_trans_cb(plugin, on_translate);
     return 0;
 }

@@ -102,14 +102,19 @@ static int64_t saturate(int64_t value, int bits)
     return value < -high - 1 ? -high - 1 : value > high ? high : value;
 }
 
-static void require_plain_cfg(void)
+unsigned disturbed_every;
+
+/* Once disturbed, a kernel's results are wrong in place of unproven. */
+static bool is_disturbed(void)
 {
-    if (unit.has_cfg && cfg) stop(UNPROVEN, "%s depends on CFG, which is %#x", d->op->name, cfg);
+    if (unit.has_cfg && cfg && !disturbed_every)
+        stop(UNPROVEN, "%s depends on CFG, which is %#x", d->op->name, cfg);
+    return unit.has_cfg && cfg;
 }
 
 static int shift_below(uint32_t shift, uint32_t limit)
 {
-    require_plain_cfg();
+    if (is_disturbed()) return 0;
     if (shift >= limit) stop(UNPROVEN, "%s shifts by %u", d->op->name, shift);
     return shift;
 }
@@ -264,7 +269,7 @@ static int move(guest_memory *memory)
                : transfer == BROADCAST                       ? 2
                                                              : 16;
     if (transfer == GATHER) address += 4 * (uint16_t)x.lanes[d->value['k']];
-    if (transfer == LOAD_USAR) require_plain_cfg();
+    if (transfer == LOAD_USAR && is_disturbed()) address += 2;
     if (address % size && transfer != LOAD_USAR)
         stop(MISALIGNED, "%s is misaligned: %#x", d->op->name, address);
     uint8_t *p = memory(address & -size, size, transfer >= STORE);
@@ -304,6 +309,8 @@ void vector_execute(uint32_t word, uint32_t *registers, uint32_t *sar, guest_mem
 {
     d = decode(word), a = registers, timing = out;
     timing->size = d->op->size;
+    static unsigned count;
+    if (disturbed_every && ++count % disturbed_every == 0) cfg = TIES_TO_EVEN | ANY_LOADS;
     x = read_q('x'), y = read_q('y'), l = read_q('l'), h = read_q('h'), v = read_q('v');
     for (const char *role = "sdm"; *role; role++)
         if (d->has[(int)*role]) note(&timing->uses, AR + d->value[(int)*role], 1);

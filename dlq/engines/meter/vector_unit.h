@@ -10,3 +10,6 @@ int vector_highest_register(uint32_t word);
 /* Also fills in `timing`. A misaligned access, which the chip would let pass, stops the run. */
 void vector_execute(uint32_t word, uint32_t *registers, uint32_t *sar, guest_memory *memory,
                     instruction *timing);
+
+/* As another task might, sets CFG after each so many instructions. 0 is never. */
+extern unsigned disturbed_every;
