@@ -17,7 +17,7 @@ from tests.support.schema import SNAPSHOT, current_schema
 
 
 def test_the_schema_is_as_written():
-    """After a change on purpose, follow docs/stored-format.md."""
+    """After a change on purpose, follow docs/developers/stored-format.md."""
     assert current_schema() == json.loads(SNAPSHOT.read_text())
 
 

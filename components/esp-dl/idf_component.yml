@@ -1,4 +1,4 @@
-version: "0.1.0"
+version: "0.3.0"
 description: int16 neural network kernels for the ESP32, and an open matrix3d API
 license: MIT
 dependencies:

@@ -15,9 +15,8 @@ OPERATORS = PACKAGE.parent / "docs" / "operators.md"
 _INTRODUCTION = """\
 # Operators
 
-Generated from the registry by `python -m tools.update_generated`. Any other operator is refused by
-name, unless all its inputs are constant. [Models](models.md) lists what is folded at import, and
-[Adding an operator](adding-an-operator.md) shows how to extend this.
+Any other operator is refused by name, unless all its inputs are constant. [Models](models.md) lists what is folded at
+import. `python -m tools.update_generated` writes this page.
 
 | Operator | Runs in | Notes |
 |---|---|---|
@@ -25,7 +24,10 @@ name, unless all its inputs are constant. [Models](models.md) lists what is fold
 
 
 def operators_page() -> str:
-    rows = (f"| {name} | {it.runs_in} | {it.notes} |\n" for name, it in sorted(IMPORTERS.items()))
+    alike = {}
+    for name, importer in sorted(IMPORTERS.items()):
+        alike.setdefault((importer.runs_in, importer.notes), []).append(name)
+    rows = (f"| {', '.join(names)} | {kind} | {notes} |\n" for (kind, notes), names in alike.items())
     return _INTRODUCTION + "".join(rows)
 
 
