@@ -88,9 +88,8 @@ def test_vww_takes_a_camera_s_frame_within_1_8_million_cycles(shared):
 
 
 def test_tables_on_the_s3():
-    cycles = operator_speed.cycles_for_a_value(
-        S3, operator_speed.LARGE, ["HardSwish", "Sigmoid", "Tanh", "Swish"]
-    )
+    tables = {n: operator_speed.ELEMENTWISE[n] for n in ("HardSwish", "Sigmoid", "Tanh", "Swish")}
+    cycles = operator_speed.cycles_for_a_value(S3, operator_speed.LARGE, tables)
     assert cycles.pop("HardSwish") <= 3 and max(cycles.values()) <= 7
 
 

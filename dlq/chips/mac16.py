@@ -311,17 +311,17 @@ ASSEMBLY = Core(
 RISC_V = Core(
     has_mac16=False,
     dots={
-        "narrow": Loop(12, per_product=3.1),
-        "eights": Loop(28, per_product=3.47),
+        "narrow": Loop(22, per_product=2.95),
+        "eights": Loop(36, per_product=3.5),
         "wide": Loop(24, per_product=4.5),
-        "shortcut_narrow": Loop(17, per_product=3.1),
-        "shortcut_eights": Loop(35, per_product=3.47),
+        "shortcut_narrow": Loop(28, per_product=2.95),
+        "shortcut_eights": Loop(44, per_product=3.5),
         "shortcut_wide": Loop(31, per_product=4.5),
         "sloped": Loop(36, per_product=4.5),
     },
-    taps={"three": 24, "narrow": 55, "wide": 80},
+    taps={"three": 27, "narrow": 59, "wide": 85},
     byte_product=4.4,
-    c_cost=0.95,
+    c_cost=1.1,
 )
 XTENSA_IN_C = Core(
     has_mac16=False,

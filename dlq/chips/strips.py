@@ -74,7 +74,7 @@ class Strip:
             "length": self.length,
             "column": self.column,
             "advance": self.advance,
-            "strip_pixels": self.pixels,
+            "strip_pixels": min(self.pixels, 0xFFFF),
             "low": conv.low,
             "high": conv.high,
         }

@@ -35,7 +35,7 @@ def read_axes(
     for size, taps, stride, dilation, (before, after) in zip(
         sizes, kernel, strides, dilations, explicit_pads(source), strict=True
     ):
-        if min(taps, stride, dilation) < 1 or min(before, after) < 0:
+        if min(taps, stride, dilation) < 1 or min(before, after) < 0 or dilation >= 1 << 16:
             raise UnsupportedError("its kernel, strides, dilations or pads are out of range")
         span = (taps - 1) * dilation + 1
         if auto_pad.startswith("SAME"):

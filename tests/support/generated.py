@@ -27,7 +27,9 @@ def operators_page() -> str:
     alike = {}
     for name, importer in sorted(IMPORTERS.items()):
         alike.setdefault((importer.runs_in, importer.notes), []).append(name)
-    rows = (f"| {', '.join(names)} | {kind} | {notes} |\n" for (kind, notes), names in alike.items())
+    rows = (
+        f"| {', '.join(names)} | {kind} | {notes} |\n" for (kind, notes), names in alike.items()
+    )
     return _INTRODUCTION + "".join(rows)
 
 

@@ -61,21 +61,22 @@ static const struct {
     char text16[2];
     char text17[2];
     char text18[2];
+    uint8_t gap21828[12];
 } constants DLQ_VECTOR_ALIGNED = {
 .file =
-    {.magic = DLQ_MAGIC, .layout = 1741580217, .id = 516578642, .name = 21792, .chip = 21799,
+    {.magic = DLQ_MAGIC, .layout = 4130827303u, .id = 516578642, .name = 21748, .chip = 21755,
      .ports = 192, .input_count = 1, .output_count = 1, .arena_bytes = 15700, .alignment = 4,
      .block_bytes = 288, .block_count = 1, .internal_blocks = 1, .is_copied = 0,
      .has_lane_shifts = 0, .steps = 292, .step_count = 10, .layers = 372, .layer_count = 10,
-     .image_input = 0, .labels = 21692, .label_count = 10, .image_channels = 1, .image_width = 28,
+     .image_input = 0, .labels = 21648, .label_count = 10, .image_channels = 1, .image_width = 28,
      .image_height = 28, .self_test = {.bytes = 16524, .watched_layer = 7,
      .watched_checksum = 2314738516u, .checksum = 3629687677u, .sample_step = 0, .tolerance = 0.0f,
-     .pixel_mask = 4294967295u}, .imports = 21732, .import_count = 15, .fast_at = 21872,
-     .bytes = 21872, .checksum = 18091139},
+     .pixel_mask = 4294967295u}, .imports = 21688, .import_count = 15, .fast_at = 21840,
+     .bytes = 21840, .checksum = 3505634254u},
 .ports = {
-    {.name = 21805, .size = 784, .shape = 264, .rank = 4, .low = 0.25f, .high = 0.75f,
+    {.name = 21761, .size = 784, .shape = 264, .rank = 4, .low = 0.25f, .high = 0.75f,
      .quiet_below = 0.0f},
-    {.name = 21811, .size = 10, .shape = 280, .rank = 2}},
+    {.name = 21767, .size = 10, .shape = 280, .rank = 2}},
 .ports0_shape = {
     1, 1, 28, 28,
 },
@@ -93,34 +94,34 @@ static const struct {
     {9, 0, 1, 0},
 },
 .layers = {
-    {.kernel = 1, .name = 21818, .leeway = 772, .operands = 788, .params = 1148, .input_count = 1,
+    {.kernel = 1, .name = 21774, .leeway = 772, .operands = 788, .params = 1148, .input_count = 1,
      .kernel_watch = 0, .runtime_watch = 0, .flags = 3, .channel_step = 1, .tile_rows = 28,
      .tile_columns = 28, .tile_channels = 1, .columns = 28, .channels = 1},
-    {.kernel = 2, .name = 21819, .leeway = 1744, .operands = 808, .params = 1760, .input_count = 1,
+    {.kernel = 2, .name = 21775, .leeway = 1744, .operands = 808, .params = 1760, .input_count = 1,
      .kernel_watch = 2, .runtime_watch = 0, .flags = 6, .channel_step = 1, .tile_rows = 28,
      .tile_columns = 28, .tile_channels = 8, .columns = 28, .channels = 8},
-    {.kernel = 5, .name = 21818, .leeway = 2136, .operands = 868, .params = 2152, .input_count = 1,
+    {.kernel = 5, .name = 21774, .leeway = 2128, .operands = 868, .params = 2144, .input_count = 1,
      .kernel_watch = 0, .runtime_watch = 0, .flags = 3, .channel_step = 1, .tile_rows = 14,
      .tile_columns = 14, .tile_channels = 1, .columns = 14, .channels = 1},
-    {.kernel = 6, .name = 21827, .leeway = 2212, .operands = 888, .params = 2228, .input_count = 1,
+    {.kernel = 6, .name = 21783, .leeway = 2200, .operands = 888, .params = 2216, .input_count = 1,
      .kernel_watch = 2, .runtime_watch = 0, .flags = 6, .channel_step = 1, .tile_rows = 14,
      .tile_columns = 14, .tile_channels = 16, .columns = 14, .channels = 16},
-    {.kernel = 5, .name = 21818, .leeway = 2136, .operands = 948, .params = 5680, .input_count = 1,
+    {.kernel = 5, .name = 21774, .leeway = 2128, .operands = 948, .params = 5660, .input_count = 1,
      .kernel_watch = 0, .runtime_watch = 0, .flags = 3, .channel_step = 1, .tile_rows = 7,
      .tile_columns = 7, .tile_channels = 1, .columns = 7, .channels = 1},
-    {.kernel = 2, .name = 21835, .leeway = 1744, .operands = 968, .params = 5740, .input_count = 1,
+    {.kernel = 2, .name = 21791, .leeway = 1744, .operands = 968, .params = 5716, .input_count = 1,
      .kernel_watch = 2, .runtime_watch = 0, .flags = 6, .channel_step = 1, .tile_rows = 7,
      .tile_columns = 7, .tile_channels = 32, .columns = 7, .channels = 32},
-    {.kernel = 5, .name = 21818, .leeway = 2136, .operands = 1028, .params = 15332,
+    {.kernel = 5, .name = 21774, .leeway = 2128, .operands = 1028, .params = 15300,
      .input_count = 1, .kernel_watch = 0, .runtime_watch = 0, .flags = 3, .channel_step = 1,
      .tile_rows = 3, .tile_columns = 3, .tile_channels = 1, .columns = 3, .channels = 1},
-    {.kernel = 10, .name = 21843, .leeway = 15392, .operands = 1068, .params = 15408,
+    {.kernel = 10, .name = 21799, .leeway = 15356, .operands = 1068, .params = 15372,
      .input_count = 1, .kernel_watch = 3, .runtime_watch = 0, .flags = 3, .channel_step = 1,
      .tile_rows = 1, .tile_columns = 1, .tile_channels = 10, .columns = 1, .channels = 10},
-    {.kernel = 13, .name = 21818, .leeway = 21368, .operands = 1088, .params = 21384,
+    {.kernel = 13, .name = 21774, .leeway = 21324, .operands = 1088, .params = 21340,
      .input_count = 1, .kernel_watch = 0, .runtime_watch = 0, .flags = 3, .channel_step = 1,
      .tile_rows = 1, .tile_columns = 1, .tile_channels = 1, .columns = 1, .channels = 1},
-    {.kernel = 15, .name = 21818, .leeway = 21664, .operands = 1108, .params = 21680,
+    {.kernel = 15, .name = 21774, .leeway = 21620, .operands = 1108, .params = 21636,
      .input_count = 1, .kernel_watch = 0, .runtime_watch = 0, .flags = 3, .channel_step = 1,
      .tile_rows = 1, .tile_columns = 1, .tile_channels = 10, .columns = 1, .channels = 10}},
 .leeway0 =
@@ -201,7 +202,7 @@ static const struct {
     {.window = {.height = 28, .width = 28, .channels = 1, .out_width = 28, .out_channels = 8,
      .kernel_y = 3, .kernel_x = 3, .stride_y = 1, .stride_x = 1, .dilation_y = 1, .dilation_x = 1,
      .pad_y = 1, .pad_x = 1}, .groups = 1, .length = 12, .column = 4, .advance = 1,
-     .strip_pixels = 28, .low = 0, .high = 32767, .loop = 4, .weights = 106, .channels = 304,
+     .strip_pixels = 28, .low = 0, .high = 32767, .loop = 4, .weights = 98, .channels = 296,
      .filter_step = 12},
 /* a spare halfword, then 8 filters of 12: [kx][ky][input] */
 .layer1_0_conv_weights = {
@@ -237,9 +238,9 @@ static const struct {
 .layer3_4_conv =
     {.conv = {.window = {.height = 14, .width = 14, .channels = 8, .out_width = 14,
      .out_channels = 16, .kernel_y = 3, .kernel_x = 3, .stride_y = 1, .stride_x = 1,
-     .dilation_y = 1, .dilation_x = 1, .pad_y = 1, .pad_x = 1}, .loop = 8, .weights = 110,
-     .channels = 3188, .filter_step = 96, .length = 24, .column = 128, .strip_pixels = 14, .low = 0,
-     .high = 32767}, .plain_channels = 3324},
+     .dilation_y = 1, .dilation_x = 1, .pad_y = 1, .pad_x = 1}, .loop = 8, .weights = 102,
+     .channels = 3180, .filter_step = 96, .length = 24, .column = 128, .strip_pixels = 14, .low = 0,
+     .high = 32767}, .plain_channels = 3316},
 /* a spare halfword, then each filter as dlq_winograd_q16 takes it */
 .layer3_4_conv_conv_weights = {
     0, -369, -27, -691, -870, -1160, 137, -1021, 2, -139, 641, -1673,
@@ -400,7 +401,7 @@ static const struct {
     {.window = {.height = 7, .width = 7, .channels = 16, .out_width = 7, .out_channels = 32,
      .kernel_y = 3, .kernel_x = 3, .stride_y = 1, .stride_x = 1, .dilation_y = 1, .dilation_x = 1,
      .pad_y = 1, .pad_x = 1}, .groups = 1, .length = 144, .column = 48, .advance = 1,
-     .strip_pixels = 7, .low = 0, .high = 32767, .loop = 9, .weights = 106, .channels = 9328,
+     .strip_pixels = 7, .low = 0, .high = 32767, .loop = 9, .weights = 98, .channels = 9320,
      .filter_step = 144},
 /* a spare halfword, then 32 filters of 144: [kx][ky][input] */
 .layer5_8_conv_weights = {
@@ -818,7 +819,7 @@ static const struct {
     {.window = {.height = 1, .width = 1, .channels = 288, .out_width = 1, .out_channels = 10,
      .kernel_y = 1, .kernel_x = 1, .stride_y = 1, .stride_x = 1, .dilation_y = 1, .dilation_x = 1,
      .pad_y = 0, .pad_x = 0}, .groups = 1, .length = 288, .column = 0, .advance = 1,
-     .strip_pixels = 1, .low = -32768, .high = 32767, .loop = 12, .weights = 106, .channels = 5872,
+     .strip_pixels = 1, .low = -32768, .high = 32767, .loop = 12, .weights = 98, .channels = 5864,
      .filter_step = 288},
 /* a spare halfword, then 10 filters of 288: [kx][ky][input] */
 .layer7_13_gemm_weights = {
@@ -1098,16 +1099,16 @@ static const struct {
 .layer9_scores_caller_s =
     {.start = 0, .row_size = 10, .scale = 3.0517578e-05f},
 .file_labels = {
-    {.text = 21852},
-    {.text = 21854},
-    {.text = 21856},
-    {.text = 21858},
-    {.text = 21860},
-    {.text = 21862},
-    {.text = 21864},
-    {.text = 21866},
-    {.text = 21868},
-    {.text = 21870}},
+    {.text = 21808},
+    {.text = 21810},
+    {.text = 21812},
+    {.text = 21814},
+    {.text = 21816},
+    {.text = 21818},
+    {.text = 21820},
+    {.text = 21822},
+    {.text = 21824},
+    {.text = 21826}},
 .file_imports = {
     {75, 0}, {1, 0}, {81, 0},
     {168, 146}, {14, 0}, {5, 0},
@@ -1135,4 +1136,4 @@ static const struct {
 .text17 = "8",
 .text18 = "9",
 };
-typedef char constants_have_their_size[sizeof constants == 21872 ? 1 : -1];
+typedef char constants_have_their_size[sizeof constants == 21840 ? 1 : -1];

@@ -101,7 +101,9 @@ typedef dlq_status dlq_kernel(const void *params, const dlq_job *job);
 typedef struct {
     int32_t height, width, channels;
     int32_t out_width, out_channels;
-    int32_t kernel_y, kernel_x, stride_y, stride_x, dilation_y, dilation_x, pad_y, pad_x;
+    int32_t kernel_y, kernel_x, stride_y, stride_x;
+    uint16_t dilation_y, dilation_x;
+    int32_t pad_y, pad_x;
 } dlq_window;
 
 /* Position i is table[i], or start + i * step without a table. Negative means padding. */

@@ -32,14 +32,14 @@ typedef struct dlq_conv_q16_params {
     int16_t low, high;
     DLQ_IMPORT(dlq_dots_loop) loop;
     DLQ_IMPORT(dlq_stage) stage; /* or none */
+    uint16_t strip_pixels;       /* scratch holds (strip_pixels - 1) * advance * column + length */
     /* As the loop takes them. With none, those of the job's channels lie in scratch from element
      * `widened_at` on. */
     DLQ_OFFSET(int16_t) weights;
     DLQ_OFFSET(dlq_channel) channels;
     int32_t widened_at, filter_step; /* the second counts elements for each channel */
     int32_t length, column;
-    int32_t advance;      /* columns between windows: stride_x if they overlap, else kernel_x */
-    int32_t strip_pixels; /* scratch holds (strip_pixels - 1) * advance * column + length */
+    int32_t advance; /* columns between windows: stride_x if they overlap, else kernel_x */
     DLQ_OFFSET(int16_t) extra_weights;
     int32_t shortcut_channels;
 } dlq_conv_q16_params;

@@ -33,6 +33,13 @@ enum { PIXELS = 1, CHANNELS = 1, SPLIT_CHANNELS = 1 };
 #define SETTLE(value) (void)0
 #endif
 
+/* On RISC-V, GCC would put each load and product right before its use, which then waits. */
+#if defined(__riscv) && defined(__GNUC__)
+#define HERE(value) __extension__({ SETTLE(value); })
+#else
+#define HERE(value) (void)0
+#endif
+
 /* Where it has MAC16, it would move each sum in and out of the accumulator. */
 #if defined(__XTENSA__) && defined(__GNUC__)
 #define HIDE(value) __asm__("" : "+r"(value))
@@ -67,12 +74,21 @@ DLQ_INLINE void sum_group(tile *t, int count, int pixels, int channels, grouping
     uint32_t parts[PIXELS][CHANNELS];
     DLQ_UNROLL_TAPS
     for (int i = 0; i < count; i++) {
+        int32_t inputs[PIXELS], weights[CHANNELS];
+        DLQ_UNROLL
+        for (int p = 0; p < pixels; p++) inputs[p] = t->inputs[p][i], HERE(inputs[p]);
+        DLQ_UNROLL
+        for (int c = 0; c < channels; c++) weights[c] = t->weights[c][i], HERE(weights[c]);
         DLQ_UNROLL
         for (int c = 0; c < channels; c++) {
+            int32_t products[PIXELS];
+            DLQ_UNROLL
+            for (int p = 0; p < pixels; p++)
+                products[p] = inputs[p] * weights[c], HERE(products[p]);
             DLQ_UNROLL
             for (int p = 0; p < pixels; p++) {
                 dlq_split_sum *sum = &t->sums[p][c];
-                uint32_t product = (uint32_t)(t->inputs[p][i] * t->weights[c][i]);
+                uint32_t product = (uint32_t)products[p];
                 HIDE(product);
                 uint32_t *part = grouped == ALL ? &sum->wrapped : &parts[p][c];
                 int place = grouped == PAIRS ? i % 2 : i;
