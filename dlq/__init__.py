@@ -1,4 +1,4 @@
-"""Runs ONNX models on the ESP32."""
+"""Runs ONNX and TFLite models on the ESP32."""
 
 from dlq.api.generated import GeneratedModel, generate
 from dlq.api.loading import load

@@ -1,4 +1,4 @@
-"""Prints the figures of docs/state.md. Takes about five minutes; name rows to run only those."""
+"""Prints the cost of models with state. Takes about five minutes; name rows to run only those."""
 
 import sys
 import tempfile

@@ -13,7 +13,7 @@ from dlq.cli import guide
 @click.version_option(package_name="dlq")
 @click.pass_context
 def main(context: click.Context) -> None:
-    """Runs ONNX models on the ESP32. Try `dlq demo`."""
+    """Runs ONNX and TFLite models on the ESP32. Try `dlq demo`."""
     if context.invoked_subcommand:
         return
     if sys.stdin.isatty() and sys.stdout.isatty():

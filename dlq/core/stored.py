@@ -1,4 +1,4 @@
-"""The names under which classes are stored in model.dlq. docs/developers/stored-format.md has the rules."""
+"""The names of the classes in model.dlq. docs/developers/stored-format.md has the rules."""
 
 from collections.abc import Callable
 from typing import TypeVar

@@ -15,8 +15,9 @@ OPERATORS = PACKAGE.parent / "docs" / "operators.md"
 _INTRODUCTION = """\
 # Operators
 
-Any other operator is refused by name, unless all its inputs are constant. [Models](models.md) lists what is folded at
-import. `python -m tools.update_generated` writes this page.
+Any other operator is refused by name, unless all its inputs are constant.
+[Models](models.md) lists what is folded at import.
+`python -m tools.update_generated` writes this page.
 
 | Operator | Runs in | Notes |
 |---|---|---|

@@ -5,6 +5,10 @@
 
 #include "esp_err.h"
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 typedef enum { ESP_PARTITION_TYPE_DATA = 1 } esp_partition_type_t;
 typedef enum { ESP_PARTITION_SUBTYPE_ANY = 0xff } esp_partition_subtype_t;
 typedef struct {
@@ -30,3 +34,7 @@ typedef enum { ESP_PARTITION_MMAP_DATA } stand_in_memory;
 esp_err_t esp_partition_mmap(const esp_partition_t *partition, size_t offset, size_t size,
                              stand_in_memory memory, const void **bytes, uint32_t *handle);
 void stand_in_unmap(uint32_t handle);
+
+#ifdef __cplusplus
+}
+#endif
