@@ -15,3 +15,17 @@ install_packages() {
     as_root apt-get -qq update
     as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends "${missing[@]}" >/dev/null
 }
+
+# Sets `apt` to an apt-get for Debian 13's packages and sources, whatever the host runs. Its state
+# is private, in the current folder.
+pin_debian_13() {
+    local mirror key=/usr/share/keyrings/debian-archive-keyring.gpg type
+    as_root apt-get -qq update
+    mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sort -u | sed -n 1p)
+    mkdir -p lists/partial
+    for type in deb deb-src; do echo "$type [signed-by=$key] $mirror trixie main"; done >sources.list
+    apt=(apt-get -qq -o APT::Sandbox::User=root -o Dir::Etc::sourcelist="$PWD/sources.list"
+        -o Dir::Etc::sourceparts=- -o Dir::State::lists="$PWD/lists"
+        -o Dir::Cache::pkgcache= -o Dir::Cache::srcpkgcache=)
+    "${apt[@]}" update
+}

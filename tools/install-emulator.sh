@@ -17,22 +17,13 @@ command -v qemu-system-riscv32 >/dev/null || install_packages qemu-system-riscv 
 # The C library is installed last, so an interrupted build starts again.
 [[ -f $prefix/$target/lib/libc.a && -f $prefix/$target/include/stdio.h ]] && exit
 install_packages libgmp-dev libmpfr-dev libmpc-dev bison flex texinfo xz-utils
-as_root apt-get -qq update
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 export PATH=$prefix/bin:$PATH MAKEFLAGS=-j$(nproc)
 
-# A private apt state pins one Debian release whatever the host runs.
 download_sources() {
-    local mirror key=/usr/share/keyrings/debian-archive-keyring.gpg
-    mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sort -u | sed -n 1p)
-    mkdir -p lists/partial
-    printf '%s [signed-by=%s] %s %s main\n' deb "$key" "$mirror" $suite deb-src "$key" "$mirror" $suite >sources.list
-    local apt=(apt-get -qq -o APT::Sandbox::User=root -o Dir::Etc::sourcelist="$work/sources.list"
-        -o Dir::Etc::sourceparts=- -o Dir::State::lists="$work/lists"
-        -o Dir::Cache::pkgcache= -o Dir::Cache::srcpkgcache=)
-    "${apt[@]}" update
+    pin_debian_13
     "${apt[@]}" download binutils-source/$suite gcc-14-source/$suite newlib-source/$suite
     "${apt[@]}" source --download-only qemu
     for deb in ./*.deb; do dpkg-deb -x "$deb" debs; done

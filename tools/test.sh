@@ -11,4 +11,5 @@ else
     echo "Not Debian 12 or 13: tests whose tools are missing are skipped, and listed at the end." >&2
 fi
 tools/setup.sh --group dev --extra board --extra litert --extra zig --requirements pyproject.toml
+if is_debian; then tools/install-bindings.sh; fi
 PATH=$PWD/.venv/bin:$PATH exec pytest --numprocesses auto --dist worksteal "$@"

@@ -9,6 +9,7 @@ from dlq.core.bundle import Bundle
 from dlq.core.component import constants
 from dlq.core.errors import DlqError
 from dlq.emit.c_model import model_sources
+from dlq.emit.description import describe
 from dlq.emit.library import library_files, starter_files
 from dlq.emit.model_file import link_model
 from dlq.emit.reading import read_header
@@ -37,7 +38,8 @@ def save(
     sources = {**model_sources(bundle, file), **(extra_sources or {})}
     files = library_files(bundle.name, sources, has_component) | starter_files(bundle)
     files |= {records.FILE: record, f"{bundle.name}.bin": file.content}
-    write_folder(folder, {**files, **(extra or {})}, {"kind": KIND, "name": bundle.name})
+    facts = {"kind": KIND, "name": bundle.name, "model": describe(bundle)}
+    write_folder(folder, {**files, **(extra or {})}, facts)
     return bundle
 
 
