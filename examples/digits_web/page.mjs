@@ -71,6 +71,8 @@ pad.onpointerdown = (event) => {
   extend(event);
 };
 pad.onpointermove = extend;
+// Else Chromium takes a brisk stroke for a fling, and spends the next tap on stopping it.
+pad.addEventListener("touchstart", (event) => event.preventDefault(), { passive: false });
 pad.onpointerup = pad.onpointercancel = (event) => open.delete(event.pointerId);
 find("clear").onclick = () => {
   strokes = [];

@@ -1,20 +1,25 @@
 """The WebAssembly builds in Node, and the digit page in Chromium."""
 
+import io
 import json
 import math
+import os
+import re
 import shutil
+import subprocess
 import sys
-import threading
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+import time
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import dlq
 from dlq.demo import CALIBRATION, MODEL, TEST_DIGITS
 from tests.generate.support import field, generate, run, weights
 from tests.support import Net, cli, cli_json, require
+from tests.support.browser import DESK, PHONE, browser, is_in_sight
+from tests.support.docs import blocks_in, lines_in
 from tests.support.public_models import ROOT
 
 
@@ -128,23 +133,87 @@ def test_without_zig_nothing_is_written(tmp_path, monkeypatch):
     assert not (tmp_path / "out").exists()
 
 
+def test_the_page_s_snippet_runs(folder, tmp_path):
+    (tmp_path / "coeffs").symlink_to(folder)
+    (snippet,) = blocks_in("wasm.md", "js")
+    (tmp_path / "main.mjs").write_text(snippet + "console.log(scores.length)")
+    assert run("node", "main.mjs", cwd=tmp_path).strip() == "10"
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    """The digit page's folder and address, from the commands of docs/wasm.md."""
+    pytest.importorskip("ziglang")
+    work = tmp_path_factory.mktemp("site")
+    for part in ("examples/digits_web", "coefficients/digits"):
+        shutil.copytree(ROOT / part, work / part)
+    build, serve = ([sys.executable, "-u", *line.split()[1:]] for line in lines_in("wasm.md", "sh"))
+    subprocess.run(build, cwd=work, env=os.environ | {"PYTHONPATH": str(ROOT)}, check=True)
+    with subprocess.Popen([*serve, "0"], cwd=work, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            yield work / serve[-1], re.search(r"http://127[\d.:]+/", server.stdout.readline())[0]
+        finally:
+            server.kill()
+
+
+@pytest.fixture(params=[PHONE, DESK], ids=["phone", "desk"])
+def blank(request):
+    with browser() as new_page:
+        yield new_page(request.param, has_touch=True, is_mobile=request.param == PHONE)
+
+
 @pytest.fixture
-def page(tmp_path, monkeypatch):
-    require("chromium")
-    api = pytest.importorskip("playwright.sync_api")
-    monkeypatch.setenv("PYTHONPATH", str(ROOT))
-    run(sys.executable, "examples/digits_web/build.py", tmp_path, cwd=ROOT)
-    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server, api.sync_playwright() as driver:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
-        page, errors = browser.new_page(has_touch=True), []
-        page.on("pageerror", lambda error: errors.append(error))
-        page.goto(f"http://127.0.0.1:{server.server_port}/")
-        page.get_by_text("Draw with mouse or finger").wait_for()
-        yield page
-        server.shutdown()
-        assert errors == []
+def page(blank, site):
+    blank.goto(site[1])
+    blank.get_by_text("Draw with mouse or finger").wait_for()
+    return blank
+
+
+def test_the_page_says_that_it_loads_or_why_it_cannot(blank, site):
+    held = []
+    blank.route("**/*.wasm", lambda route: held.append(route))
+    with blank.expect_request("**/*.wasm"):
+        blank.goto(site[1], wait_until="commit")
+    assert blank.inner_text("#answer") == "Loading"
+    held[0].continue_()
+    blank.get_by_text("Draw with mouse or finger").wait_for()
+    blank.goto((site[0] / "index.html").as_uri())
+    blank.get_by_text("serve this over HTTP").wait_for()
+
+
+def test_a_tap_just_after_a_brisk_stroke_clears(page):
+    pad, button = (page.locator(name).bounding_box() for name in ("#pad", "#clear"))
+    session, start = page.context.new_cdp_session(page), time.time()
+
+    def touch(kind, seconds, *points):
+        """Its own times make the stroke brisk on a busy machine too."""
+        event = {"type": kind, "timestamp": start + seconds, "touchPoints": points}
+        session.send("Input.dispatchTouchEvent", event)
+
+    for i in range(9):
+        point = {"x": pad["x"] + 100, "y": pad["y"] + 30 + 25 * i}
+        touch("touchMove" if i else "touchStart", i / 100, point)
+    touch("touchEnd", 0.085)
+    assert page.inner_text("#answer") == "It reads 1"
+    touch("touchStart", 0.29, {"x": button["x"] + 20, "y": button["y"] + 15})
+    touch("touchEnd", 0.32)
+    page.get_by_text("Draw with mouse or finger").wait_for(timeout=5000)
+
+
+def test_empty_bars_look_empty_in_the_dark(page, tmp_path):
+    page.emulate_media(color_scheme="dark")
+
+    def brightness(number):
+        picture = Image.open(io.BytesIO(page.locator("progress").nth(number).screenshot()))
+        return np.asarray(picture.convert("L")).mean()
+
+    empty = brightness(1)
+    pad = page.locator("#pad").bounding_box()
+    page.mouse.move(pad["x"] + 140, pad["y"] + 40), page.mouse.down()
+    page.mouse.move(pad["x"] + 140, pad["y"] + 240, steps=4), page.mouse.up()
+    page.screenshot(path=tmp_path / "dark.png")
+    assert empty < 60 and brightness(1) > 2 * empty
+    assert is_in_sight(page, "#scores")
 
 
 def test_the_page_reads_mouse_and_touch(page, tmp_path):
