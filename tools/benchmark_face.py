@@ -1,4 +1,4 @@
-"""Prints the figures of docs/face.md and docs/recognition.md. Takes about five minutes."""
+"""Prints the figures on faces in docs/performance.md. Takes about five minutes."""
 
 import sys
 import tempfile

@@ -1,4 +1,4 @@
-"""Fetches the one published YuNet-s file that the figures in docs/face.md describe."""
+"""Fetches the one published YuNet-s file that the figures in docs/performance.md describe."""
 
 import hashlib
 import http.client

@@ -52,7 +52,7 @@ void host_face(const session *s, int number, float *row)
 
 int host_is_near_enough(const session *s, int number)
 {
-    return s->faces[number].width >= FACE_LEAST_WIDTH;
+    return face_is_near_enough(&s->faces[number]);
 }
 
 const char *host_embed(session *s, int number, face_embedding *embedding)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import shlex
 import shutil
 import subprocess
 import threading
@@ -13,8 +14,10 @@ from PIL import Image
 
 from dlq.face import download
 from dlq.face.library import APP
-from tests.support import cli, cli_json, python_with_wheel, require
+from tests.support import Net, cli, cli_json, python_with_wheel, require
+from tests.support.docs import lines_in
 from tests.support.faces import YUNET, iou
+from tests.support.offline_pio import pio
 from tests.support.public_models import DATA, MODELS, ROOT
 
 ASTRONAUT = DATA / "photos" / "face" / "astronaut.png"
@@ -88,6 +91,25 @@ def test_the_defaults_lead_from_nothing_to_a_marked_photo(mirror, library, tmp_p
     assert changed[y + height // 2, x - 4 : x + 4].any()
     assert changed[y + height - 4 : y + height + 4, x + width // 2].any()
     assert not changed[y + height + 10 :].any()
+
+
+@pytest.mark.parametrize("page", ["face.md", "recognition.md"])
+def test_a_page_s_commands_run(page, mirror, emulator, tmp_path, monkeypatch):
+    """With a small embedder in MobileFaceNet's place, and without the upload."""
+    monkeypatch.chdir(tmp_path)
+    net = Net()
+    means = net.AveragePool(net.input(1, 3, 112, 112), kernel_shape=[28, 28], strides=[28, 28])
+    net.save(tmp_path, net.Flatten(means), file="mobilefacenet.onnx")
+    (tmp_path / "people" / "somebody").mkdir(parents=True)
+    for photo in ("photo.jpg", "ada.jpg", "group.jpg", "people/somebody/1.jpg"):
+        Image.open(ASTRONAUT).convert("RGB").save(photo)
+    for line in lines_in(page, "sh"):
+        program, *words = shlex.split(line, comments=True)
+        if program == "pio":
+            pio(tmp_path, *words[: words.index("-t")], stand_ins=["camera", "network"])
+        else:
+            assert (result := cli(*words)).exit_code == 0, result.output
+    assert list(tmp_path.glob("camera/.pio/build/esp32cam/*.elf"))
 
 
 @pytest.mark.parametrize(

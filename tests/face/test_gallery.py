@@ -1,24 +1,25 @@
 """The gallery, its storage and the app's commands, with an embedder that is quick and poor."""
 
 import json
-import shutil
 import subprocess
 import zlib
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import dlq
 from dlq.core.errors import DlqError
-from dlq.core.image import Frame
 from dlq.face import Gallery, Recogniser, open_photo
 from dlq.face.detector import camera_frame
 from tests.face.support import KEY, credentials, feed, host_app, pixels_of
 from tests.face.test_live_page import ASTRONAUT, running
-from tests.support import Net, cli_json, require, run_on_host
+from tests.support import Net, cli_json, run_on_host
+from tests.support.browser import DESK, PHONE, browser, is_in_sight
 from tests.support.faces import CROWDED, YUNET
 from tests.support.public_models import DATA, MODELS
 
+CAT = DATA / "photos" / "noface" / "chelsea.png"
 AWKWARD = '<img src=x onerror=alert(1)> "é\\ %s%n'
 
 
@@ -192,10 +193,37 @@ def test_the_serial_commands(small, tmp_path):
     assert b"onerror" not in (tmp_path / "gallery").read_bytes()
 
 
-def test_enrolling_gives_up_without_a_face(small, tmp_path):
-    feed(tmp_path, pixels_of(DATA / "photos" / "noface" / "chelsea.png"), *[b""] * 60)
+@pytest.mark.parametrize(
+    ("last", "cause"),
+    [(CAT, "no face is in view"), (CROWDED, "several faces"), (None, "the camera sent no frame")],
+)
+def test_enrolling_gives_up_with_the_true_cause(small, tmp_path, last, cause):
+    feed(tmp_path, pixels_of(CAT), *[b""] * 49, pixels_of(last) if last else b"", b"")
     replies, _ = typed(host_app(small, tmp_path), tmp_path, b"enrol nobody\n")
-    assert "exactly one face" in replies[1]["error"]
+    assert cause in replies[1]["error"]
+
+
+def on_a_white_wall(side, left=40):
+    """A frame in which the face is about a third of `side` wide."""
+    wall = Image.new("RGB", (160, 120), "white")
+    wall.paste(open_photo(ASTRONAUT).crop((100, 0, 360, 260)).resize((side, side)), (left, 20))
+    return camera_frame(wall)[0]
+
+
+def test_a_face_is_near_enough_if_it_prints_as_20_wide(small, recogniser, stored, tmp_path):
+    frames = [on_a_white_wall(side, left) for side in range(50, 64) for left in (40, 43)]
+    found = [faces[0] for faces in map(recogniser.embed_frame, frames)]
+    assert any(19.5 <= each.face.box[2] < 20 for each in found)
+    feed(tmp_path, *(frame.pixels for frame in frames))
+    (tmp_path / "gallery").write_bytes(stored)
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([host_app(small, tmp_path)], cwd=tmp_path, **pipes) as app:
+        faces = [json.loads(line)["faces"][0] for line in app.stdout.readlines()[1:]]
+    assert {19, 20} <= {face["box"][2] for face in faces}
+    for face, on_host in zip(faces, found, strict=True):
+        is_near = face["box"][2] >= 20
+        assert ("name" in face, "too_far" in face) == (is_near, not is_near)
+        assert (on_host.embedding is not None) == is_near
 
 
 def test_another_embedder_s_gallery_is_refused_and_kept(small, stored, tmp_path):
@@ -209,19 +237,40 @@ def test_another_embedder_s_gallery_is_refused_and_kept(small, stored, tmp_path)
     assert list(map(names_in, replies[1:])) == [[], ["me"]]
 
 
-def test_the_page_shows_a_name_as_text(small, recogniser, tmp_path):
-    require("chromium")
-    api, gallery = pytest.importorskip("playwright.sync_api"), Gallery(recogniser)
-    gallery.enrol(
-        AWKWARD, recogniser.embed_frame(Frame(close_up(), 160, 120, "rgb565"))[0].embedding
-    )
-    gallery.save(tmp_path / "gallery")
+def test_the_page_says_too_far_and_shows_a_name_whole_and_as_text(small, tmp_path):
+    record = """window.drawn = [];
+        const pen = CanvasRenderingContext2D.prototype, write = pen.fillText;
+        pen.fillText = function (text, x, y, most) {
+            const behind = [...this.getImageData(x + 1, y, 1, 1).data], {canvas} = this;
+            const right = x + Math.min(this.measureText(text).width, most);
+            const zoom = canvas.clientWidth / canvas.width;
+            const size = parseFloat(this.font.match(/[\\d.]+px/)) * zoom;
+            drawn.push({text, isWhole: x >= 0 && right <= canvas.width, size, behind,
+                        ink: this.fillStyle});
+            write.call(this, text, x, y, most);
+        };"""
     with (
         running(host_app(small, tmp_path, credentials()), tmp_path) as board,
-        api.sync_playwright() as driver,
+        browser() as new_page,
     ):
-        feed(tmp_path, close_up())
-        page = driver.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        page.goto(f"http://127.0.0.1:{board.port}/{KEY}")
-        page.get_by_text(f"ms: {AWKWARD}").wait_for()
-        assert page.locator("img").count() == 0
+        pages = [new_page(PHONE), new_page(DESK)]
+        for page in pages:
+            page.add_init_script(record)
+            page.goto(f"http://127.0.0.1:{board.port}/{KEY}")
+
+        def check(status, caption, picture):
+            for page in pages:
+                page.get_by_text(status).wait_for()
+                last = page.evaluate("drawn.at(-1)")
+                page.screenshot(path=tmp_path / f"{picture}-{page.viewport_size['width']}.png")
+                assert (last["text"], last["isWhole"], round(last["size"])) == (caption, True, 15)
+                assert (last["ink"], last["behind"]) == ("#ffffff", [0, 0, 0, 255])
+                assert page.locator("img").count() == 0 and is_in_sight(page, "#status")
+
+        (tmp_path / "slow").touch()  # or the enrolment would give up before it is seen
+        feed(tmp_path, on_a_white_wall(48).pixels)
+        board.process.stdin.write(f"enrol {AWKWARD}\n".encode()), board.process.stdin.flush()
+        check("Waiting to enrol: the face is too far", "too far", "far")
+        feed(tmp_path, on_a_white_wall(90, left=92).pixels)
+        (tmp_path / "slow").unlink()
+        check(f"ms: {AWKWARD}", AWKWARD, "edge")

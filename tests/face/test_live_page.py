@@ -3,7 +3,6 @@
 import http.client
 import json
 import re
-import shutil
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -16,7 +15,7 @@ import pytest
 
 from dlq.core.image import Frame
 from tests.face.support import KEY, check_report, credentials, feed, host_app, pixels_of
-from tests.support import require
+from tests.support.browser import DESK, PHONE, browser, is_in_sight
 from tests.support.faces import CROWDED
 from tests.support.public_models import DATA
 
@@ -92,12 +91,8 @@ def test_a_viewer_who_leaves_stops_nothing(board):
 
 
 def test_the_page_follows_the_camera(board, tmp_path):
-    require("chromium")
-    api = pytest.importorskip("playwright.sync_api")
-    with api.sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
-        page, errors = browser.new_page(viewport={"width": 900, "height": 800}), []
-        page.on("pageerror", lambda error: errors.append(error))
+    with browser() as new_page:
+        page = new_page((900, 800))
 
         def color(x, y):
             script = "([x, y]) => [...document.querySelector('canvas').getContext('2d')"
@@ -126,4 +121,32 @@ def test_the_page_follows_the_camera(board, tmp_path):
 
         board.process.kill()
         page.get_by_text("the board does not answer").wait_for()
-        assert errors == []
+
+
+def test_two_viewers_follow_a_camera_whose_frames_take_5_s(board, tmp_path):
+    (tmp_path / "slow").touch()
+    watch = """() => { window.shown = []; const status = document.querySelector("#status");
+        new MutationObserver(() => shown.push(status.textContent))
+            .observe(status, {childList: true}) }"""
+    with browser() as new_page:
+        pages = [new_page(PHONE), new_page(DESK)]
+        for page in pages:
+            page.goto(f"http://127.0.0.1:{board.port}/{KEY}")
+            page.evaluate(watch)
+        for photo, text in ((CROWDED, r"^\d+ faces in"), (ASTRONAUT, "^1 face in")):
+            feed(tmp_path, pixels_of(photo))
+            for page in pages:
+                page.get_by_text(re.compile(text)).wait_for()
+        # Each saw every frame, and never an error. Their first may differ.
+        phone, desk = (page.evaluate("shown") for page in pages)
+        assert phone[-2:] == desk[-2:] and not any("No picture" in each for each in phone + desk)
+
+
+def test_the_status_and_the_picture_are_in_sight_with_a_trailing_slash(board):
+    with browser() as new_page:
+        for size in (PHONE, DESK, (1366, 650)):
+            (page := new_page(size)).goto(f"http://127.0.0.1:{board.port}/{KEY}/")
+            page.get_by_text("1 face in").wait_for()
+            assert is_in_sight(page, "#status") and is_in_sight(page, "canvas")
+            box = page.locator("canvas").bounding_box()
+            assert box["width"] / box["height"] == pytest.approx(4 / 3, abs=0.01)

@@ -15,6 +15,12 @@ extern "C" {
 #define FACE_LEVEL_SIDE 128 /* of the picture in which a face is detected again */
 #define FACE_LEAST_WIDTH 20 /* in pixels: a smaller face says too little about its person */
 
+/* By its width in whole pixels, as it is reported. */
+static inline int face_is_near_enough(const face_box *face)
+{
+    return face->width >= FACE_LEAST_WIDTH - 0.5f;
+}
+
 /* Room for one picture of a face, as RGB888. */
 typedef struct {
     uint8_t rgb[3 * FACE_LEVEL_SIDE * FACE_LEVEL_SIDE];

@@ -21,7 +21,8 @@ _Static_assert(sizeof WIFI_PASSWORD > 8 && sizeof WIFI_PASSWORD <= 65,
                "WIFI_PASSWORD takes 8 to 64 bytes");
 #endif
 
-static void examine(dlq_context *context, const dlq_frame *frame, face_report *report)
+/* Returns what went wrong, or NULL. */
+static const char *examine(dlq_context *context, const dlq_frame *frame, face_report *report)
 {
     face_box faces[FACE_REPORT_CAPACITY];
     face_name names[FACE_REPORT_CAPACITY] = {{0}};
@@ -33,11 +34,12 @@ static void examine(dlq_context *context, const dlq_frame *frame, face_report *r
     if (status == DLQ_OK) status = people_examine(frame, faces, count, names, &layer);
     int milliseconds = (int)((esp_timer_get_time() - start) / 1000);
     if (status == DLQ_OK)
-        face_report_faces(report, frame, milliseconds, faces, names, count);
+        face_report_faces(report, frame, milliseconds, faces, names, count, people_obstacle());
     else if (status == DLQ_ERROR_SATURATED)
         face_report_saturated(report, layer);
     else
         face_report_error(report, dlq_status_text(status));
+    return status == DLQ_OK ? NULL : dlq_status_text(status);
 }
 
 void app_main(void)
@@ -59,7 +61,7 @@ void app_main(void)
 #ifdef HAS_WIFI
     if (live_page_accepts(PAGE_KEY)) {
         wifi_station_start(WIFI_SSID, WIFI_PASSWORD, "/" PAGE_KEY);
-        live_page_start("/" PAGE_KEY, "/" PAGE_KEY "/frame");
+        live_page_start(PAGE_KEY);
     } else {
         puts("Wi-Fi stays off: PAGE_KEY takes 12 to 64 letters and digits");
     }
@@ -71,11 +73,11 @@ void app_main(void)
         if (fault)
             face_report_error(&report, fault);
         else
-            examine(&context, &frame, &report);
+            fault = examine(&context, &frame, &report);
         live_page_offer(&report, frame.pixels, frame.bytes);
         camera_give_back();
         puts(report.text);
-        people_serve();
+        people_serve(fault);
         vTaskDelay(1); /* lets the idle task feed the watchdog */
     }
 }

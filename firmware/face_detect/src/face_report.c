@@ -43,6 +43,7 @@ static void append_face(face_report *report, const face_box *face, const face_na
         append(report, "\"name\":%s,", who->name ? face_report_quote(who->name, quoted) : "null");
         append_share(report, "similarity", who->similarity);
     }
+    if (who->is_too_far) append(report, "\"too_far\":true,");
     append(report, "\"box\":[%d,%d,%d,%d],\"landmarks\":[", whole(face->x), whole(face->y),
            whole(face->width), whole(face->height));
     for (int i = 0; i < FACE_LANDMARKS; i++) {
@@ -53,7 +54,8 @@ static void append_face(face_report *report, const face_box *face, const face_na
 }
 
 void face_report_faces(face_report *report, const dlq_frame *frame, int milliseconds,
-                       const face_box *faces, const face_name *names, int count)
+                       const face_box *faces, const face_name *names, int count,
+                       const char *obstacle)
 {
     report->length = 0;
     append(report, "{\"width\":%d,\"height\":%d,\"ms\":%d,\"faces\":[", (int)frame->width,
@@ -62,7 +64,9 @@ void face_report_faces(face_report *report, const dlq_frame *frame, int millisec
         if (i) append(report, ",");
         append_face(report, &faces[i], &names[i]);
     }
-    append(report, "]}");
+    append(report, "]");
+    if (obstacle) append(report, ",\"enrolling\":\"%s\"", obstacle);
+    append(report, "}");
 }
 
 void face_report_error(face_report *report, const char *cause)

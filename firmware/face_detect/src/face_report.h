@@ -8,7 +8,7 @@
 #define FACE_QUOTED_BYTES (2 * 63 + 3) /* of the longest name, in JSON */
 
 typedef struct {
-    int was_examined;
+    int was_examined, is_too_far;
     const char *name; /* NULL for a stranger */
     float similarity;
 } face_name;
@@ -16,12 +16,13 @@ typedef struct {
 typedef struct {
     size_t length;
     /* A face has 14 numbers of at most 11 characters, and 63 other characters, and its name. */
-    char text[96 + (256 + FACE_QUOTED_BYTES) * FACE_REPORT_CAPACITY];
+    char text[160 + (256 + FACE_QUOTED_BYTES) * FACE_REPORT_CAPACITY];
 } face_report;
 
-/* `count` is at most FACE_REPORT_CAPACITY. */
+/* `count` is at most FACE_REPORT_CAPACITY. `obstacle` is NULL, or what holds an enrolment up. */
 void face_report_faces(face_report *report, const dlq_frame *frame, int milliseconds,
-                       const face_box *faces, const face_name *names, int count);
+                       const face_box *faces, const face_name *names, int count,
+                       const char *obstacle);
 
 /* A gallery's name as a JSON string. Returns `quoted`. */
 const char *face_report_quote(const char *name, char quoted[FACE_QUOTED_BYTES]);

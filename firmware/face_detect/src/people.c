@@ -11,7 +11,9 @@ dlq_status people_examine(const dlq_frame *frame, face_box *faces, int count, fa
     return DLQ_OK;
 }
 
-void people_serve(void) {}
+const char *people_obstacle(void) { return NULL; }
+
+void people_serve(const char *fault) { (void)fault; }
 
 #else
 #include <stdio.h>
@@ -44,6 +46,7 @@ static face_store store;
 static struct {
     char name[FACE_NAME_BYTES];
     int frames_left, has_face;
+    const char *obstacle;
     face_embedding embedding;
 } enrolling;
 
@@ -116,9 +119,14 @@ dlq_status people_examine(const dlq_frame *frame, face_box *faces, int count, fa
                           int *saturated_layer)
 {
     const int enrols = enrolling.frames_left && count == 1;
+    enrolling.obstacle = count == 0                    ? "no face is in view"
+                         : count > 1                   ? "several faces are in view"
+                         : !face_is_near_enough(faces) ? "the face is too far; come nearer"
+                                                       : NULL;
     if (!memory || !(enrols || memory->gallery.header.count)) return DLQ_OK;
-    for (int i = 0, named = 0; i < count && named < MOST_NAMED; i++) {
-        if (faces[i].width < FACE_LEAST_WIDTH) continue;
+    for (int i = 0, named = 0; i < count; i++) {
+        names[i].is_too_far = !face_is_near_enough(&faces[i]);
+        if (names[i].is_too_far || named == MOST_NAMED) continue;
         dlq_status status = face_level(detector, frame, &faces[i], &memory->crop);
         *saturated_layer = detector->saturated_layer;
         if (status != DLQ_OK) return status;
@@ -136,6 +144,8 @@ dlq_status people_examine(const dlq_frame *frame, face_box *faces, int count, fa
     return DLQ_OK;
 }
 
+const char *people_obstacle(void) { return enrolling.frames_left ? enrolling.obstacle : NULL; }
+
 static void begin_enrolling(const char *name)
 {
     if (store.refusal != FACE_OK || !face_is_name(name)) {
@@ -146,13 +156,13 @@ static void begin_enrolling(const char *name)
     enrolling.frames_left = FRAMES_TO_ENROL;
 }
 
-static void go_on_enrolling(void)
+static void go_on_enrolling(const char *fault)
 {
     if (enrolling.has_face) {
         enrolling.has_face = enrolling.frames_left = 0;
         save_and_reply("enrol", face_enrol(&memory->gallery, enrolling.name, &enrolling.embedding));
     } else if (enrolling.frames_left && !--enrolling.frames_left) {
-        refuse("enrol", "no frame showed exactly one face that was near enough");
+        refuse("enrol", fault ? fault : enrolling.obstacle);
     }
 }
 
@@ -187,10 +197,10 @@ static void obey(char *command)
         refuse("?", "the commands are: enrol NAME, name NUMBER NAME, forget NAME, list, erase all");
 }
 
-void people_serve(void)
+void people_serve(const char *fault)
 {
     if (!memory) return;
-    go_on_enrolling();
+    go_on_enrolling(fault);
     for (char *line; !enrolling.frames_left && (line = serial_line());) obey(line);
 }
 #endif

@@ -11,7 +11,11 @@ void people_start(dlq_context *detector);
 dlq_status people_examine(const dlq_frame *frame, face_box *faces, int count, face_name *names,
                           int *saturated_layer);
 
-/* Between frames: saves what was enrolled, and obeys the commands that have come. */
-void people_serve(void);
+/* After people_examine: why that frame did not serve the enrolment that is going on, or NULL. */
+const char *people_obstacle(void);
+
+/* Between frames: saves what was enrolled, and obeys the commands that have come. `fault` is the
+ * last frame's, or NULL. */
+void people_serve(const char *fault);
 
 #endif

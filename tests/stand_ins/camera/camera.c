@@ -3,7 +3,7 @@
  * without frame0 there is no camera. On the emulator, the meter runs while the app holds a frame.
  * With a file `ov3660` it is that sensor, whose picture is upside down until it is flipped.
  * As JPEG it delivers 640x480, but only its own decoder understands that: the bytes are the file's
- * pixels, inverted.
+ * pixels, inverted. On the host, a file `slow` makes each frame take 5 s.
  */
 #include <string.h>
 
@@ -14,6 +14,7 @@
 #else
 #define METER_START()
 #define METER_STOP()
+#include <unistd.h>
 #endif
 
 enum { WIDTH = 160, HEIGHT = 120 };
@@ -73,6 +74,9 @@ camera_fb_t *esp_camera_fb_get(void)
 {
     char name[24];
     if (!is_started || is_lent) abort();
+#ifndef __XTENSA__
+    if (exists("slow")) sleep(5);
+#endif
     snprintf(name, sizeof name, "frame%d", next);
     if (exists(name))
         next++;
