@@ -150,7 +150,7 @@ def test_files_that_are_not_models(tmp_path):
         (b"", "empty"),
         (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS"),
         (b"\x1c\0\0\0TFL3", ".tflite file is truncated or damaged"),
-        (b"PK\x03\x04", "PyTorch or Keras"),
+        (b"PK\x03\x04", "PyTorch file"),
     ]:
         (tmp_path / "bad.onnx").write_bytes(content)
         assert cause in refusal(tmp_path / "bad.onnx")

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from dlq.core.fixed import Array
 from dlq.core.stored import stored
 
-KINDS = ("fomo", "yolo", "ssd", "yunet", "fastestdet", "blazeface")
+KINDS = ("fomo", "yolo", "ssd", "yunet", "fastestdet", "blazeface", "movenet")
+SCORE_FIELDS = ("classes", "object", "points_heat")
 MOST_PARTS, MOST_HEAT_MAP_COLUMNS = 64, 128  # as in dlq_detect.h
 
 
@@ -51,13 +52,20 @@ class Head:
     clips: bool = False
     anchors: Array | None = None  # [cell][y, x, height, width]
     anchor_scales: tuple[float, ...] = ()
+    bins: int = 1
+    full_score: float = 1.0
 
     def values_in(self, field: str) -> int:
-        return {"classes": self.class_count, "points": self.point_count}.get(field.split("_")[0], 1)
+        counts = {"classes": self.class_count, "points": self.point_count, "box": self.bins}
+        return counts.get(field.split("_")[0], 1)
+
+    @property
+    def drops_repeats(self) -> bool:
+        return self.form not in ("heat_map", "keypoints")
 
     def __str__(self) -> str:
         points = f" and {self.point_count} landmarks" * bool(self.point_count)
-        overlap = f", iou={self.most_overlap:g}" * (self.form != "heat_map")
+        overlap = f", iou={self.most_overlap:g}" * self.drops_repeats
         return (
             f"{self.kind}: {sum(grid.cells for grid in self.grids):,} cells with "
             f"{self.class_count} class{'es' * (self.class_count > 1)}{points}; "

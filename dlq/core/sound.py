@@ -5,15 +5,16 @@ from dataclasses import dataclass
 
 from dlq.core.stored import stored
 
-KINDS = ("micro", "logmel", "mfcc", "pcm")
+KINDS = ("micro", "logmel", "mfcc", "spectrogram", "pcm")
 MICRO_FFT, MICRO_MOST_BANDS = 512, 80  # as in dlq_audio.h
+MOST_FRAMES_TO_NORMALIZE = 256  # likewise
 MICRO_HIGHEST = 28.0  # no `micro` feature reaches it
 
 
 @stored("MelScale")
 @dataclass(frozen=True)
 class MelScale:
-    """What `logmel` and `mfcc` need beyond the framing. docs/sound.md explains each field."""
+    """What the kinds in float need beyond the framing. docs/sound.md explains the fields."""
 
     fft: int
     taper: str
@@ -30,6 +31,13 @@ class MelScale:
     ref: str
     coefficients: int  # 0 for logmel
     dct: str
+    preemphasis: float = 0.0
+    is_taper_symmetric: bool = False
+    is_power_by_fft: bool = False  # the power is divided by the FFT's length
+    lifter: float = 0.0
+    has_energy: bool = False  # a last band spans all bins, and becomes the first coefficient
+    normalize: int = 0
+    levels: int = 0
 
 
 @stored("Spotting")
@@ -86,6 +94,7 @@ class SoundInput:
         """Whether the input is more than its frames, one after the other."""
         mel = self.mel
         needs_all = mel and (mel.coefficients or mel.top_db or mel.ref == "max")
+        needs_all = needs_all or (mel and (mel.normalize or mel.levels))
         return bool(needs_all or self.is_by_band or (self.mean, self.std) != (0, 1))
 
     @property

@@ -106,7 +106,7 @@ def _params(head: Head, parts: Sequence[_Part], **more: object) -> Pointer:
         lines = np.array([[0, 1]]) if part.lines is None else part.lines
         entries.append({"layer": part.layer, "is_float": part.is_float, "line_count": len(lines)})
         entries[-1]["lines"] = _records("dlq_offset_scale", lines)
-    fields = ("class_count", "point_count", "is_logit", "across_classes", "clips")
+    fields = ("class_count", "point_count", "is_logit", "across_classes", "clips", "bins")
     first = head.grids[0]
     params = {field: getattr(head, field) for field in fields} | {
         "form": Symbol(f"DLQ_HEAD_{head.form.upper()}"),
@@ -114,6 +114,7 @@ def _params(head: Head, parts: Sequence[_Part], **more: object) -> Pointer:
         "has_object": "object" in first.fields,
         "most_overlap": float(head.most_overlap),
         "min_score": float(head.min_score),
+        "full_score": float(head.full_score),
         "parts": Records("dlq_head_part", entries),
         "runs": Records("dlq_head_run", runs),
         "part_count": len(parts),

@@ -21,7 +21,7 @@ def text_records(texts: Sequence[str]) -> Records:
 
 def listener_layout(sound: SoundInput, outputs: Sequence[Port]) -> dict[str, int]:
     """As dlq_listener_layout."""
-    work = 8 * sound.mel.fft if sound.mel else 4 * (MICRO_FFT + MICRO_MOST_BANDS)
+    work = 8 * (sound.mel.fft + 1) if sound.mel else 4 * (MICRO_FFT + MICRO_MOST_BANDS)
     spotting = sound.spotting
     sizes = {
         "ring": 2 * sound.span,

@@ -11,6 +11,7 @@ from dlq.core.sound import MICRO_FFT, MelScale, SoundInput
 
 LOG_SCALES = {"db": 10 / math.log(10), "ln": 1.0, "log10": 1 / math.log(10), "none": 0.0}
 TAPERS = {"hann": 0.5, "hamming": 0.54, "none": 1.0}  # the level that the cosine swings around
+WHOLE_BIN_SCALES = ("python_speech_features", "edge_impulse", "speechpy")
 _SLANEY_BEND, _SLANEY_STEP = 15.0, math.log(6.4) / 27  # its scale is linear up to 1000 Hz
 
 
@@ -75,21 +76,37 @@ def micro_params(sound: SoundInput) -> Params:
 
 def _band_edges(sound: SoundInput, mel: MelScale) -> Array:
     """In Hz."""
-    ends = np.array([sound.low, sound.high])
+    ends, count = np.array([sound.low, sound.high]), sound.bands - mel.has_energy + 2
     if mel.mel != "slaney":
         low, high = _htk(ends)
-        return 700 * np.expm1(np.linspace(low, high, sound.bands + 2) / 1127)
+        return 700 * np.expm1(np.linspace(low, high, count) / 1127)
     above = np.log(np.maximum(ends, 1000) / 1000) / _SLANEY_STEP
     low, high = np.minimum(ends, 1000) * _SLANEY_BEND / 1000 + above
-    mels = np.linspace(low, high, sound.bands + 2)
+    mels = np.linspace(low, high, count)
     bend = np.minimum(mels, _SLANEY_BEND)
     return bend * 1000 / _SLANEY_BEND * np.exp((mels - bend) * _SLANEY_STEP)
 
 
+def _whole_bin_filters(edges: Array, rate: int, mel: MelScale) -> Array:
+    """Triangles whose corners are rounded down to bins."""
+    bins, is_speechpy = np.arange(mel.fft // 2 + 1), mel.mel != "python_speech_features"
+    edges = np.append(edges[:-1], edges[-1] - 0.001 * is_speechpy)
+    # SpeechPy itself takes the number of bins for the FFT's length, and so uses only half of them.
+    corners = np.floor(((len(bins) if mel.mel == "speechpy" else mel.fft) + 1) * edges / rate)
+    left, peak, right = corners[:-2, None], corners[1:-1, None], corners[2:, None]
+    rising, falling = (bins - left) / (peak - left).clip(1), (right - bins) / (right - peak).clip(1)
+    rises = (bins < peak) | (is_speechpy & (bins == peak) & (left < peak))
+    return np.where(rises, rising, falling).clip(0)
+
+
 def _filters(sound: SoundInput, mel: MelScale) -> Array:
     """As [band][bin]."""
+    if sound.kind == "spectrogram":
+        return np.eye(sound.bands, dtype=np.float32)
     edges, bins = _band_edges(sound, mel), np.fft.rfftfreq(mel.fft, 1 / sound.rate)
-    gains = 2 / (edges[2:] - edges[:-2]) if mel.norm == "slaney" else np.ones(sound.bands)
+    gains = 2 / (edges[2:] - edges[:-2]) if mel.norm == "slaney" else np.ones(len(edges) - 2)
+    if mel.mel in WHOLE_BIN_SCALES:
+        return _whole_bin_filters(edges, sound.rate, mel) * gains[:, None]
     if mel.mel == "tensorflow":  # its triangles are straight along the mel scale
         edges, bins = _htk(edges), _htk(bins)
     return np.stack([np.interp(bins, edges[i : i + 3], [0, g, 0]) for i, g in enumerate(gains)])
@@ -97,32 +114,44 @@ def _filters(sound: SoundInput, mel: MelScale) -> Array:
 
 def mel_params(sound: SoundInput, mel: MelScale) -> Params:
     level, before = TAPERS[mel.taper], (sound.span - sound.window) // 2
-    taper = level - (1 - level) * np.cos(2 * np.pi * np.arange(sound.window) / sound.window)
+    turns = np.arange(sound.window) / (sound.window - mel.is_taper_symmetric)
+    taper = level - (1 - level) * np.cos(2 * np.pi * turns)
+    taper /= math.sqrt(mel.fft) if mel.is_power_by_fft else 1
     taper = np.pad(taper, (before, sound.span - sound.window - before)) * mel.scale / 32768
     twiddles = np.exp(-2j * np.pi * np.arange(mel.fft) / mel.fft)
     filters = _filters(sound, mel)
-    is_used = filters > 0
-    if not is_used.any():
+    if not filters.any():
         raise DlqError(f"--audio: the FFT has no bin from {sound.low:g} to {sound.high:g} Hz")
+    if mel.has_energy:
+        filters = np.vstack([filters, np.ones(filters.shape[1])])
+    is_used = filters > 0
     return {
-        "taper": Table(taper),
+        "taper": Table(taper[: mel.fft]),
         "twiddles": _records("dlq_complex", "f4", twiddles.real, twiddles.imag),
         "fft": mel.fft,
         "bands": sound.bands,
         "is_magnitude": mel.power == 1,
         "bins": _records("dlq_bins", "i4", is_used.argmax(1), is_used.sum(1)),
-        "weights": Table(filters[is_used]),
+        "weights": Table(filters[is_used].astype(float)),
         "floor": float(mel.floor),
         "offset": float(mel.offset),
         "log_scale": LOG_SCALES[mel.log] * (2 / mel.power if mel.log == "db" else 1),
+        "preemphasis": float(mel.preemphasis),
+        "step": sound.step if mel.preemphasis else 0,
     }
 
 
 def _cosine_transform(bands: int, mel: MelScale) -> Array:
-    angles = np.pi * np.outer(np.arange(mel.coefficients), np.arange(bands) + 0.5) / bands
+    numbers, bands = np.arange(mel.coefficients), bands - mel.has_energy
+    angles = np.pi * np.outer(numbers, np.arange(bands) + 0.5) / bands
     rows = math.sqrt(2 / bands) * np.cos(angles)
     if mel.dct == "ortho":
         rows[0] /= math.sqrt(2)
+    if mel.lifter:
+        rows *= 1 + mel.lifter / 2 * np.sin(np.pi * numbers / mel.lifter)[:, None]
+    if mel.has_energy:
+        rows = np.pad(rows, ((0, 0), (0, 1)))
+        rows[0] = np.arange(bands + 1) == bands
     return rows
 
 
@@ -132,6 +161,7 @@ def arrangement_params(sound: SoundInput) -> Params:
     params |= {"frame_step": steps[0], "value_step": steps[1]}
     if mel:
         params |= {"depth": float(mel.top_db), "is_relative": mel.ref == "max"}
+        params |= {"normalized_frames": mel.normalize, "levels": float(mel.levels)}
     if mel and mel.coefficients:
         params["transform"] = Table(_cosine_transform(sound.bands, mel))
     return params

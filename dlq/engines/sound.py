@@ -29,7 +29,7 @@ def _call(sound: SoundInput, function: str, *arguments: Any) -> Any:
 def frames_of(sound: SoundInput, pieces: Iterable[Array]) -> Iterator[Array]:
     """The frames that each piece of one stream of int16 PCM completes, as [frame][band]."""
     framer, ring = np.zeros(2, np.int32), np.zeros(sound.span, np.int16)
-    work = np.zeros(sound.mel.fft if sound.mel else MICRO_FFT, np.complex64)
+    work = np.zeros(sound.mel.fft + 1 if sound.mel else MICRO_FFT, np.complex64)
     ffi, library = host_runtime()
     compute = ffi.cast("void *", getattr(library, features_function(sound)))
     for piece in pieces:

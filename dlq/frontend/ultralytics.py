@@ -21,7 +21,8 @@ class Export:
     task: str = ""  # YOLOv5 names none
     names: tuple[str, ...] = ()
     points: tuple[int, int] = (0, 0)  # a pose model's keypoints, and the numbers in each
-    is_end_to_end: bool = False  # its boxes are corners
+    is_end_to_end: bool = False  # its boxes are corners, and none repeats another
+    masks: int = 32  # the numbers that end each cell of a segmenter
 
 
 def _export(facts: Mapping[str, Any]) -> Export:

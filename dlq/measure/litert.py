@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from dlq.core.errors import DlqError
 from dlq.core.fixed import Array
 from dlq.core.graph import Graph
+from dlq.frontend.tflite.naming import plain_names
 from dlq.frontend.tflite.reading import read_tflite
 
 
@@ -31,11 +32,18 @@ class LiteRt:
             from ai_edge_litert.interpreter import Interpreter, OpResolverType
         except ImportError:
             raise DlqError("LiteRT is not installed; pip install ai-edge-litert") from None
-        main = read_tflite(content).subgraphs[0]
+        file = read_tflite(content)
+        main, plain = file.subgraphs[0], plain_names(file)
+
+        def by_name(indices: Iterable[int]) -> dict[str, int]:
+            """Older folders know tensors by the file's own names."""
+            own = {main.tensors[i].name: i for i in indices}
+            return own | {plain[name]: i for name, i in own.items() if name in plain}
+
         self.graph, self.rounds = graph, any(t.scale is not None for t in main.tensors)
         self._content, self._shown = content, shown
-        self._inputs = {main.tensors[i].name: i for i in main.inputs}
-        computed = {main.tensors[i].name: i for op in main.operators for i in op.outputs}
+        self._inputs = by_name(main.inputs)
+        computed = by_name(i for op in main.operators for i in op.outputs)
         names = shown or [port.name for port in graph.outputs]
         self._outputs = {name: computed[name] for name in names if name in computed}
         if not self._outputs:

@@ -12,7 +12,8 @@ from dlq.core.head import KINDS, Head
 from dlq.core.image import ImageInput
 from dlq.core.scaling import BYTES, SIGNED, UNIT
 from dlq.frontend.ultralytics import Export
-from dlq.pipeline.heads import READERS, Evidence
+from dlq.pipeline.evidence import Evidence
+from dlq.pipeline.heads import READERS
 from dlq.pipeline.importing import Imported
 from dlq.pipeline.inputs import Inputs, Usual
 from dlq.pipeline.options import QuantizeOptions
@@ -24,6 +25,7 @@ _USUAL = {
     "yunet": Usual(BYTES, "bgr", "pad"),
     "fastestdet": Usual(UNIT, "bgr"),
     "blazeface": Usual(SIGNED),
+    "movenet": Usual(fit="letterbox"),
 }
 _TRIAL_SAMPLES, _MOST_BOXES = 2, 1000
 
@@ -69,6 +71,7 @@ def settle_head(
             imported.export,
             imported.post_processing,
             settings,
+            imported.is_cut,
         )
     )
     head = replace(
@@ -76,7 +79,7 @@ def settle_head(
         min_score=settings.number("threshold", 1e-4, 1, head.min_score),
         most_boxes=settings.whole("most", 1, _MOST_BOXES, head.most_boxes),
     )
-    if head.form != "heat_map":
+    if head.drops_repeats:
         across = settings.choice(
             "across_classes", ("yes", "no"), "yes" if head.across_classes else "no"
         )

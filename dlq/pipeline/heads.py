@@ -1,112 +1,24 @@
 """Reads each kind of detector's head from the shapes of its outputs, or refuses it."""
 
-from collections import defaultdict
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from itertools import product
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from dlq.core.errors import DlqError
-from dlq.core.fixed import Array, ceil_div
-from dlq.core.head import MOST_HEAT_MAP_COLUMNS, Field, Grid, Head
-from dlq.frontend.tflite.translating import PostProcessing
-from dlq.frontend.ultralytics import Export
-from dlq.pipeline.settings import Settings
+from dlq.core.fixed import Array
+from dlq.core.head import MOST_HEAT_MAP_COLUMNS, Grid, Head
+from dlq.pipeline.evidence import BOX, Cells, Evidence
+from dlq.pipeline.yolo_heads import read_yolo
 
-_BOX = ("box_0", "box_1", "box_2", "box_3")
-_YOLO_STRIDES = ((8, 16, 32), (8, 16, 32, 64), (4, 8, 16, 32), (16, 32), (8, 16))
 _SSD_SCALES = {"y_scale": 10.0, "x_scale": 10.0, "h_scale": 5.0, "w_scale": 5.0}
-_SLACK = 1e-3
 
 
-@dataclass(frozen=True, eq=False)
-class _Table:
-    """One output, as cells of values."""
-
-    output: int
-    seen: Array  # [sample][cell][value], from a trial of the float model
-    cell_step: int
-    value_step: int
-
-    @property
-    def cells(self) -> int:
-        return self.seen.shape[1]
-
-    @property
-    def width(self) -> int:
-        return self.seen.shape[2]
-
-    def field(self, value: int, every: int = 1, first_cell: int = 0) -> Field:
-        start = first_cell * self.cell_step + value * self.value_step
-        return Field(self.output, start, self.cell_step, every * self.value_step)
-
-    def box(self, first: int = 0, first_cell: int = 0) -> dict[str, Field]:
-        return {name: self.field(first + i, 1, first_cell) for i, name in enumerate(_BOX)}
-
-    def points(self, first: int, every: int = 2, first_cell: int = 0) -> dict[str, Field]:
-        names = ("points_x", "points_y")
-        return {name: self.field(first + i, every, first_cell) for i, name in enumerate(names)}
-
-    def has_probabilities(self, first: int = 0, end: int | None = None) -> bool:
-        values = self.seen[..., first:end]
-        return bool(values.min() >= -_SLACK and values.max() <= 1 + _SLACK)
-
-
-@dataclass(frozen=True, eq=False)
-class Evidence:
-    """What is known of a model before its head is."""
-
-    outputs: Sequence[Array]  # from a trial of the float model, with the samples stacked
-    width: int  # of the input
-    height: int
-    is_channels_first: bool
-    class_count: int  # of the names that the user or the file gives; it may be 0
-    export: Export
-    post_processing: PostProcessing | None
-    settings: Settings
-
-    def table(self, output: int, is_cells_last: bool = False) -> _Table:
-        seen = self.outputs[output]
-        if is_cells_last:
-            seen = seen.reshape(*seen.shape[:2], -1).swapaxes(1, 2)
-            return _Table(output, seen, 1, seen.shape[1])
-        return _Table(output, seen.reshape(len(seen), -1, seen.shape[-1]), seen.shape[-1], 1)
-
-    def tables_by_width(self) -> dict[int, list[_Table]]:
-        """Those with the most cells first."""
-        found = defaultdict(list)
-        for table in sorted(map(self.table, range(len(self.outputs))), key=lambda t: -t.cells):
-            found[table.width].append(table)
-        return found
-
-    def squares(self, stride: int) -> tuple[int, int]:
-        """Rows and columns."""
-        return ceil_div(self.height, stride), ceil_div(self.width, stride)
-
-    def refusal(self, expected: str) -> DlqError:
-        shapes = ", ".join("x".join(map(str, (1, *y.shape[1:]))) for y in self.outputs)
-        return DlqError(
-            f"--detect {self.settings.kind} expects {expected}. This model gives {shapes}, for a "
-            f"picture of {self.width}x{self.height}"
-        )
-
-
-def _one_map(model: Evidence, expected: str) -> tuple[_Table, Grid]:
-    """The one output, whose rows and columns have the picture's proportions."""
-    if len(model.outputs) != 1 or model.outputs[0].ndim != 4:
+def _one_map(model: Evidence, expected: str) -> tuple[Cells, Grid]:
+    if len(model.outputs) != 1:
         raise model.refusal(expected)
-    shape = model.outputs[0].shape[1:]
-    for is_cells_last in (model.is_channels_first, not model.is_channels_first):
-        rows, columns = shape[1:] if is_cells_last else shape[:2]
-        if any(
-            abs(rows - model.height / stride) < 1 and abs(columns - model.width / stride) < 1
-            for stride in range(1, 65)
-        ):
-            unit = model.width / columns, model.height / rows
-            return model.table(0, is_cells_last), Grid(rows * columns, columns, 1, unit, {})
-    raise model.refusal(expected)
+    return model.maps(expected)[0]
 
 
 def _fomo(model: Evidence) -> Head:
@@ -132,97 +44,6 @@ def _fastestdet(model: Evidence) -> Head:
     fields = table.box(1) | {"object": table.field(0), "classes": table.field(5)}
     return Head(
         "fastestdet", "fastestdet", (replace(grid, fields=fields),), table.width - 5, 0.65, 0.45
-    )
-
-
-def _yolo_table(model: Evidence, expected: str) -> tuple[_Table, int]:
-    """Also returns the anchors on each square, if the number of cells tells."""
-    lists = [number for number, seen in enumerate(model.outputs) if seen.ndim == 3]
-    # Old exports of YOLOv5 also give each level's raw values.
-    if len(lists) != 1 or any(seen.ndim not in (3, 5) for seen in model.outputs):
-        raise model.refusal(expected)
-    tables = [model.table(lists[0], is_cells_last) for is_cells_last in (True, False)]
-    for table, strides, anchors in product(tables, _YOLO_STRIDES, (1, 3)):
-        squares = sum(rows * columns for rows, columns in map(model.squares, strides))
-        if table.cells == anchors * squares and table.width > 4:
-            return table, anchors
-    return max(tables, key=lambda table: table.cells), 0
-
-
-def _looks_like_points(table: _Table, per_point: int) -> bool:
-    """Most cells show nothing, so their scores are low. Their keypoints still lie somewhere."""
-    is_high = np.median(table.seen[..., 4:], axis=(0, 1)) > 0.05
-    rest = is_high[int(is_high.argmax()) :]
-    is_whole = not is_high[0] and is_high.any() and len(rest) % per_point == 0
-    return bool(is_whole and rest.reshape(-1, per_point)[:, :2].mean() > 0.9)
-
-
-def _yolo_points(model: Evidence, table: _Table, anchors: int) -> tuple[int, int]:
-    """The number of keypoints, and of the values in each."""
-    settings, (points, per_point) = model.settings, model.export.points
-    is_explained = model.export.task == "detect" or model.class_count + 4 == table.width
-    is_doubtful = not (points or is_explained or anchors == 3) and (
-        model.export.task == "pose" or any(_looks_like_points(table, n) for n in (3, 2))
-    )
-    if is_doubtful and not settings.text("keypoints"):
-        raise settings.refusal(
-            "keypoints", "their number, such as 17, or 0 if every value after a box is a class"
-        )
-    points = settings.whole("keypoints", 0, table.width, points)
-    return points, settings.whole("keypoint_values", 2, 3, per_point or 3)
-
-
-def _yolo_form(model: Evidence, boxes: Array) -> str:
-    """Far corners lie beyond near ones in every cell, as sizes cannot lie beyond centres."""
-    are_corners = bool(np.mean((boxes[..., 2:] > 1.01 * boxes[..., :2]).all(-1)) > 0.9)
-    usual = "corners" if are_corners else "centres"
-    is_clear = are_corners == model.export.is_end_to_end
-    return model.settings.choice("boxes", ("centres", "corners"), usual if is_clear else "")
-
-
-def _unit_of(model: Evidence, places: Array) -> tuple[float, float]:
-    """A place is in pixels, or in fractions of the picture."""
-    return (model.width, model.height) if np.median(np.abs(places)) < 1.5 else (1, 1)
-
-
-def _yolo(model: Evidence) -> Head:
-    expected = (
-        "one output of 1 x (4 + classes) x cells as in YOLOv8 and YOLO11, or of 1 x cells x "
-        "(5 + classes) as in YOLOv5: boxes, and then probabilities"
-    )
-    if model.export.task not in ("", "detect", "pose"):
-        raise model.refusal(f"a model for detection or pose, not one for {model.export.task!r}")
-    table, anchors = _yolo_table(model, expected)
-    if table.width < 5:
-        raise model.refusal(expected)
-    points, per_point = _yolo_points(model, table, anchors)
-    scores = table.width - 4 - points * per_point
-    if scores < 1 or not table.has_probabilities(4, 4 + scores):
-        raise model.refusal(expected)
-    is_cells_last = table.cell_step == 1
-    if model.class_count and scores - model.class_count in (0, 1):
-        usual = "yes" if scores > model.class_count else "no"
-    elif scores == 1 or (is_cells_last and anchors != 3):
-        usual = "no"
-    else:
-        usual = "yes" if anchors != 1 else ""  # a transposed YOLOv8 and YOLOX look alike
-    has_object = model.settings.choice("objectness", ("yes", "no")[scores == 1 :], usual) == "yes"
-
-    boxes = table.seen[..., :4]
-    unit, point_unit = _unit_of(model, boxes[..., :2]), None
-    if unit != (1, 1) and np.quantile(boxes, 0.05) < -0.2:
-        raise model.refusal(f"{expected}. Its boxes must be decoded within the model")
-    fields = table.box() | {"classes": table.field(4 + has_object)}
-    fields |= {"object": table.field(4)} if has_object else {}
-    if points:
-        fields |= table.points(4 + scores, per_point)
-        across = table.seen[..., 4 + scores :: per_point]
-        are_pixels = np.median(across) > model.width / 8
-        point_unit = (1, 1) if are_pixels else unit if unit != (1, 1) else _unit_of(model, across)
-    grids = (Grid(table.cells, 1, 1, unit, fields, point_unit),)
-    form, overlap = _yolo_form(model, boxes), 0.45 if has_object else 0.7
-    return Head(
-        "yolo", form, grids, scores - has_object, 0.25, overlap, point_count=points, clips=True
     )
 
 
@@ -260,7 +81,7 @@ def _ssd(model: Evidence) -> Head:
     if anchors is not None:
         if len(anchors) != boxes.cells:
             raise model.refusal(f"one box for each of its {len(anchors)} anchors")
-        fields = {name: boxes.field(i) for name, i in zip(_BOX, (1, 0, 3, 2), strict=True)}
+        fields = {name: boxes.field(i) for name, i in zip(BOX, (1, 0, 3, 2), strict=True)}
     fields["classes"] = scores.field(scores.width - classes)
     own_threshold = options.get("nms_score_threshold", 0)
     return Head(
@@ -326,11 +147,36 @@ def _blazeface(model: Evidence) -> Head:
     )
 
 
+def _movenet(model: Evidence) -> Head:
+    expected = (
+        "one output of 1 x rows x columns x keypoints probabilities, or Google's whole model for "
+        "a single pose"
+    )
+    maps = model.maps(expected)
+    scores = [table for table, _ in maps if table.has_probabilities()]
+    places = [table for table, _ in maps if not table.has_probabilities()]
+    if not scores or len({table.cells for table, _ in maps}) > 1:
+        raise model.refusal(expected)
+    heat = scores[-1]
+    fields = {"points_heat": heat.field(0)}
+    if len(maps) > 1:
+        # Only the model's own decoding tells the two maps of places apart, by their order.
+        widths = [table.width for table in (*scores, *places)]
+        if not model.is_cut or widths != [1, heat.width, 2 * heat.width, 2 * heat.width]:
+            raise model.refusal(expected)
+        fields["object"] = scores[0].field(0)
+        for name, table in zip(("points_guess", "points"), places, strict=True):
+            fields |= {f"{name}_y": table.field(0, 2), f"{name}_x": table.field(1, 2)}
+    grids = (replace(maps[0][1], fields=fields),)
+    return Head("movenet", "keypoints", grids, 1, 0.2, point_count=heat.width)
+
+
 READERS: dict[str, Callable[[Evidence], Head]] = {
     "fomo": _fomo,
-    "yolo": _yolo,
+    "yolo": read_yolo,
     "ssd": _ssd,
     "yunet": _yunet,
     "fastestdet": _fastestdet,
     "blazeface": _blazeface,
+    "movenet": _movenet,
 }

@@ -107,6 +107,8 @@ def feature_range(sound: SoundInput, extremes: Source) -> Interval:
         ends = np.array([0, MICRO_HIGHEST] if sound.kind == "micro" else [-1, 1])
         low, high = (ends - sound.mean) / sound.std
         return float(low), float(high)
+    if sound.mel.levels:
+        return 0.0, 1.0
     (feed,) = extremes.feeds.values()
     values = feed.read(range(feed.count))
     largest = max(_BEYOND_EXTREMES * float(np.abs(values).max()), 1e-20)

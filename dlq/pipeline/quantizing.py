@@ -65,7 +65,9 @@ def quantize_model(path: Path, options: QuantizeOptions, progress: Callable[[str
     ram_limit, board = options.ram_limit_bytes, options.described_board
     imported = import_model(path, options)
     hears = bool(options.audio or find_manifest(path))
-    pairs = kept_pairs(imported.graph, options.state_pairs, keeps_all=hears)
+    known = imported.renamed
+    named = {known.get(a, a): known.get(b, b) for a, b in options.state_pairs.items()}
+    pairs = kept_pairs(imported.graph, named, keeps_all=hears)
     imported = replace(imported, graph=rewrites.prepare_streams(imported.graph, pairs))
     settled = settle_ends(path, imported, options)
     inputs, head = settled.inputs, settled.ends.head

@@ -7,28 +7,26 @@ from pathlib import Path
 from dlq.core.errors import DlqError
 from dlq.core.fixed import ceil_div, long_axes
 from dlq.core.graph import Graph, Port
-from dlq.core.sound import KINDS, MICRO_FFT, MICRO_MOST_BANDS, MelScale, SoundInput, Spotting
+from dlq.core.sound import (
+    KINDS,
+    MICRO_FFT,
+    MICRO_MOST_BANDS,
+    MOST_FRAMES_TO_NORMALIZE,
+    SoundInput,
+    Spotting,
+)
 from dlq.data.cells import plain
 from dlq.data.manifests import find_manifest
 from dlq.data.sounds import LOWEST_RATE
-from dlq.emit.sound_tables import LOG_SCALES, TAPERS
 from dlq.measure.classes import find_classifier
 from dlq.pipeline.settings import Settings
+from dlq.pipeline.spectra import LARGEST_FLOAT, follow_library, mel_scale
 
 _MICRO = {"window": "30", "bands": "40", "low": "125", "high": "7500"}
-# Each library's own defaults.
-_LIKE = {
-    "librosa": "window=2048samples step=512samples bands=128 coefficients=20 center=zeros "
-    "mel=slaney norm=slaney log=db floor=1e-10",
-    "torchaudio": "window=400samples bands=128 coefficients=40 center=reflect mel=htk log=db "
-    "floor=1e-10",
-    "tensorflow": "bands=20 low=125 high=3800 mel=tensorflow power=1 log=ln offset=1e-6 "
-    "dct=tensorflow",
-}
 _BACKGROUND = {"silence", "unknown", "background", "noise", "background noise", "other", "none"}
 _MICRO_TOPS = (23, 28)  # where the range of a quantized input of `micro` features ends
-_LONGEST_FFT, _MOST_BANDS, _LONGEST_SPAN, _HIGHEST_RATE = 8192, 512, 1 << 20, 192_000
-_WINDOWS_EVERY_MS, _LARGEST_FLOAT = 100, 1e30
+_MOST_BANDS, _LONGEST_SPAN, _HIGHEST_RATE = 512, 1 << 20, 192_000
+_WINDOWS_EVERY_MS = 100
 
 
 def _samples(settings: Settings, key: str, rate: int, default: int | None = None) -> int:
@@ -44,44 +42,13 @@ def _samples(settings: Settings, key: str, rate: int, default: int | None = None
     return round(samples)
 
 
-def _mel_scale(settings: Settings, like: str, window: int, bands: int) -> MelScale:
-    is_tensorflow, is_mfcc = like == "tensorflow", settings.kind == "mfcc"
-    least_fft = 1 << (window - 1).bit_length() if is_tensorflow else window
-    if not 4 <= window <= _LONGEST_FFT:
-        raise settings.refusal("window", f"4 to {_LONGEST_FFT} samples long")
-    fft = settings.whole("fft", window, _LONGEST_FFT, least_fft)
-    if fft % 2:
-        raise settings.refusal("fft", "even")
-    log = settings.choice("log", LOG_SCALES)
-    has_depth = log == "db" and (like == "librosa" or (like == "torchaudio" and is_mfcc))
-    offset = settings.number("offset", 0, _LARGEST_FLOAT, 0)
-    floor = settings.number("floor", 0, _LARGEST_FLOAT, 0)
-    if log != "none" and max(floor, offset) < 1e-30:
-        raise DlqError("--audio: silence has no logarithm, so floor= or offset= must be above 0")
-    return MelScale(
-        fft=fft,
-        taper=settings.choice("taper", TAPERS, "hann"),
-        is_taper_centred=not is_tensorflow,
-        center=settings.choice("center", ("no", "zeros", "reflect"), "no"),
-        mel=settings.choice("mel", ("slaney", "htk", "tensorflow")),
-        norm=settings.choice("norm", ("slaney", "none"), "none"),
-        power=settings.whole("power", 1, 2, 2),
-        scale=settings.number("scale", 1e-6, 1e6, 1),
-        log=log,
-        floor=floor,
-        offset=offset,
-        top_db=settings.number("top_db", 0, 1000, 80 * has_depth) if log == "db" else 0.0,
-        ref=settings.choice("ref", ("1", "max") if log != "none" else ("1",), "1"),
-        coefficients=settings.whole("coefficients", 1, bands) if is_mfcc else 0,
-        dct=settings.choice("dct", ("ortho", "tensorflow"), "ortho") if is_mfcc else "",
-    )
-
-
 def _layout(settings: Settings, port: Port, values: int) -> tuple[int, bool]:
     """The number of frames, and whether time is the input's last axis."""
     axes = long_axes(port.shape)
     if port.size % values or len(axes) > 2 or (len(axes) == 2 and values not in axes):
-        key = {"mfcc": "coefficients", "pcm": "window"}.get(settings.kind, "bands")
+        key = {"mfcc": "coefficients", "pcm": "window", "spectrogram": "fft"}.get(
+            settings.kind, "bands"
+        )
         raise DlqError(
             f"--audio {settings.kind} gives frames of {values} values, but input {port.name!r} has "
             f"the shape {port.shape}. Set {key}= as in training"
@@ -102,19 +69,25 @@ def framing(settings: Settings, port: Port, keeps_state: bool) -> SoundInput:
         step = _samples(settings, "step", rate, window if keeps_state else min(window, usual_hop))
         low = high = 0.0
     else:
-        like = "" if kind == "micro" else settings.choice("like", _LIKE, "librosa")
-        usual = dict(pair.split("=") for pair in _LIKE[like].split()) if like else _MICRO
-        settings.fall_back_on(usual, f"the defaults of {like or kind}")
+        like = "" if kind == "micro" else follow_library(settings)
+        if not like:
+            settings.fall_back_on(_MICRO, "the defaults of micro")
         window = _samples(settings, "window", rate)
         step = _samples(settings, "step", rate, window // 2 if like == "torchaudio" else None)
-        bands = settings.whole("bands", 1, _MOST_BANDS if like else MICRO_MOST_BANDS)
-        high = settings.number("high", 1, rate / 2, rate / 2)
-        low = settings.number("low", 0, high - 1, 0)
-        mel = _mel_scale(settings, like, window, bands) if like else None
+        bands, low, high = 0, 0.0, rate / 2
+        if kind != "spectrogram":
+            bands = settings.whole("bands", 1, _MOST_BANDS if like else MICRO_MOST_BANDS)
+            high = settings.number("high", 1, high, high)
+            low = settings.number("low", 0, high - 1, low)
+        if like:
+            mel = mel_scale(settings, like, window, step, bands)
+            bands = (bands or mel.fft // 2 + 1) + mel.has_energy
         if not like and not MICRO_FFT // 2 < window <= MICRO_FFT:
             raise settings.refusal("window", f"{MICRO_FFT // 2 + 1} to {MICRO_FFT} samples long")
     sound = SoundInput(kind, rate, window, step, bands, low, high, 1, 1, False, mel=mel)
     frames, is_by_band = _layout(settings, port, sound.values)
+    if mel and mel.normalize and frames > MOST_FRAMES_TO_NORMALIZE:
+        raise settings.refusal("normalize", f"0 for more than {MOST_FRAMES_TO_NORMALIZE} frames")
     hop = _samples(settings, "hop", rate, frames * step if keeps_state else usual_hop)
     if not settings.text("hop"):
         hop = min(hop, frames * step)
@@ -123,8 +96,8 @@ def framing(settings: Settings, port: Port, keeps_state: bool) -> SoundInput:
         frames=frames,
         hop_frames=max(round(hop / step), 1),
         is_by_band=is_by_band and frames > 1,
-        mean=settings.number("mean", -_LARGEST_FLOAT, _LARGEST_FLOAT, 0),
-        std=settings.number("std", 1 / _LARGEST_FLOAT, _LARGEST_FLOAT, 1),
+        mean=settings.number("mean", -LARGEST_FLOAT, LARGEST_FLOAT, 0),
+        std=settings.number("std", 1 / LARGEST_FLOAT, LARGEST_FLOAT, 1),
     )
 
 
@@ -143,7 +116,7 @@ def _spotting(
     ignored = settings.classes("ignore", names, classes)
     smoothing = settings.whole("smooth", 1, 1000, 5 if keeps_state else 3)
     hold = round(settings.number("hold", 0, 3.6e6, 1000) * sound.rate / 1000)
-    low, high = (0, 1) if classifier.is_probability else (-_LARGEST_FLOAT, _LARGEST_FLOAT)
+    low, high = (0, 1) if classifier.is_probability else (-LARGEST_FLOAT, LARGEST_FLOAT)
     return Spotting(
         output=classifier.output,
         classes=classes,

@@ -119,6 +119,8 @@ class Judge:
                 )
                 x, y = (v.reshape(count, 1, -1) for v in cells)
                 counted = counts[part.field[0]].repeat(x.shape[2] // grid.cells, 1)[:, None]
+            elif head and part.unit is Unit.SCORE:
+                x, y = x / head.full_score, y / head.full_score
             errors = np.where(counted, np.abs(y - x), 0)
             rows = [
                 errors.max(2),

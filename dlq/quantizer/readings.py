@@ -8,7 +8,7 @@ import numpy as np
 
 from dlq.core.fixed import Array
 from dlq.core.graph import Graph, Node, Port
-from dlq.core.head import Grid, Head
+from dlq.core.head import SCORE_FIELDS, Grid, Head
 from dlq.ops.boundary import Write
 from dlq.ops.reduce import Reduce
 from dlq.quantizer.sampling import takes_pictures
@@ -95,7 +95,7 @@ def parts_of(graph: Graph, head: Head | None, of_indices: bool) -> list[Part]:
             own = [p for p in parts if p.output == port.name and places[0, 0] in p.places]
             unit = Unit.LOGIT if head.is_logit else Unit.SCORE
             part = Part(port.name, port.tensor, places, unit, own[0].scorer)
-            is_box = name not in ("classes", "object")
+            is_box = name not in SCORE_FIELDS
             found.append(replace(part, unit=Unit.PIXEL, field=(number, name)) if is_box else part)
     return found + [part for part in parts if all(part.output != each.output for each in found)]
 
@@ -110,10 +110,12 @@ def cells_that_count(graph: Graph, head: Head, values: Mapping[str, Array]) -> l
     def best(grid: Grid, name: str) -> Array:
         whole = values[graph.outputs[grid.fields[name].output].tensor]
         own = whole.reshape(len(whole), -1)[:, _places(head, grid, name)].max(2)
-        return sigmoid(own) if head.is_logit else own
+        return sigmoid(own) if head.is_logit else own / head.full_score
 
     keys = [
-        best(grid, "classes") * (best(grid, "object") if "object" in grid.fields else 1)
+        best(grid, "points_heat")
+        if head.form == "keypoints"
+        else best(grid, "classes") * (best(grid, "object") if "object" in grid.fields else 1)
         for grid in head.grids
     ]
     power = 2 if head.form in ("yunet", "fastestdet") else 1  # their score is a mean of the two
@@ -123,12 +125,15 @@ def cells_that_count(graph: Graph, head: Head, values: Mapping[str, Array]) -> l
 
 def in_pixels(head: Head, grid: Grid, name: str, values: Array) -> Array:
     """One field, as [sample][cell][value]. This is dlq_decode's scaling, without its origins."""
-    is_down, is_size = name in ("box_1", "box_3", "points_y"), name in ("box_2", "box_3")
+    is_down, is_size = name.endswith(("_1", "_3", "_y")), name in ("box_2", "box_3")
     if head.form == "blazeface":
         return values
     if name.startswith("points"):
         return values * (grid.point_unit or grid.unit)[is_down]
-    if head.anchors is not None:
+    if head.bins > 1:
+        shares = np.exp(values - values.max(2, keepdims=True))
+        values = (shares @ np.arange(head.bins) / shares.sum(2))[..., None]
+    elif head.anchors is not None:
         values = values / head.anchor_scales[2 * is_size + (not is_down)]
         values = (np.exp(values) if is_size else values) * head.anchors[:, [3 - is_down]]
     elif head.form == "yunet" and is_size:

@@ -4,6 +4,7 @@ import importlib
 
 import numpy as np
 import pytest
+import python_speech_features
 
 from dlq.core.graph import Graph, Port
 from dlq.core.resources import COMPONENT
@@ -94,7 +95,7 @@ def librosa(monkeypatch):
 def features(option, shape):
     """The first input of a model of that shape."""
     port = Port("x", (1, *shape), "x")
-    settings = Settings("--audio", option, ["logmel", "mfcc"])
+    settings = Settings("--audio", option, ["logmel", "mfcc", "spectrogram"])
     sound = framing(settings, port, keeps_state=False)
     settings.finish()
     source = compute_features(Source("pcm", sounds=[PCM]), Graph((port,), (), (), {}), sound)
@@ -164,3 +165,72 @@ def test_mfcc_follows_the_definitions_of_tf_signal():
     expected = np.log(magnitudes @ weights + 1e-6) @ cosines / np.sqrt(80)
     option = "mfcc,like=tensorflow,window=30,step=20,bands=40,low=20,high=4000,coefficients=10"
     np.testing.assert_allclose(features(option, expected.shape), expected, atol=0.001)
+
+
+def windows(values, length, step):
+    return np.lib.stride_tricks.sliding_window_view(values, length)[::step]
+
+
+def test_a_spectrogram_matches_librosa(librosa):
+    expected = np.abs(librosa.stft(FLOATS, n_fft=400, hop_length=160))
+    option = "spectrogram,like=librosa,window=25,step=10"
+    np.testing.assert_allclose(features(option, expected.shape), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(("length", "taper"), [(256, np.hanning(257)[:-1]), (255, np.hanning(255))])
+def test_a_spectrogram_follows_tf_signal_whose_odd_tapers_are_symmetric(length, taper):
+    expected = np.abs(np.fft.rfft(windows(FLOATS, length, 128) * taper, 256))
+    option = f"spectrogram,window={length}samples,step=128samples"
+    np.testing.assert_allclose(features(option, expected.shape), expected, atol=1e-4)
+
+
+def test_preemphasis_matches_librosa(librosa):
+    emphasized = librosa.effects.preemphasis(FLOATS, coef=0.97, zi=0)
+    framing = {"n_fft": 400, "hop_length": 160, "center": False}
+    expected = librosa.feature.mfcc(y=emphasized, sr=16000, n_mfcc=13, n_mels=26, **framing)
+    option = "mfcc,window=25,step=10,bands=26,coefficients=13,center=no,preemphasis=0.97"
+    np.testing.assert_allclose(features(option, expected.shape), expected, atol=0.01)
+
+
+@pytest.mark.parametrize(
+    ("option", "function", "arguments"),
+    [
+        ("mfcc", "mfcc", {}),
+        ("logmel", "logfbank", {}),
+        (
+            "mfcc,taper=hamming,energy=no,lifter=0,bands=80,low=100,window=40,step=30",
+            "mfcc",
+            {"winfunc": np.hamming, "appendEnergy": False, "ceplifter": 0, "nfilt": 80}
+            | {"lowfreq": 100, "winlen": 0.04, "winstep": 0.03},
+        ),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:The 'warn' function")
+def test_python_speech_features(option, function, arguments):
+    """The library's last frame reaches beyond the sound, whose end it pads after pre-emphasis."""
+    expected = getattr(python_speech_features, function)(PCM, **arguments)
+    found = features(option + ",like=python_speech_features", expected.shape)
+    np.testing.assert_allclose(found[:-1], expected[:-1], atol=0.01)
+
+
+def test_edge_impulses_mfe_is_decibels_above_the_noise_in_256_steps():
+    energies, _ = python_speech_features.fbank(FLOATS, 16000, 0.016, 0.01, 20, 256, preemph=0.98)
+    expected = np.clip((10 * np.log10(energies[:49]) + 60) / 72, 0, 1)
+    option = "logmel,like=edge_impulse,window=16,bands=20,noise_floor=-60"
+    steps = 256 * features(option, expected.shape)
+    np.testing.assert_array_equal(steps, np.rint(steps))
+    np.testing.assert_allclose(steps, 256 * expected, atol=0.51)
+    assert steps.min() == 0 < 100 < steps.max()
+
+
+@pytest.mark.parametrize("span", [101, 7])
+def test_edge_impulses_mfcc_loses_its_mean_and_spread_over_time(span):
+    def around(values):
+        mirrored = np.pad(values, ((span // 2, span // 2), (0, 0)), "symmetric")
+        return np.lib.stride_tricks.sliding_window_view(mirrored, span, axis=0)
+
+    plain = python_speech_features.mfcc(PCM, 16000, 0.016, 0.016, 13, 20, 256, 0, None, 0.98, 0)
+    centred = plain[:31] - around(plain[:31]).mean(2)
+    option = f"mfcc,like=edge_impulse,window=16,step=16,bands=20,normalize={span}"
+    expected = centred / (around(centred).std(2) + 1e-10)
+    np.testing.assert_allclose(features(option, expected.shape), expected, atol=0.01)

@@ -118,3 +118,45 @@ def test_two_opened_models_share_their_features(nabu, tmp_path):
     (expected,) = nabu.listen(pcm)[0].outputs.values()
     assert np.array_equal(first[:, 2].astype(np.float32), expected.ravel()[: len(first)])
     assert last[2] == 1 + (8000 - nabu.sound.window) // nabu.sound.step
+
+
+def test_a_voice_activity_model_gates_the_word(nabu, tmp_path):
+    """A threshold that no score reaches stands for a model that hears no voice."""
+    (tmp_path / "0.bin").write_bytes(dlq.quantize(MODELS / "tflite" / "mww_vad_v2.tflite").file)
+    (tmp_path / "1.bin").write_bytes(nabu.file)
+    (pcm := pcm_of(SOUNDS / "okay_nabu_2.wav")[:28000]).tofile(tmp_path / "pcm")
+    source = r"""
+    #include <string.h>
+    #include "dlq_audio.h"
+    static void show(void *user, const dlq_heard *heard)
+    {
+        if (heard->detected >= 0)
+            printf("%d %d %d\n", *(int *)user, (int)heard->listener, (int)heard->samples);
+    }
+    int main(void)
+    {
+        static int16_t pcm[28000];
+        static uint32_t memory[2][2000];
+        static dlq_model models[2];
+        dlq_context contexts[2];
+        void *files[2];
+        size_t size;
+        assert(fread(pcm, 2, 28000, fopen("pcm", "rb")));
+        for (int i = 0; i < 2; i++) {
+            files[i] = read_model(i, &size);
+            assert(!dlq_open(models + i, files[i], size));
+            assert(!dlq_arena_alloc(contexts + i, models + i));
+        }
+        for (int threshold = 0; threshold <= 2; threshold += 2) {
+            const dlq_listener both[] = {
+                {models, contexts, memory[0], sizeof *memory, (float)threshold},
+                {models + 1, contexts + 1, memory[1], sizeof *memory, 0}};
+            memset(memory, 0, sizeof memory);
+            for (int at = 0; at < 28000; at += 7000)
+                assert(!dlq_listen_gated(both, 2, pcm + at, 7000, show, &threshold));
+        }
+        for (int i = 0; i < 2; i++) dlq_arena_free(contexts + i), free(files[i]);
+    }"""
+    (found,) = nabu.listen(pcm)[0].detections
+    printed = run_on_host(READING + source, nabu.folder, tmp_path)
+    assert printed == f"0 1 {round(found.seconds * 16000)}\n"

@@ -126,21 +126,34 @@ def _squares(size: Sequence[int], stride: int) -> Array:
     return np.mgrid[: size[0] // stride, : size[1] // stride][::-1].astype(float)
 
 
-def _saved(net: Net, output: str, folder: Path, **metadata: object) -> Path:
-    model = net.model(output)
+def _saved(net: Net, output: str | list[str], folder: Path, **metadata: object) -> Path:
+    model = net.model(*([output] if isinstance(output, str) else output))
     onnx.helper.set_model_props(model, {key: str(value) for key, value in metadata.items()})
     onnx.save(model, path := folder / "net.onnx")
     return path
 
 
-def yolov8(folder: Path, size=(64, 96), classes=3, points=0, is_fraction=False, **metadata) -> Path:
-    """Untrained, with the operators of Ultralytics' export."""
-    net, random, width = Net(), np.random.default_rng(1), 64 + classes + 3 * points
+def _yolov8_maps(net: Net, size: Sequence[int], classes: int, points: int) -> list[str]:
+    random, width = np.random.default_rng(1), 64 + classes + 3 * points
     bias = np.r_[np.tile(-0.7 * np.arange(16), 4), np.full(classes, -3.0), np.zeros(3 * points)]
-    levels = [
-        net.Reshape(net.Conv(x, 0.4 * random.normal(size=(width, 16, 1, 1)), bias), [1, width, -1])
+    return [
+        net.Conv(x, 0.4 * random.normal(size=(width, 16, 1, 1)), bias)
         for x in _features(net, random, size)
     ]
+
+
+def yolov8_by_stride(folder: Path, points: int, is_joined: bool, **metadata) -> Path:
+    """The same network as `yolov8`, without its decoding."""
+    net, sizes = Net(), [64, 3, 3 * points][: 2 + bool(points)]
+    maps = _yolov8_maps(net, (64, 96), 3, points)
+    parts = [part for each in maps for part in net.Split(each, sizes, axis=1, outputs=len(sizes))]
+    return _saved(net, maps if is_joined else parts, folder, **metadata)
+
+
+def yolov8(folder: Path, size=(64, 96), classes=3, points=0, is_fraction=False, **metadata) -> Path:
+    """Untrained, with the operators of Ultralytics' export."""
+    net, width = Net(), 64 + classes + 3 * points
+    levels = [net.Reshape(x, [1, width, -1]) for x in _yolov8_maps(net, size, classes, points)]
     bins, logits, *rest = net.Split(
         net.Concat(*levels, axis=2),
         [64, classes, 3 * points][: 2 + bool(points)],

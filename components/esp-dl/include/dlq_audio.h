@@ -83,7 +83,7 @@ typedef struct {
     int32_t first, count;
 } dlq_bins;
 
-/* A mel spectrum in float. Its work is `fft` dlq_complex values. */
+/* A mel spectrum in float. Its work is `fft` + 1 dlq_complex values. */
 typedef struct {
     DLQ_OFFSET(float) taper;          /* it also brings the samples to their scale */
     DLQ_OFFSET(dlq_complex) twiddles; /* exp(-2 pi i k / fft) for each k below fft */
@@ -93,6 +93,8 @@ typedef struct {
     DLQ_OFFSET(float) weights; /* band after band */
     /* A value is log_scale * ln(max(energy, floor) + offset). A scale of 0 takes no logarithm. */
     float floor, offset, log_scale;
+    float preemphasis; /* the share of each sample that is taken from the next */
+    int32_t step;      /* from one frame to the next; at most a window, where that is not 0 */
 } dlq_mel_params;
 
 dlq_features dlq_mel_features;
@@ -105,7 +107,13 @@ typedef struct {
     float mean, gain;            /* (value - mean) * gain */
     int32_t values;
     int32_t frame_step, value_step; /* in the model's input */
+    /* If above 0, each value first loses the mean, and then the spread, of this odd number of
+     * frames around it. They are mirrored at the input's ends. */
+    int32_t normalized_frames;
+    float levels; /* if above 0, values end within 0..1, rounded to this many steps */
 } dlq_arrangement;
+
+#define DLQ_MOST_FRAMES_TO_NORMALIZE 256
 
 /* Where the parts of a listener's memory lie, in bytes. It begins with a dlq_hearing. */
 typedef struct {
@@ -164,6 +172,7 @@ typedef struct {
     dlq_framer framer;
     int32_t held_frames;
     dlq_spotter spotter;
+    int32_t is_above; /* the latest smoothed score passed the threshold */
 } dlq_hearing;
 
 /* One model that hears a stream. */
@@ -180,6 +189,12 @@ typedef struct {
  * keeps. It takes all the PCM whatever a step gives, and returns the first error. */
 dlq_status dlq_listen(const dlq_listener *listeners, int32_t listener_count, const int16_t *pcm,
                       size_t count, dlq_on_step *on_step, void *user);
+
+/* The same, where the first listener is a voice-activity model. It detects nothing itself, and the
+ * others detect only while its smoothed score is above its threshold. All have the same features.
+ */
+dlq_status dlq_listen_gated(const dlq_listener *listeners, int32_t listener_count,
+                            const int16_t *pcm, size_t count, dlq_on_step *on_step, void *user);
 
 /* What a detected class is called: its name, or else its number. */
 const char *dlq_sound_name(const dlq_model *model, int32_t detected);

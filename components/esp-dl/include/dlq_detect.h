@@ -19,7 +19,7 @@ typedef struct {
 #define DLQ_MOST_HEAD_PARTS 64
 #define DLQ_MOST_HEAT_MAP_COLUMNS 128
 
-/* What a cell's four numbers mean. docs/detection.md has the formulas. */
+/* What a cell's four numbers mean. docs/developers/detectors.md has the formulas. */
 typedef enum {
     DLQ_HEAD_CENTRES, /* YOLO */
     DLQ_HEAD_CORNERS,
@@ -27,7 +27,9 @@ typedef enum {
     DLQ_HEAD_YUNET,
     DLQ_HEAD_FASTESTDET,
     DLQ_HEAD_BLAZEFACE,
-    DLQ_HEAD_HEAT_MAP /* FOMO */
+    DLQ_HEAD_HEAT_MAP,  /* FOMO */
+    DLQ_HEAD_DISTANCES, /* from the square's centre to the left, top, right and bottom */
+    DLQ_HEAD_KEYPOINTS  /* MoveNet */
 } dlq_head_form;
 
 /* One of the tensors that make up the model's outputs, as it lies in the arena. Its element i is
@@ -51,6 +53,7 @@ typedef struct {
     dlq_point unit;                          /* in the input's pixels: a square, or 1 of a box */
     dlq_point point_unit;                    /* the same for 1 of a landmark */
     dlq_head_view box_0, box_1, box_2, box_3, object, classes, points_x, points_y;
+    dlq_head_view points_heat, points_guess_x, points_guess_y; /* of DLQ_HEAD_KEYPOINTS */
 } dlq_head_run;
 
 typedef struct {
@@ -74,6 +77,8 @@ typedef struct {
     float min_score; /* a good one */
     dlq_fit fit;
     int32_t step_count; /* the model's steps before those that only write floats */
+    int32_t bins;       /* if above 1, a distance is the mean of a softmax over this many values */
+    float full_score;   /* what the model gives for certainty: 1, or 100 */
 } dlq_head;
 
 /* In the frame's own pixels. Each NAME_box begins with the same fields. */

@@ -15,6 +15,7 @@ from dlq.core.errors import DlqError, UnsupportedError
 from dlq.core.fixed import Array
 from dlq.core.graph import Graph
 from dlq.core.sizes import MAX_MODEL_ELEMENTS, MAX_NODES
+from dlq.frontend import advice
 from dlq.frontend.onnx import ports
 from dlq.frontend.onnx.editing import names_read
 from dlq.frontend.onnx.evaluating import evaluate, find_problem
@@ -98,7 +99,7 @@ def _reason_against(node: onnx.NodeProto) -> str:
             "its result is random. If it belongs to an augmentation or noise layer, export the "
             "model without that layer, or with training=False"
         )
-    return "the operator is not supported"
+    return advice.about_operator(node.op_type)
 
 
 def _before_softmax(graph: onnx.GraphProto) -> set[str]:

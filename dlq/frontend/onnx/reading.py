@@ -10,6 +10,7 @@ from onnx import external_data_helper, numpy_helper
 from dlq.core.errors import DlqError
 from dlq.core.fixed import Array
 from dlq.core.sizes import MAX_MODEL_ELEMENTS, MAX_NODES, check_tensor_size
+from dlq.frontend import advice
 
 _MAX_FILE_BYTES = 8 * MAX_MODEL_ELEMENTS
 
@@ -17,8 +18,7 @@ _MAX_FILE_BYTES = 8 * MAX_MODEL_ELEMENTS
 _OTHER_FORMATS = (
     (0, b"version https://git-lfs", "a Git LFS pointer; run `git lfs pull` to get the model"),
     (4, b"TFL3", "a TensorFlow Lite model, which this command does not take"),
-    (0, b"\x89HDF", "a Keras HDF5 file; export the model to ONNX or .tflite"),
-    (0, b"PK\x03\x04", "a zip archive, such as a PyTorch or Keras file; export the model to ONNX"),
+    (0, b"PK\x03\x04", "a zip archive, such as a PyTorch file; export the model to ONNX"),
 )
 
 
@@ -35,6 +35,8 @@ def read_content(path: Path) -> bytes:
 def read_model(path: Path) -> onnx.ModelProto:
     """The model with its external data, which must lie in its own folder."""
     content = read_content(path)
+    if content.startswith(b"\x89HDF") or (content[:2] == b"PK" and b"model.weights.h5" in content):
+        raise DlqError(f"{path} is a Keras file. {advice.CONVERT_KERAS.format(file=str(path))}")
     for offset, signature, description in _OTHER_FORMATS:
         if content.startswith(signature, offset):
             raise DlqError(f"{path} is {description}")

@@ -86,6 +86,7 @@ class Subgraph:
 class File:
     subgraphs: tuple[Subgraph, ...]
     metadata: dict[bytes, bytes]
+    signature: dict[str, str]  # its name for each input and output, by the tensor's own
 
 
 def is_tflite(content: bytes) -> bool:
@@ -205,7 +206,22 @@ class _Reader:
             raise DamagedError("it has no inputs or no outputs")
         notes = _entries(model.MetadataLength(), model.Metadata, _MOST_OPERANDS, "notes")
         wanted = (note for note in notes if note.Name() == b"TFLITE_METADATA")
-        return File(subgraphs, {note.Name(): bytes(self.buffer(note.Buffer())) for note in wanted})
+        metadata = {note.Name(): bytes(self.buffer(note.Buffer())) for note in wanted}
+        return File(subgraphs, metadata, self.signature(subgraphs[0]))
+
+    def signature(self, main: Subgraph) -> dict[str, str]:
+        count, entry = self.model.SignatureDefsLength(), self.model.SignatureDefs
+        signatures = _entries(count, entry, _MOST_OPERANDS, "signatures")
+        if not (own := next((each for each in signatures if not each.SubgraphIndex()), None)):
+            return {}
+        sides = (own.InputsLength(), own.Inputs), (own.OutputsLength(), own.Outputs)
+        ports = (port for side in sides for port in _entries(*side, _MOST_OPERANDS, "ports"))
+        ends = (*main.inputs, *main.outputs)
+        return {
+            main.tensors[port.TensorIndex()].name: _text(port.Name())
+            for port in ports
+            if port.TensorIndex() in ends
+        }
 
 
 def _indices(values: Any, lowest: int, count: int) -> tuple[int, ...]:

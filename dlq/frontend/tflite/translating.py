@@ -11,14 +11,17 @@ from dlq.core.errors import DlqError, UnsupportedError
 from dlq.core.fixed import Array
 from dlq.core.scaling import scaling_of_range
 from dlq.core.sizes import MAX_NODES
+from dlq.frontend import advice
 from dlq.frontend.onnx.editing import Operand, Writer
 from dlq.frontend.onnx.hints import REFUSED_DOMAIN, Hints
-from dlq.frontend.tflite import arithmetic, layers, movement, stateful  # noqa: F401  (the rules)
+from dlq.frontend.tflite import arithmetic, layers, movement, spectra, stateful  # noqa: F401  (the rules)
 from dlq.frontend.tflite.metadata import Metadata, read_metadata
+from dlq.frontend.tflite.naming import plain_names, renamed
 from dlq.frontend.tflite.operation import RULES, Operation
 from dlq.frontend.tflite.reading import (
     FLATBUFFER_ERRORS,
     DamagedError,
+    File,
     Operator,
     Tensor,
     read_tflite,
@@ -46,13 +49,15 @@ class Translated:
     hints: Hints
     labels: tuple[str, ...]
     post_processing: PostProcessing | None
+    tensors: frozenset[str]  # the names that are the file's, and not only the translation's
+    renamed: dict[str, str]  # by the file's own name of a tensor
 
 
 def _apply(scope: Scope, operator: Operator) -> list[Operand]:
     writer = scope.writer
     try:
         if operator.name not in RULES:
-            raise UnsupportedError("the operator is not supported")
+            raise UnsupportedError(advice.about_operator(operator.name))
         given = RULES[operator.name](Operation(scope, operator))
         results = [given] if isinstance(given, str | float | np.ndarray) else list(given)
         if len(results) != len(operator.outputs) and operator.name != "VAR_HANDLE":
@@ -163,8 +168,19 @@ def _class_names(metadata: Metadata, outputs: Sequence[Tensor]) -> tuple[str, ..
     return metadata.labels if len(metadata.labels) in counts else ()
 
 
+def _refuse_tensor_lists(file: File) -> None:
+    if any(each.name.startswith("FlexTensorList") for each in file.subgraphs[0].operators):
+        raise DlqError(
+            "dlq cannot run this model: its recurrent layers were converted with an open batch "
+            "size, and so use TensorFlow's own Flex operators. "
+            + advice.CONVERT_KERAS.format(file="model.keras")
+        )
+
+
 def translate(content: bytes) -> Translated:
     file = read_tflite(content)
+    _refuse_tensor_lists(file)
+    file = renamed(file, new_names := plain_names(file))
     main, metadata = file.subgraphs[0], read_metadata(content, file)
     last = next((each for each in main.operators if each.name == _POST_PROCESSING), None)
     if last and len(last.inputs) == 3 and min(last.inputs) >= 0:
@@ -201,6 +217,7 @@ def translate(content: bytes) -> Translated:
     }
     pixels = {name: scaling for name, scaling in scalings.items() if scaling}
     hints = Hints(pixels=dict(pixels), origins=scope.origins, states=states)
-    if last:
-        return Translated(model, hints, metadata.labels, _post_processing(scope, last))
-    return Translated(model, hints, _class_names(metadata, results), None)
+    labels = metadata.labels if last else _class_names(metadata, results)
+    ending = _post_processing(scope, last) if last else None
+    own = frozenset(tensor.name for tensor in main.tensors)
+    return Translated(model, hints, labels, ending, own, new_names)

@@ -33,6 +33,35 @@ void dlq_pcm_features(const void *params, void *work, const dlq_pcm_frame *pcm, 
 
 static inline float larger(float a, float b) { return a > b ? a : b; }
 
+/* The mean of (value - centre), or of its square, over `span` values around the one `at`. */
+static float mean_around(const float *values, int32_t count, int32_t at, int32_t span, float centre,
+                         int is_squared)
+{
+    /* Mirrored at both ends, the values repeat after twice their count. */
+    int32_t place = ((at - span / 2) % (2 * count) + 2 * count) % (2 * count);
+    float total = 0;
+    for (int32_t i = 0; i < span; i++) {
+        const float value = values[place < count ? place : 2 * count - 1 - place] - centre;
+        total += is_squared ? value * value : value;
+        if (++place == 2 * count) place = 0;
+    }
+    return total / (float)span;
+}
+
+static void normalize(float *values, int32_t step, int32_t count, int32_t span)
+{
+    float own[DLQ_MOST_FRAMES_TO_NORMALIZE];
+    for (int32_t i = 0; i < count; i++) own[i] = values[i * step];
+    /* Measured from the value itself, silence comes out as exactly 0. */
+    for (int32_t i = 0; i < count; i++)
+        values[i * step] = -mean_around(own, count, i, span, own[i], 0);
+    for (int32_t i = 0; i < count; i++) own[i] = values[i * step];
+    for (int32_t i = 0; i < count; i++) {
+        const float mean = mean_around(own, count, i, span, 0, 0);
+        values[i * step] /= sqrtf(mean_around(own, count, i, span, mean, 1)) + 1e-10f;
+    }
+}
+
 void dlq_arrange(const dlq_sound *sound, const float *frames, float *input)
 {
     const dlq_arrangement *how = DLQ_AT(dlq_arrangement, sound, sound->arrangement);
@@ -47,7 +76,15 @@ void dlq_arrange(const dlq_sound *sound, const float *frames, float *input)
             float value = weight ? 0 : larger(frames[i], lowest) - zero;
             for (int32_t band = 0; weight && band < sound->width; band++)
                 value += (larger(frames[band], lowest) - zero) * *weight++;
-            input[frame * how->frame_step + i * how->value_step] = (value - how->mean) * how->gain;
+            input[frame * how->frame_step + i * how->value_step] = value;
         }
+    }
+    for (int32_t i = 0; how->normalized_frames && i < how->values; i++)
+        normalize(input + i * how->value_step, how->frame_step, sound->frames,
+                  how->normalized_frames);
+    for (float *value = input; value < input + sound->frames * how->values; value++) {
+        *value = (*value - how->mean) * how->gain;
+        if (how->levels > 0)
+            *value = floorf(fminf(larger(*value, 0), 1) * how->levels + 0.5f) / how->levels;
     }
 }

@@ -1,4 +1,6 @@
 /* Runs each model whenever PCM has brought it enough new frames. */
+#include <math.h>
+
 #include "../q16/dlq_fixed.h"
 #include "dlq_audio.h"
 
@@ -17,7 +19,7 @@ static inline float *free_frame(const dlq_listener *listener)
            dlq_max(hearing->held_frames, 0) * sound_of(listener)->width;
 }
 
-static dlq_heard run_step(const dlq_listener *listener)
+static dlq_heard run_step(const dlq_listener *listener, int may_detect)
 {
     const dlq_file *file = listener->model->file;
     const dlq_sound *sound = sound_of(listener);
@@ -33,11 +35,14 @@ static dlq_heard run_step(const dlq_listener *listener)
                        .input = PART(listener, input)};
     if (sound->arrangement) dlq_arrange(sound, PART(listener, frames), PART(listener, input));
     heard.status = dlq_run(listener->model, listener->context, NULL, &heard.input, outputs);
-    if (heard.status == DLQ_OK && sound->spotting.classes)
-        heard.detected = dlq_spot(
-            sound, listener->threshold > 0 ? listener->threshold : sound->spotting.threshold,
-            &hearing->spotter, PART(listener, history), outputs[sound->spotting.output],
-            &heard.score);
+    hearing->is_above = 0;
+    if (heard.status != DLQ_OK || !sound->spotting.classes) return heard;
+    const float threshold =
+        listener->threshold > 0 ? listener->threshold : sound->spotting.threshold;
+    heard.detected =
+        dlq_spot(sound, may_detect ? threshold : HUGE_VALF, &hearing->spotter,
+                 PART(listener, history), outputs[sound->spotting.output], &heard.score);
+    hearing->is_above = heard.score > threshold;
     return heard;
 }
 
@@ -57,6 +62,7 @@ typedef struct {
     dlq_on_step *on_step;
     void *user;
     dlq_status status;
+    int is_gated; /* by the first */
 } audience;
 
 static inline int shares(const dlq_listener *a, const dlq_listener *b)
@@ -67,7 +73,8 @@ static inline int shares(const dlq_listener *a, const dlq_listener *b)
 static void take_frame(audience *a, const dlq_listener *listener)
 {
     if (++((dlq_hearing *)listener->memory)->held_frames < sound_of(listener)->frames) return;
-    dlq_heard heard = run_step(listener);
+    const int has_voice = listener != a->all && ((const dlq_hearing *)a->all->memory)->is_above;
+    dlq_heard heard = run_step(listener, !a->is_gated || has_voice);
     heard.listener = (int32_t)(listener - a->all);
     if (a->status == DLQ_OK) a->status = heard.status;
     if (a->on_step) a->on_step(a->user, &heard);
@@ -110,13 +117,17 @@ static dlq_status check(const dlq_listener *listener, const dlq_listener *first)
                : DLQ_OK;
 }
 
-dlq_status dlq_listen(const dlq_listener *listeners, int32_t listener_count, const int16_t *pcm,
-                      size_t count, dlq_on_step *on_step, void *user)
+static dlq_status hear(const dlq_listener *listeners, int32_t listener_count, const int16_t *pcm,
+                       size_t count, dlq_on_step *on_step, void *user, int is_gated)
 {
     if (!listeners || listener_count < 0 || (count && !pcm)) return DLQ_ERROR_ARGUMENT;
-    audience a = {listeners, listeners + listener_count, on_step, user, DLQ_OK};
-    for (const dlq_listener *each = a.all; each < a.end; each++)
+    audience a = {listeners, listeners + listener_count, on_step, user, DLQ_OK, is_gated};
+    for (const dlq_listener *each = a.all; each < a.end; each++) {
         if ((a.status = check(each, a.all)) != DLQ_OK) return a.status;
+        /* Only models that share their frames take their steps in the order of time. */
+        if (is_gated && !(shares(a.all, each) && sound_of(a.all)->spotting.classes))
+            return DLQ_ERROR_MODEL;
+    }
     for (const dlq_listener *each = a.all; each < a.end; each++) {
         const dlq_hearing *hearing = each->memory;
         const dlq_status status = hearing->samples_low | hearing->samples_high
@@ -130,6 +141,18 @@ dlq_status dlq_listen(const dlq_listener *listeners, int32_t listener_count, con
         if (first == each) serve(&a, first, pcm, count);
     }
     return a.status;
+}
+
+dlq_status dlq_listen(const dlq_listener *listeners, int32_t listener_count, const int16_t *pcm,
+                      size_t count, dlq_on_step *on_step, void *user)
+{
+    return hear(listeners, listener_count, pcm, count, on_step, user, 0);
+}
+
+dlq_status dlq_listen_gated(const dlq_listener *listeners, int32_t listener_count,
+                            const int16_t *pcm, size_t count, dlq_on_step *on_step, void *user)
+{
+    return hear(listeners, listener_count, pcm, count, on_step, user, 1);
 }
 
 const char *dlq_sound_name(const dlq_model *model, int32_t detected)

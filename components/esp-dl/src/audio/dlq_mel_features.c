@@ -94,16 +94,32 @@ static void take_energies(const dlq_mel_params *mel, const dlq_complex *z, float
     for (int32_t k = 0; mel->is_magnitude && k <= points; k++) energies[k] = sqrtf(energies[k]);
 }
 
+/* A frame that is longer than the FFT is cut. `kept` is the sample before the frame. */
+static void taper(const dlq_mel_params *mel, const dlq_pcm_frame *pcm, float *tapered, float *kept)
+{
+    const float *weights = DLQ_AT(float, mel, mel->taper);
+    float before = *kept;
+    int32_t at = 0;
+    for (int run = 0; run < 2; run++) {
+        for (int32_t i = 0; i < pcm->counts[run] && at < mel->fft; i++, at++) {
+            const float sample = (float)pcm->runs[run][i];
+            tapered[at] = (sample - mel->preemphasis * before) * weights[at];
+            before = sample;
+        }
+    }
+    while (at < mel->fft) tapered[at++] = 0;
+    if (!mel->step) return;
+    const int32_t last = mel->step - 1;
+    *kept =
+        (float)(last < pcm->counts[0] ? pcm->runs[0][last] : pcm->runs[1][last - pcm->counts[0]]);
+}
+
 void dlq_mel_features(const void *params, void *work, const dlq_pcm_frame *pcm, float *out)
 {
     const dlq_mel_params *mel = params;
     dlq_complex *data = work, *spare = data + mel->fft / 2;
     float *tapered = work;
-    int32_t at = 0;
-    for (int run = 0; run < 2; run++)
-        for (int32_t i = 0; i < pcm->counts[run]; i++, at++)
-            tapered[at] = (float)pcm->runs[run][i] * DLQ_AT(float, mel, mel->taper)[at];
-    while (at < mel->fft) tapered[at++] = 0;
+    taper(mel, pcm, tapered, &data[mel->fft].re);
 
     const dlq_complex *spectrum =
         transform(data, spare, mel->fft / 2, DLQ_AT(dlq_complex, mel, mel->twiddles));

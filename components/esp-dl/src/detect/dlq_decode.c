@@ -99,9 +99,11 @@ static void scan_run(const dlq_decoding *d, const dlq_head_run *run, float least
     const dlq_head_view *view = &run->classes;
     const dlq_offset_scale line = dlq_line_of(d, dlq_part_of(d, view), 0);
     /* No factor of a key is above 1, so each must reach `least` alone. */
-    const dlq_sieve classes = dlq_sieve_for(d, view, least);
-    const dlq_sieve object =
-        head->has_object ? dlq_sieve_for(d, &run->object, least) : (dlq_sieve){NULL, 0};
+    const dlq_sieve classes = dlq_sieve_for(d, view, least * head->full_score);
+    const dlq_sieve object = head->has_object
+                                 ? dlq_sieve_for(d, &run->object, least * head->full_score)
+                                 : (dlq_sieve){NULL, 0};
+    const float share = 1 / head->full_score;
     for (int32_t i = 0; i < run->cell_count; i++) {
         if (object.values && object.values[i * run->object.cell_step] < object.least) continue;
         candidate next = {0, run->first_cell + i};
@@ -113,8 +115,9 @@ static void scan_run(const dlq_decoding *d, const dlq_head_run *run, float least
         } else {
             best_class(d, run, i, &next.key);
         }
+        next.key *= share;
         if (head->has_object) {
-            const float here = dlq_head_value(d, &run->object, i, 0);
+            const float here = dlq_head_value(d, &run->object, i, 0) * share;
             next.key *= here;
             if (head->form == DLQ_HEAD_FASTESTDET) next.key *= next.key * here;
         }
@@ -122,19 +125,34 @@ static void scan_run(const dlq_decoding *d, const dlq_head_run *run, float least
     }
 }
 
+static float box_value(const dlq_decoding *d, const dlq_head_view *view, int32_t i)
+{
+    float highest = dlq_head_value(d, view, i, 0), total = 0, weighted = 0;
+    if (d->head->bins < 2) return highest;
+    for (int32_t bin = 1; bin < d->head->bins; bin++)
+        highest = fmaxf(highest, dlq_head_value(d, view, i, bin));
+    for (int32_t bin = 0; bin < d->head->bins; bin++) {
+        const float share = expf(dlq_head_value(d, view, i, bin) - highest);
+        total += share, weighted += share * (float)bin;
+    }
+    return weighted / total;
+}
+
 /* Writes the box in the input's pixels. */
 static void decode_cell(const dlq_decoding *d, const dlq_head_run *run, int32_t cell, float *box)
 {
     const dlq_head *head = d->head;
     const int32_t i = cell - run->first_cell, square = (cell - run->grid_start) / run->per_square;
-    float x = dlq_head_value(d, &run->box_0, i, 0), y = dlq_head_value(d, &run->box_1, i, 0);
-    float width = dlq_head_value(d, &run->box_2, i, 0),
-          height = dlq_head_value(d, &run->box_3, i, 0);
+    float x = box_value(d, &run->box_0, i), y = box_value(d, &run->box_1, i);
+    float width = box_value(d, &run->box_2, i), height = box_value(d, &run->box_3, i);
     dlq_point unit = run->unit, origin = {0, 0};
     const dlq_point corner = {(float)(square % run->columns) * unit.x,
                               (float)(square / run->columns) * unit.y};
     if (head->form == DLQ_HEAD_CORNERS) {
         width -= x, height -= y, x += width / 2, y += height / 2;
+    } else if (head->form == DLQ_HEAD_DISTANCES) {
+        origin = corner, width += x, height += y;
+        x = 0.5f - x + width / 2, y = 0.5f - y + height / 2;
     } else if (head->form == DLQ_HEAD_ANCHORS) {
         const dlq_anchor *anchor = DLQ_AT(dlq_anchor, head, head->anchors) + cell;
         const dlq_anchor *scales = &head->anchor_scales;
@@ -253,6 +271,8 @@ int dlq_decode(const dlq_head *head, const void *const *parts, const int8_t *off
     dlq_decoding d = {head, parts, offsets, min_score, *room, 0};
     if (head->form == DLQ_HEAD_HEAT_MAP)
         dlq_decode_heat_map(&d);
+    else if (head->form == DLQ_HEAD_KEYPOINTS)
+        dlq_decode_keypoints(&d);
     else
         decode_cells(&d);
     for (int number = 0; number < d.count; number++) to_frame(&d, placed, number);

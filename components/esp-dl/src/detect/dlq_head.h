@@ -88,5 +88,6 @@ static inline dlq_sieve dlq_sieve_for(const dlq_decoding *d, const dlq_head_view
 }
 
 void dlq_decode_heat_map(dlq_decoding *d);
+void dlq_decode_keypoints(dlq_decoding *d);
 
 #endif
