@@ -45,3 +45,50 @@ def test_numbered_labels_name_the_background(shared, tmp_path):
 def test_a_number_that_is_part_of_a_name_stays(tmp_path):
     (path := tmp_path / "labels.txt").write_text("0 fingers\n1 finger\n2 fingers\n")
     assert read_class_names(path) == ("0 fingers", "1 finger", "2 fingers")
+
+
+def test_an_unfinished_wav_gives_its_sound(shared, tmp_path):
+    _, data = reported("unfinished_wav", tmp_path)
+    expected = np.frombuffer((data / "a.wav").read_bytes()[44:], "<i2")
+    np.testing.assert_array_equal(np.concatenate([*read_pcm(data / "a.wav", 16000)]), expected)
+
+
+@pytest.mark.parametrize(
+    ("stated", "trailer"),
+    [
+        (0, b"\1"),
+        (1000, b""),
+        (0xFFFFFFFF, b""),
+        (16000, b"LIST\0\4\0\0" + bytes(1024)),
+        (16000, b"ID3" + bytes(1024)),
+    ],
+    ids=["half a sample", "stale", "open", "a chunk follows", "a tag follows"],
+)
+def test_the_size_in_a_wav_header_is_mended_only_where_it_is_wrong(tmp_path, stated, trailer):
+    pcm = np.random.default_rng(0).integers(-9000, 9000, 8000, np.int16)
+    soundfile.write(path := tmp_path / "a.wav", pcm, 16000)
+    content = path.read_bytes()
+    path.write_bytes(
+        content := content[:40] + stated.to_bytes(4, "little") + content[44:] + trailer
+    )
+    np.testing.assert_array_equal(np.concatenate([*read_pcm(path, 16000)]), pcm)
+    assert path.read_bytes() == content
+
+
+@pytest.mark.parametrize(
+    ("case", "audio", "shape"),
+    [
+        ("plain_spectrogram", "spectrogram,window=256samples,step=128samples", (124, 129)),
+        (
+            "pre_emphasis",
+            "mfcc,window=25,step=10,bands=26,coefficients=13,center=no,preemphasis=0.97",
+            (98, 13),
+        ),
+    ],
+)
+def test_reported_features_agree_with_the_models_own_c(shared, tmp_path, case, audio, shape):
+    path, data = reported(case, tmp_path)
+    model = dlq.quantize(path, audio=audio)
+    assert model.features(data).shape == (1, *shape)
+    heard = model.host().listen(np.concatenate([*read_pcm(data / "a.wav", 16000)]))
+    np.testing.assert_array_equal(heard.inputs.ravel(), model.features(data).ravel())

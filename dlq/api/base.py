@@ -5,6 +5,7 @@ import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -39,6 +40,25 @@ Progress = Callable[[str], None]
 OpenRunner = AbstractContextManager[Runner]
 
 _SYNTHETIC_CASES = 8
+MOST_EXPLAINED = 10
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A sample that ended in an error status."""
+
+    sample: int
+    status: str
+    message: str  # with its place and the cause, for the first MOST_EXPLAINED
+
+
+Failures = list[Failure] | None
+
+
+class SampleError(DlqError):
+    def __init__(self, failure: Failure) -> None:
+        super().__init__(failure.message)
+        self.failure = failure
 
 
 def silent(*_: object) -> None:
@@ -124,6 +144,7 @@ class BaseModel(ABC):
         open_runner: OpenRunner,
         csv: PathLike | None = None,
         labels: PathLike | Sequence[str] | None = None,
+        failures: Failures = None,
         **table: Any,
     ) -> dict[str, Array]:
         with open_runner as runner:
@@ -132,7 +153,7 @@ class BaseModel(ABC):
             source = self._open(data, table)
             if csv is not None:
                 check_destination(Path(csv), ".csv", data, labels, *source.files)
-            outputs = run_samples(self.graph, runner, source, self._samples(source))
+            outputs = run_samples(self.graph, runner, source, self._samples(source), failures)
         if csv is not None:
             write_predictions(Path(csv), source, *prediction_rows(self.graph, outputs, names))
         return dict(zip((port.name for port in self.graph.outputs), outputs, strict=True))
@@ -163,26 +184,46 @@ def require_trust(runner: Runner) -> None:
         runner.require_self_test()
 
 
-def run_samples(graph: Graph, runner: Runner, source: Source, samples: Samples) -> list[Array]:
+def run_samples(
+    graph: Graph, runner: Runner, source: Source, samples: Samples, failures: Failures = None
+) -> list[Array]:
+    """A sample with an error status raises DlqError. Or it joins `failures`, and gives NaN."""
     size = quick_batch_size(graph, runner) or interpreter.batch_size(graph)
     chunks = chunks_for(graph, samples, runner, size=size)
-    results = (_run_batch(graph, runner, source, samples, at) for at in chunks)
+    results = (_run_batch(graph, runner, source, samples, at, failures) for at in chunks)
     return list(map(np.concatenate, zip(*results, strict=True)))
 
 
+def _cause(graph: Graph, runner: Runner, status: Status, sample: list[Array]) -> str:
+    if status == Status.ERROR_SATURATED and graph.keeps_state:
+        return explain_saturation(graph, None)
+    try:
+        runner.run(sample)
+    except DlqError as explained:
+        return str(explained)
+    return f"the {runner.name} engine returned DLQ_{status.name}"
+
+
 def _run_batch(
-    graph: Graph, runner: Runner, source: Source, samples: Samples, at: Sequence[int]
+    graph: Graph,
+    runner: Runner,
+    source: Source,
+    samples: Samples,
+    at: Sequence[int],
+    failures: Failures,
 ) -> list[Array]:
-    """An error names the first sample that fails."""
     inputs = samples.read(at)
     attempt = runner.attempt(inputs)
-    for bad in np.flatnonzero(attempt.statuses != Status.OK)[:1]:
-        cause = f"the {runner.name} engine returned DLQ_{Status(attempt.statuses[bad]).name}"
-        try:
-            if attempt.statuses[bad] == Status.ERROR_SATURATED and graph.keeps_state:
-                raise DlqError(explain_saturation(graph, None))
-            runner.run([values[bad : bad + 1] for values in inputs])
-        except DlqError as explained:
-            cause = str(explained)
-        raise DlqError(f"{source.place_of(at[bad])}: {cause}")
-    return attempt.outputs
+    outputs = [values.copy() for values in attempt.outputs]
+    for bad in np.flatnonzero(attempt.statuses != Status.OK).tolist():
+        status, message = Status(attempt.statuses[bad]), ""
+        if not failures or len(failures) < MOST_EXPLAINED:  # an explanation runs it again
+            cause = _cause(graph, runner, status, [values[bad : bad + 1] for values in inputs])
+            message = f"{source.place_of(at[bad])}: {cause}"
+        # The later steps of a sequence depend on this one.
+        if failures is None or (graph.keeps_state and not source.pictures):
+            raise SampleError(Failure(at[bad], f"DLQ_{status.name}", message))
+        failures.append(Failure(at[bad], f"DLQ_{status.name}", message))
+        for values in outputs:
+            values[bad] = np.nan
+    return outputs

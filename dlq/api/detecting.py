@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from dlq.api.base import PathLike, run_samples
+from dlq.api.base import Failures, PathLike, run_samples
 from dlq.core import interpreter
 from dlq.core.bundle import Bundle
 from dlq.core.errors import DlqError
@@ -48,6 +48,7 @@ def detect(
     min_score: float | None,
     labels: Labels,
     on_outputs: Callable[[list[Array]], None],
+    failures: Failures,
 ) -> Iterator[list[Box]]:
     """A batch at a time, since a detector's outputs are large."""
     (head, names), graph = _head_and_names(bundle, labels), bundle.graph
@@ -55,9 +56,11 @@ def detect(
         raise DlqError("the least score must be above 0, and at most 1")
     decoder, placements = Decoder(head, graph, names), _placements(bundle, source, len(samples))
     for at in samples.chunks(interpreter.batch_size(graph)):
-        on_outputs(outputs := run_samples(graph, runner, source, Samples(samples.read, at)))
+        outputs = run_samples(graph, runner, source, Samples(samples.read, at), failures)
+        on_outputs(outputs)
+        failed = {failure.sample for failure in failures or ()}
         for index, *own in zip(at, *outputs, strict=True):
-            yield decoder.boxes(own, placements[index], least)
+            yield [] if index in failed else decoder.boxes(own, placements[index], least)
 
 
 def annotated(
@@ -65,7 +68,7 @@ def annotated(
 ) -> tuple[Source, BoxTally]:
     head, names = _head_and_names(bundle, labels)
     if not isinstance(data, str | os.PathLike):
-        raise DlqError("a detector is judged on a folder of pictures, or on a COCO .json")
+        raise DlqError("a detector is judged on a folder of pictures, a COCO .json or a data.yaml")
     given = None if annotations is None else Path(annotations)
     truths, notes = read_annotations(
         Path(data), given, names, head.class_count, head.point_count > 0

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from dlq.api.base import run_samples
+from dlq.api.base import Failures, SampleError, run_samples
 from dlq.core.fixed import Array
 from dlq.core.graph import Graph
 from dlq.core.samples import Samples
@@ -30,12 +30,24 @@ class Heard:
 
 
 def listen(
-    graph: Graph, runner: Runner, source: Source, samples: Samples, labels: Sequence[str]
+    graph: Graph,
+    runner: Runner,
+    source: Source,
+    samples: Samples,
+    labels: Sequence[str],
+    failures: Failures,
 ) -> list[Heard]:
+    """With `failures`, a file in which a step fails is left out, unless every one is."""
     clips, names, results = source.clips, [port.name for port in graph.outputs], []
     assert clips
     for clip, steps in clip_samples(clips, samples):
-        outputs = run_samples(graph, runner, source, steps)
+        try:
+            outputs = run_samples(graph, runner, source, steps)
+        except SampleError as error:
+            if failures is None or len(failures) + 1 == len(clips.each):
+                raise
+            failures.append(error.failure)
+            continue
         results.append(
             Heard(
                 clip.name,

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from dlq.api import detecting
-from dlq.api.base import BaseModel, PathLike, Progress, require_trust, silent
+from dlq.api.base import BaseModel, Failures, PathLike, Progress, require_trust, silent
 from dlq.api.listening import Heard, listen, stacked_outputs, write_steps
 from dlq.core.bundle import Bundle
 from dlq.core.errors import DlqError
@@ -130,18 +130,20 @@ class Model(BaseModel):
         port: str | None = None,
         csv: PathLike | None = None,
         labels: PathLike | Sequence[str] | None = None,
+        failures: Failures = None,
         **table: Any,
     ) -> dict[str, Array]:
         """Float outputs by ONNX name, with the samples stacked in place of the batch.
 
-        The other options are the command's: see TableOptions.
+        A sample with an error status raises DlqError, unless `failures` is a list. Then it is added
+        to that, and its outputs are NaN. The other options are the command's: see TableOptions.
         """
         if csv is not None:
             check_destination(Path(csv), ".csv", data)
         source = open_source(data, TableOptions(**table))
         if source.sounds:
-            return stacked_outputs(self.listen(source, on, port, labels, csv))
-        return self._run(source, self._runner(on, port), csv, labels)
+            return stacked_outputs(self.listen(source, on, port, labels, csv, failures))
+        return self._run(source, self._runner(on, port), csv, labels, failures)
 
     def _open_sounds(self, data: Data) -> Source:
         is_pcm = isinstance(data, np.ndarray) and data.ndim == 1 and data.dtype == np.int16
@@ -167,6 +169,7 @@ class Model(BaseModel):
         port: str | None = None,
         labels: PathLike | Sequence[str] | None = None,
         csv: PathLike | None = None,
+        failures: Failures = None,
     ) -> list[Heard]:
         """Each sound's detections and outputs. An array is int16 PCM at the model's rate."""
         names = self.labels if labels is None else class_names(self.graph, labels)
@@ -175,7 +178,7 @@ class Model(BaseModel):
         source = self._open_sounds(data)
         with self._runner(on, port) as runner:
             require_trust(runner)
-            results = listen(self.graph, runner, source, self._samples(source), names)
+            results = listen(self.graph, runner, source, self._samples(source), names, failures)
         if csv is not None:
             write_steps(Path(csv), self.graph, results, names)
         return results
@@ -188,6 +191,7 @@ class Model(BaseModel):
         min_score: float | None = None,
         labels: PathLike | Sequence[str] | None = None,
         on_outputs: Callable[[list[Array]], None] = silent,
+        failures: Failures = None,
     ) -> list[list[Box]]:
         """Each picture's boxes, best first. `on_outputs` gets the raw outputs of each batch."""
         source = self._open(data, {})
@@ -196,7 +200,7 @@ class Model(BaseModel):
             samples = self._samples(source)
             return list(
                 detecting.detect(
-                    self.bundle, runner, source, samples, min_score, labels, on_outputs
+                    self.bundle, runner, source, samples, min_score, labels, on_outputs, failures
                 )
             )
 

@@ -1,9 +1,13 @@
 """What all commands share: options, output, and how they fail."""
 
 import dataclasses
+import errno
 import functools
 import json
 import math
+import os
+import sys
+import tempfile
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -42,26 +46,36 @@ def reporting(function: Callable[..., Outcome]) -> Callable[..., None]:
     def command(as_json: bool, **arguments: Any) -> None:
         try:
             outcome = function(**arguments)
+            if as_json:
+                facts = outcome.facts() if callable(outcome.facts) else outcome.facts
+                click.echo(json.dumps(_plain(facts)))
+            else:
+                outcome.show()
+        except BrokenPipeError:
+            raise  # click ends quietly, as `| head` expects
         except (DlqError, OSError, MemoryError) as error:
             message = _message(error)
-            if as_json:
-                click.echo(json.dumps({"error": message}))
             say(f"error: {message}", is_progress=True)
+            _end_output(json.dumps({"error": message}) + "\n" if as_json else "")
             raise SystemExit(1) from None
-        if as_json:
-            facts = outcome.facts() if callable(outcome.facts) else outcome.facts
-            click.echo(json.dumps(_plain(facts)))
-        else:
-            outcome.show()
         if not outcome.passed:
             raise SystemExit(1)
 
     return command
 
 
+def _end_output(text: str) -> None:
+    try:
+        click.echo(text, nl=False)
+    except OSError:  # Python would try again as it exits, and report that too
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def _message(error: Exception) -> str:
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}"
+    if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+        return f"a disk is full: that of the output, or of {tempfile.gettempdir()}"
     return "this machine ran out of memory" if isinstance(error, MemoryError) else str(error)
 
 

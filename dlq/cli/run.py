@@ -9,6 +9,7 @@ import click
 import numpy as np
 
 import dlq
+from dlq.api.base import Failure
 from dlq.api.listening import Heard, stacked_outputs
 from dlq.cli import detecting
 from dlq.cli.common import (
@@ -63,6 +64,7 @@ def _top_classes(
             {"class": int(c), "label": names[c] if c < len(names) else str(c)}
             | ({"score": float(row[c])} if len(row) == classifier.count else {})
             for c in best
+            if not np.isnan(row).all()  # as after an error status
         ]
         for row, best in zip(scores, classifier.rank(arrays), strict=True)
     ]
@@ -80,7 +82,7 @@ def show_outputs(engine: str, outputs: dict[str, Array]) -> None:
 
 def _ranked(best: list[dict[str, Any]]) -> str:
     ranked = (c["label"] + (f" ({c['score']:.4g})" if "score" in c else "") for c in best)
-    return f"top classes: {', '.join(ranked)}"
+    return f"top classes: {', '.join(ranked) or 'none'}"
 
 
 def _sound_outcome(
@@ -149,6 +151,16 @@ def outcome(graph: Graph, outputs: dict[str, Array], on: str, names: tuple[str, 
     return Outcome(facts, show)
 
 
+def _with_failures(result: Outcome, failures: list[Failure]) -> Outcome:
+    def show() -> None:
+        result.show()
+        for failure in failures:
+            where = failure.message or f"sample {failure.sample}"
+            say(f"error: {failure.status} for {where}", is_progress=True)
+
+    return Outcome(lambda: result.facts() | {"failures": failures}, show, passed=False)
+
+
 @click.command("run")
 @click.argument("folder", type=PATH, metavar="DIR")
 @click.argument("data", type=PATH, metavar="INPUT")
@@ -185,10 +197,11 @@ def command(
         check_destination(csv, ".csv", data)
     model, source = load_model(folder, lang, port), open_source(data, TableOptions(**options))
     names = class_names(model.graph, labels) if labels else model.labels
+    failures: list[Failure] = []
     if isinstance(model, dlq.Model) and model.bundle.ends.head:
         on, places = on or "host", detecting.drawing_places(draw, source) if draw else []
         kept = _KeptOutputs(model.graph, math.inf if save else _MOST_LISTED_VALUES)
-        found = model.detect(source, on, port, min_score, labels, kept.add)
+        found = model.detect(source, on, port, min_score, labels, kept.add, failures)
         detecting.draw_all(places, found, source)
         if csv:
             detecting.write_boxes(csv, found, source)
@@ -196,12 +209,12 @@ def command(
     elif draw or min_score:
         raise DlqError("--draw and --min-score are for a model that was quantized with --detect")
     elif isinstance(model, dlq.Model) and source.sounds:
-        results = model.listen(source, on := on or "host", port, labels, csv)
+        results = model.listen(source, on := on or "host", port, labels, csv, failures)
         outputs, result = stacked_outputs(results), _sound_outcome(model, results, on, names)
     else:
         on, where = (on or "python", port) if isinstance(model, dlq.Model) else (on or "host", lang)
-        outputs = model.run(source, on, where, csv=csv, labels=labels)
+        outputs = model.run(source, on, where, csv=csv, labels=labels, failures=failures)
         result = outcome(model.graph, outputs, on, names)
     if save:
         save_arrays(save, outputs)
-    return result
+    return _with_failures(result, failures) if failures else result

@@ -1,4 +1,4 @@
-"""The true boxes of pictures, from YOLO's text files or from COCO's JSON."""
+"""The true boxes of pictures, from YOLO's text files, COCO's JSON, or what box_files reads."""
 
 import json
 import math
@@ -12,12 +12,14 @@ import numpy as np
 
 from dlq.core.errors import DlqError
 from dlq.core.fixed import Array
+from dlq.data import box_files
 from dlq.data.cells import plain
-from dlq.data.labels import find_class_list
+from dlq.data.labels import find_class_list, names_in_yaml, read_yaml
 from dlq.data.pictures import list_files, picture_size, pictures_among
 from dlq.data.sheets import read_lines
 
 _MOST_JSON_BYTES, _PEEK_BYTES = 1 << 30, 1 << 16
+_YAML = (".yaml", ".yml")
 _BEYOND_EDGE = 0.5  # of the picture: a box may reach outside, but a number in pixels goes further
 
 
@@ -82,7 +84,11 @@ def _read_yolo(picture: Path, path: Path | None, class_count: int, has_points: b
 
 
 def _match_classes(
-    categories: dict[Any, str], used: set[Any], names: Sequence[str], count: int
+    categories: dict[Any, str],
+    used: set[Any],
+    names: Sequence[str],
+    count: int,
+    has_ids: bool = True,
 ) -> tuple[dict[Any, int], list[str]]:
     """The model's class for each category that it has, and what the user should know."""
     known = {plain(name): number for number, name in enumerate(names)}
@@ -98,7 +104,7 @@ def _match_classes(
         keys = keys[1:]  # Roboflow begins with a parent of all the others
     if len(keys) == count and (count == 1 or not names):
         order = {key: number for number, key in enumerate(keys)}
-        how = "in the order of their ids"
+        how = "in the order of their ids" if has_ids else "in the order of the alphabet"
     elif len(keys) < count == keys[-1] and keys[0] > 0 and not names:  # COCO's 80 among 90
         order, how = {key: key - 1 for key in keys}, "as their ids less 1"
     else:
@@ -147,7 +153,7 @@ def _find_picture(name: str, path: Path, folder: Path) -> Path:
 
 
 def _coco_truths(
-    found: Any, path: Path, folder: Path, names: Sequence[str], count: int
+    found: Any, path: Path, folder: Path, names: Sequence[str], count: int, has_ids: bool = True
 ) -> tuple[list[Truth], list[str]]:
     categories = {str(each["id"]): str(each["name"]) for each in found["categories"]}
     pictures = {str(each["id"]): each for each in found["images"]}
@@ -156,7 +162,7 @@ def _coco_truths(
     used = {str(each["category_id"]) for each in found["annotations"]}
     if strange := used - categories.keys():
         raise DlqError(f"an annotation has the category {min(strange)}, which is not listed")
-    classes, notes = _match_classes(categories, used, names, count)
+    classes, notes = _match_classes(categories, used, names, count, has_ids)
     rows = defaultdict(list)
     for each in found["annotations"]:
         box = list(map(float, each["bbox"]))
@@ -213,18 +219,91 @@ def _looks_like_coco(path: Path) -> bool:
     return b'"images"' in start or b'"annotations"' in start
 
 
+def _converted(
+    found: dict[str, Any], data: Path, names: Sequence[str], count: int
+) -> tuple[list[Truth], list[str]]:
+    try:
+        return _coco_truths(found, data, data, names, count, has_ids=False)
+    except DlqError as error:
+        raise DlqError(f"cannot use the boxes of {data}: {error}") from None
+
+
+def _check_label_files(labels: Sequence[Path | None]) -> list[str]:
+    """One for each picture. Returns what the user should know."""
+    if (most := Counter(filter(None, labels)).most_common(1)[0])[1] > 1:
+        raise DlqError(f"{most[0]} would label {most[1]} pictures; rename all but one")
+    bare = labels.count(None)
+    return [f"{bare:,} pictures have no label file, and count as empty."] if bare else []
+
+
+def _yolo_truths(
+    labelled: dict[Path, Path | None],
+    own: Sequence[str],
+    names: Sequence[str],
+    count: int,
+    has_points: bool,
+) -> tuple[list[Truth], list[str]]:
+    """`own` is the data's list of classes."""
+    notes = _check_label_files(list(labelled.values()))
+    truths = [_read_yolo(*pair, len(own) or count, has_points) for pair in labelled.items()]
+    return _in_model_order(truths, notes, own, names) if own else (truths, notes)
+
+
+def _validation_pictures(path: Path) -> list[Path]:
+    """Those under `val` in Ultralytics' data.yaml: folders, or text files that list pictures."""
+    found, pictures = read_yaml(path), list[Path]()
+    given, root = found.get("val"), PureWindowsPath(str(found.get("path") or ".")).as_posix()
+    entries = given if isinstance(given, list) else [given]
+    if not entries or not all(entry and isinstance(entry, str) for entry in entries):
+        raise DlqError(f"{path} needs `val`, with the folder of the pictures to judge on")
+    for entry in (PureWindowsPath(str(each)).as_posix() for each in entries):
+        # `path` is often from another machine, and Roboflow writes ../ before its own folders.
+        places = [path.parent / root / entry, path.parent / entry.removeprefix("../")]
+        if not (place := next(filter(Path.exists, [*places, path.parent / entry]), None)):
+            raise DlqError(f"{path} names {places[0]} under `val`, which does not exist")
+        if place.is_dir():
+            pictures += pictures_among(list_files(place))
+        else:
+            lines = filter(None, map(str.strip, read_lines(place)))
+            pictures += [_find_picture_of(line, place) for line in lines]
+    return pictures
+
+
+def _find_picture_of(line: str, listing: Path) -> Path:
+    if not (picture := listing.parent / PureWindowsPath(line).as_posix()).is_file():
+        raise DlqError(f"{listing} names the picture {line!r}, which does not exist")
+    return picture
+
+
+def _read_file(
+    path: Path, folder: Path, names: Sequence[str], count: int, has_points: bool
+) -> tuple[list[Truth], list[str]]:
+    if path.suffix.lower() == ".labels":
+        return _converted(box_files.read_edge_impulse([path]), path, names, count)
+    if path.suffix.lower() not in _YAML:
+        return _read_coco(path, folder, names, count)
+    labelled = {picture: _label_file(picture) for picture in _validation_pictures(path)}
+    if not any(labelled.values()):
+        raise DlqError(f"{path} has no pictures with YOLO's .txt files under `val`")
+    return _yolo_truths(labelled, names_in_yaml(path) if names else (), names, count, has_points)
+
+
 def read_annotations(
     data: Path, annotations: Path | None, names: Sequence[str], count: int, has_points: bool
 ) -> tuple[list[Truth], list[str]]:
     """For a model with `count` classes. Also returns what the user should know."""
     if not data.exists():
         raise DlqError(f"{data}: no such file or folder")
-    if data.suffix.lower() == ".json" and data.is_file():
-        return _read_coco(data, data.parent, names, count)
+    if data.suffix.lower() in (".json", ".labels", *_YAML) and data.is_file():
+        return _read_file(data, data.parent, names, count, has_points)
     if not data.is_dir():
-        raise DlqError(f"{data}: a detector is judged on a folder of pictures, or on a COCO .json")
+        raise DlqError(
+            f"{data}: a detector is judged on a folder of pictures, a COCO .json or a data.yaml"
+        )
     if annotations and not annotations.is_dir():
-        return _read_coco(annotations, data, names, count)
+        if annotations.suffix.lower() in _YAML:
+            raise DlqError(f"{annotations} names its own pictures; give it in place of {data}")
+        return _read_file(annotations, data, names, count, has_points)
 
     files = list_files(data)
     pictures = pictures_among(files)
@@ -234,19 +313,26 @@ def read_annotations(
             annotations / picture.relative_to(data).with_suffix(".txt") for picture in pictures
         )
         labels = [path if path.is_file() else None for path in texts]
-    if any(labels):
-        if (most := Counter(filter(None, labels)).most_common(1)[0])[1] > 1:
-            raise DlqError(f"{most[0]} would label {most[1]} pictures; rename all but one")
-        bare = labels.count(None)
-        notes = [f"{bare:,} pictures have no label file, and count as empty."] * bool(bare)
-        own = find_class_list(most[0].parent, data) if names else ()
-        pairs = zip(pictures, labels, strict=True)
-        truths = [_read_yolo(*pair, len(own) or count, has_points) for pair in pairs]
-        return _in_model_order(truths, notes, own, names) if own else (truths, notes)
+    if first := next(filter(None, labels), None):
+        own = find_class_list(first.parent, data) if names else ()
+        return _yolo_truths(dict(zip(pictures, labels, strict=True)), own, names, count, has_points)
     listed = [file for file in files if file.suffix.lower() == ".json" and _looks_like_coco(file)]
     if len(listed) == 1 and not annotations:
         return _read_coco(listed[0], data, names, count)
+    # Pascal VOC itself keeps Annotations beside JPEGImages.
+    others = annotations or data.absolute().parent / "Annotations"
+    has_own = not annotations and any(file.suffix.lower() == ".xml" for file in files)
+    xml = box_files.voc_files(
+        pictures, files if has_own or not others.is_dir() else list_files(others)
+    )
+    if any(xml):
+        notes = _check_label_files(xml)
+        truths, more = _converted(box_files.read_voc(pictures, xml), data, names, count)
+        return truths, notes + more
+    if exported := [file for file in files if file.name in box_files.EDGE_IMPULSE_FILES]:
+        return _converted(box_files.read_edge_impulse(exported), data, names, count)
     raise DlqError(
         f"{data} has {'several COCO files' if listed else 'no annotations'}. Give pictures with "
-        "YOLO's .txt files, or name a COCO .json or a folder of .txt files with --annotations"
+        "YOLO's .txt files, Pascal VOC's .xml files or Edge Impulse's bounding_boxes.labels; or "
+        "name a COCO .json or a folder of such files with --annotations"
     )

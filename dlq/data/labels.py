@@ -37,7 +37,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
     return found if isinstance(found, dict) else {}
 
 
-def _names_in_yaml(path: Path) -> tuple[str, ...]:
+def names_in_yaml(path: Path) -> tuple[str, ...]:
     names = read_yaml(path).get("names", [])
     if isinstance(names, dict):
         names = [names.get(str(number)) for number in range(len(names))]
@@ -51,7 +51,7 @@ def find_class_list(labels: Path, data: Path) -> tuple[str, ...]:
     above = [data.absolute(), *data.absolute().parents][: _FOLDERS_ABOVE + 1]
     for folder in (labels, labels.parent, *above):
         for path in filter(Path.is_file, (folder / name for name in _CLASS_LISTS)):
-            if names := _names_in_yaml(path) if path.suffix == ".yaml" else read_class_names(path):
+            if names := names_in_yaml(path) if path.suffix == ".yaml" else read_class_names(path):
                 return names
     return ()
 
@@ -66,7 +66,7 @@ def _whole_number(label: str) -> int | None:
 
 def is_by_sorting(found: Sequence[str], names: Sequence[str]) -> bool:
     """Whether nothing but the alphabet gives these labels their classes."""
-    return not names and all(_whole_number(label) is None for label in found)
+    return not names and any(_whole_number(label) is None for label in found)
 
 
 def class_numbers(found: Sequence[str], names: Sequence[str], count: int) -> dict[str, int]:
@@ -88,7 +88,7 @@ def class_numbers(found: Sequence[str], names: Sequence[str], count: int) -> dic
         if outside := [label for label, number in numbers.items() if not 0 <= number < count]:
             raise DlqError(f"the data has label {outside[0]}, but the classes are 0 to {count - 1}")
         return numbers
-    if numbers and not names:
+    if numbers and not names and len(found) != count:
         other = next(label for label in found if label not in numbers)
         raise DlqError(
             f"the labels mix numbers with {other!r}; mend it, or name all classes with --labels"

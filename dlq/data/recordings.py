@@ -208,9 +208,9 @@ class Recordings:
             for part in self._parts:
                 chosen = [column.number - 1 for column in part.choice.features]
                 for values, last_rows in self._window_ends(part):
-                    values[:, chosen].tofile(features)
-                    (first + last_rows).astype(np.int64).tofile(ends)
-                    self._targets(part, values[last_rows]).astype(float).tofile(targets)
+                    features.write(values[:, chosen].tobytes())
+                    ends.write((first + last_rows).astype(np.int64).tobytes())
+                    targets.write(self._targets(part, values[last_rows]).astype(float).tobytes())
                     count, first = count + len(last_rows), first + len(values)
         if not count:
             raise DlqError(

@@ -2,7 +2,6 @@
 
 import contextlib
 import csv
-import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
@@ -10,6 +9,7 @@ from pathlib import Path
 
 from dlq.core.errors import DlqError
 from dlq.data import cells
+from dlq.data.log_lines import SKIPPED, Log, without_time
 from dlq.data.pictures import is_picture_name
 
 SUFFIXES = (".csv", ".tsv")
@@ -18,8 +18,7 @@ Row = tuple[int, list[str]]  # its line in the file, from 1, and its cells
 
 _DELIMITERS = "\t;|, "  # of two that fit equally, the first: a comma may be a decimal mark
 _HEAD_ROWS, _HEAD_CELLS, _SCORED_ROWS, _SCORED_CELLS = 200, 100_000, 20, 50
-# What the serial monitors of the Arduino IDE and of PlatformIO put before each line.
-_MONITOR_TIME = re.compile(r"\d\d:\d\d:\d\d\.\d{3} -?> ?")
+_LOG_LINES, _LONGEST_LOG_LINE = 400, 4096
 
 
 def read_lines(path: Path) -> Iterator[str]:
@@ -30,14 +29,13 @@ def read_lines(path: Path) -> Iterator[str]:
         raise DlqError(f"{path} is not UTF-8 text; save it as UTF-8") from None
 
 
-def _rows(path: Path, delimiter: str) -> Iterator[Row]:
-    def lines() -> Iterator[str]:
-        for line in read_lines(path):
-            if line[2:3] == ":" and (time := _MONITOR_TIME.match(line)):
-                line = line[time.end() :]
-            yield line.strip() + "\n" if delimiter == " " else line
-
-    reader = csv.reader(lines(), delimiter=delimiter, skipinitialspace=True, strict=True)
+def _rows(path: Path, delimiter: str, log: Log | None) -> Iterator[Row]:
+    lines = log.rows(read_lines(path)) if log else map(without_time, read_lines(path))
+    if log and log.header:
+        yield 0, log.header
+    if delimiter == " ":
+        lines = (line if line == SKIPPED else line.strip() + "\n" for line in lines)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
         for row in reader:
             if any(map(str.strip, row)):
@@ -46,11 +44,16 @@ def _rows(path: Path, delimiter: str) -> Iterator[Row]:
         raise DlqError(f"{path}, row {reader.line_num}: {error}; check its quotes") from None
 
 
-def _head(path: Path, delimiter: str) -> list[Row]:
+class _TooWideError(DlqError):
+    pass
+
+
+def _head(path: Path, delimiter: str, log: Log | None) -> list[Row]:
     head, count = [], 0
-    for line, row in islice(_rows(path, delimiter), _HEAD_ROWS):
+    rows = (row for row in _rows(path, delimiter, log) if row[1][0].strip() != "#" or not log)
+    for line, row in islice(rows, _HEAD_ROWS):
         if len(row) > MOST_COLUMNS:
-            raise DlqError(f"{path} has {len(row):,} columns; the limit is {MOST_COLUMNS:,}")
+            raise _TooWideError(f"{path} has {len(row):,} columns; the limit is {MOST_COLUMNS:,}")
         head.append((line, [cell.strip() for cell in row]))
         if (count := count + len(row)) > _HEAD_CELLS and len(head) > _SCORED_ROWS:
             break
@@ -79,14 +82,16 @@ def _fit(head: list[Row], delimiter: str) -> float:
 class Sheet:
     def __init__(self, path: Path) -> None:
         self.path, heads, errors = path, {}, []
-        for delimiter in _DELIMITERS:
+        first = [line[:_LONGEST_LOG_LINE] for line in islice(read_lines(path), _LOG_LINES)]
+        self._log = Log.of(path, first)
+        for delimiter in "," if self._log and self._log.has_cells else _DELIMITERS:
             try:
-                heads[delimiter] = _head(path, delimiter)
+                heads[delimiter] = _head(path, delimiter, self._log)
             except DlqError as error:
                 errors.append(error)
         fits = {mark: _fit(head, mark) for mark, head in heads.items() if head}
         if not any(fits.values()) and errors:
-            raise errors[0]
+            raise next((e for e in errors if isinstance(e, _TooWideError)), errors[0])
         if not all(heads.values()):
             raise DlqError(f"{path} is empty")
         self.delimiter = max(fits, key=lambda mark: fits[mark])
@@ -94,7 +99,7 @@ class Sheet:
 
     def rows(self, from_line: int = 1) -> Iterator[Row]:
         """Every row that is not empty."""
-        with contextlib.closing(_rows(self.path, self.delimiter)) as rows:  # type: ignore[type-var]
+        with contextlib.closing(_rows(self.path, self.delimiter, self._log)) as rows:  # type: ignore[type-var]
             yield from (row for row in rows if row[0] >= from_line)
 
     def error(self, line: int, problem: str, column: str = "") -> DlqError:

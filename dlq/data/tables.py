@@ -123,7 +123,9 @@ class Table:
             while chunk := list(islice(rows, self.chunk_rows)):
                 lines, texts = zip(*chunk, strict=True)
                 by_column = zip(self.columns, zip(*texts, strict=True), strict=True)
-                np.stack([self._values(*each, lines) for each in by_column], 1).tofile(store)
+                store.write(
+                    np.stack([self._values(*each, lines) for each in by_column], 1).tobytes()
+                )
                 self.row_count += len(chunk)
                 last_line, last = chunk[-1]
         if not self.row_count:

@@ -28,7 +28,7 @@ class Classifier:
         """The best classes of each sample, best first."""
         values = outputs[self.output].reshape(len(outputs[self.output]), -1)
         if self.is_index:
-            return values.astype(int)
+            return np.nan_to_num(values).astype(int)
         if self.threshold is not None:
             return np.where(values > self.threshold, [1, 0], [0, 1])
         return np.argsort(-values, axis=1, kind="stable")[:, :TOP]

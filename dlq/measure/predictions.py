@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from dlq.core.fixed import Array
 from dlq.core.graph import Graph
 from dlq.data.results import Cell
@@ -23,7 +25,8 @@ def prediction_rows(
             row: list[Cell] = [value for each in values for value in each.ravel().tolist()]
             if classifier:
                 number = best[sample]
-                row.insert(0, class_names[number] if number < len(class_names) else number)
+                name = class_names[number] if number < len(class_names) else number
+                row.insert(0, "" if np.isnan(values[0]).all() else name)
             yield row
 
     headings = [f"predicted {name}" for name in value_names(graph.outputs)]

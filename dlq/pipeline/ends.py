@@ -19,7 +19,7 @@ from dlq.pipeline.hearing import compute_features, feature_range
 from dlq.pipeline.importing import Imported
 from dlq.pipeline.inputs import Inputs, Usual, settle_inputs
 from dlq.pipeline.options import QuantizeOptions
-from dlq.pipeline.scaling_check import check_scaling
+from dlq.pipeline.scaling_check import check_scaling, names_of_folders
 from dlq.pipeline.sound_input import settle_sound
 
 
@@ -75,4 +75,7 @@ def settle_ends(path: Path, imported: Imported, options: QuantizeOptions) -> Set
         labels = class_labels(head, labels, are_given=options.labels is not None)
     else:
         notes += check_scaling(inputs, source, labels)
+        if not labels:
+            labels, more = names_of_folders(inputs, source)
+            notes += more
     return Settled(Ends(inputs.image, sound, table, head, labels), inputs, notes)

@@ -1,4 +1,4 @@
-"""Measures a pixel scaling on labelled data, since no other check can see a wrong one."""
+"""Measures a pixel scaling and class names on labelled data. No other check can see wrong ones."""
 
 import math
 from collections.abc import Sequence
@@ -11,6 +11,7 @@ from dlq.core.errors import DlqError
 from dlq.core.fixed import Array
 from dlq.core.graph import Graph
 from dlq.core.image import ImageInput
+from dlq.core.samples import Samples
 from dlq.core.scaling import Scaling, usual_scalings
 from dlq.data.datasets import bind
 from dlq.data.sources import Source
@@ -43,6 +44,37 @@ def _with_scaling(image: ImageInput, scaling: Scaling) -> ImageInput:
     return replace(image, mean=mean, std=std)
 
 
+def _best_classes(graph: Graph, classifier: Classifier, samples: Samples) -> Array:
+    batches = samples.batches(interpreter.batch_size(graph))
+    return np.concatenate([classifier.rank(interpreter.run(graph, x))[:, 0] for x in batches])
+
+
+def names_of_folders(
+    inputs: Inputs, source: Source | None
+) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Class names from labelled pictures, in the order that trainers give folders, and a note."""
+    graph, classifier = inputs.graph, find_classifier(inputs.graph)
+    if not (source and source.pictures and source.labels and classifier) or graph.keeps_state:
+        return (), ()
+    targets = source.labels.for_samples(len(inputs.samples))
+    names, samples = targets.words, inputs.samples.spread(_MOST_SAMPLES)
+    if len(names) != classifier.count or targets.has_numeric_words:
+        return (), ()
+    counts = np.zeros((len(names), len(names)))  # [true class][predicted class]
+    truth = targets.read(samples.indices)[:, 0].astype(int)
+    np.add.at(counts, (truth, _best_classes(graph, classifier, samples)), 1)
+    luck = math.sqrt(len(names) / len(truth))
+    if (counts.max(0).sum() - counts.trace()) / len(truth) > max(_FAR_BETTER, luck):
+        return (), (
+            "The model's classes are not the folders in sorted order, so they have no names. "
+            "Give --labels FILE, in the order of training.",
+        )
+    return names, (
+        "The classes are named after the calibration data's labels, in sorted order. For another "
+        "order, give --labels FILE.",
+    )
+
+
 def check_scaling(inputs: Inputs, source: Source | None, names: Sequence[str]) -> tuple[str, ...]:
     """Refuses a scaling that plainly is not the model's. Returns what the user should know."""
     graph: Graph = inputs.graph
@@ -54,9 +86,7 @@ def check_scaling(inputs: Inputs, source: Source | None, names: Sequence[str]) -
 
     def accuracy(image: ImageInput) -> float:
         samples = replace(bind(source, graph.inputs, image), indices=at)
-        batches = samples.batches(interpreter.batch_size(graph))
-        best = [classifier.rank(interpreter.run(graph, batch))[:, 0] for batch in batches]
-        return float(np.mean(np.concatenate(best) == truth))
+        return float(np.mean(_best_classes(graph, classifier, samples) == truth))
 
     own, chance = accuracy(inputs.image), np.bincount(truth).max() / len(truth)
     measured = f"The float model gets {own:.0%} of {len(truth)} labelled calibration samples right"

@@ -1,4 +1,5 @@
-// Prints what a model hears from an I2S microphone such as the INMP441. First write its library:
+// Prints what any sound model hears from an I2S microphone such as the INMP441. First write its
+// library:
 //   dlq quantize MODEL --name wake_word --out coefficients/wake_word
 #include <driver/i2s.h> // the driver that Arduino cores 2 and 3 both have
 #include <wake_word.h>
@@ -18,6 +19,9 @@ void on_step(void *, const dlq_heard *heard)
     if (heard->status != DLQ_OK) Serial.println(dlq_status_text(heard->status));
     if (heard->detected >= 0)
         Serial.printf("%s (%.2f)\n", wake_word_sound_name(heard->detected), heard->score);
+#ifndef WAKE_WORD_THRESHOLD // it detects nothing, so its first output must show what it hears
+    if (heard->status == DLQ_OK) Serial.printf("%g\n", heard->outputs[0]);
+#endif
 }
 
 void setup()
