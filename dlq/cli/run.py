@@ -158,7 +158,8 @@ def _with_failures(result: Outcome, failures: list[Failure]) -> Outcome:
             where = failure.message or f"sample {failure.sample}"
             say(f"error: {failure.status} for {where}", is_progress=True)
 
-    return Outcome(lambda: result.facts() | {"failures": failures}, show, passed=False)
+    more = {"error": failures[0].message, "failures": failures}
+    return Outcome(lambda: result.facts() | more, show, passed=False)
 
 
 @click.command("run")

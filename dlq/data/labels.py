@@ -10,7 +10,7 @@ from typing import Any
 import yaml
 
 from dlq.core.errors import DlqError
-from dlq.data.cells import plain
+from dlq.data.cells import plain, stands_for_number
 from dlq.data.sheets import read_lines
 
 _NUMBERED = re.compile(r"(\d+)[\s:]+(\S.*)")
@@ -88,8 +88,10 @@ def class_numbers(found: Sequence[str], names: Sequence[str], count: int) -> dic
         if outside := [label for label, number in numbers.items() if not 0 <= number < count]:
             raise DlqError(f"the data has label {outside[0]}, but the classes are 0 to {count - 1}")
         return numbers
-    if numbers and not names and len(found) != count:
-        other = next(label for label in found if label not in numbers)
+    words = [label for label in found if label not in numbers]
+    # Digits and "N" may be the classes. "NA" is a label that is missing.
+    if numbers and not names and (len(found) != count or any(map(stands_for_number, words))):
+        other = next(filter(stands_for_number, words), words[0])
         raise DlqError(
             f"the labels mix numbers with {other!r}; mend it, or name all classes with --labels"
         )

@@ -129,6 +129,15 @@ def test_they_link_as_cmake_components(digits, second, tmp_path):
     assert run_tool([tmp_path / "build" / "app"]) == "42 0 0\n"
 
 
+def test_two_folders_link_as_the_c_api_s_page_says(digits, second, tmp_path):
+    app = TWO_MODEL_APP.removeprefix(MATRIX_CALL).replace("convolves()", "42")
+    (tmp_path / "main.c").write_text(f"#include <stdio.h>\n{app}int main(void) {{ app_main(); }}")
+    first, other, toolchain = digits.folder / "src", second.folder / "src", host_toolchain()
+    objects = toolchain.compile(sorted(first.rglob("*.[cS]")), first)
+    objects += toolchain.compile([other / "net.c", tmp_path / "main.c"], first, [f"-I{other}"])
+    assert run_tool([toolchain.link(objects, ["-lm", "-pthread"], ".exe")]) == "42 0 0\n"
+
+
 def test_the_arduino_layout_needs_only_src(tmp_path):
     """The IDE builds everything under src/, and puts only that folder on the include path."""
     for header in (COMPONENT / "include").glob("*.h"):

@@ -11,7 +11,7 @@ from dlq.core.resources import FIRMWARE
 from dlq.engines import qemu
 from dlq.folder.quantized import compiled_sources
 from tests.support import checking_toolchain
-from tests.support.docs import compile_sketch, compile_snippets
+from tests.support.docs import compile_sketch, compile_snippets, lines_in
 from tests.support.offline_pio import STAND_INS, beside, pio_run
 from tests.support.public_models import ROOT
 from tests.support.sounds import SOUNDS, pcm_of, write_wav
@@ -26,8 +26,9 @@ def word(nabu):
 
 
 def test_the_app_hears_the_word_on_the_emulator(nabu, word, emulator, tmp_path):
-    project, (pcm, found) = beside(nabu, FIRMWARE / "wake_word"), word
-    program = pio_run(project, "esp32dev", tmp_path, ["microphone"])
+    *_, folder, _, environment = lines_in("sound.md", "sh")[-1].split()
+    project, (pcm, found) = beside(nabu, ROOT / folder), word
+    program = pio_run(project, environment, tmp_path, ["microphone"])
     assert "I2S did not start" in json.loads(qemu.run_program(program, tmp_path, 60)[0])["error"]
 
     write_wav(tmp_path / "sound.wav", pcm)
