@@ -7,7 +7,7 @@
 #include "dlq_shifted.h"
 #include "dlq_stream.h"
 
-#if DLQ_LAYOUT != 0xf6376c27
+#if DLQ_LAYOUT != 0x4bb79be2
 #error "digits was generated for another version of the dlq component; quantize it again"
 #endif
 

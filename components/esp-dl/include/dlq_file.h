@@ -15,7 +15,7 @@ extern "C" {
 
 /* The CRC-32 of all that a file and the kernels must agree on: DLQ_ABI, the structures and the
  * registry. `python -m tools.update_generated` rewrites it. */
-#define DLQ_LAYOUT 0xf6376c27
+#define DLQ_LAYOUT 0x4bb79be2
 
 /* Two places in dlq_registry.h, counted from 1. The second serves where the first is not built. */
 typedef struct {
