@@ -36,6 +36,8 @@ FORMS = [
     "time:12:00:{n:02} ax:{} ay:{} az:{}",
     "I (1{n}0) imu: {},{},{}",
     "I (1{n}0) imu: {} {} {}",
+    '"I (1{n}0) imu: {}","{}","{}"',
+    " I (1{n}0)\xa0imu: {},{},{}",
     "I (12:00:{n:02}.000) imu: {};{};{}",
     "\x1b[0;32mI (1{n}0) imu: x={} y={} z={}\x1b[0m",
     "12:00:{n:02}.123 -> ax:{},ay:{},az:{}",
@@ -58,7 +60,7 @@ def lines_of(form):
 
 
 def read(model, folder, lines, **options):
-    (folder / "log.txt").write_text("\r\n".join(lines) + "\r\n", encoding="utf-8", newline="")
+    (folder / "log.txt").write_text("\r\n".join(lines), encoding="utf-8", newline="")
     (doubled,) = model.run(folder / "log.txt", **options).values()
     return doubled / 2
 
@@ -138,3 +140,11 @@ def test_reported_logs(shared, tmp_path, case):
     lines = (data / "log.csv").read_text().splitlines()
     numbers = [[float(cell.split(":")[-1]) for cell in line.split(",")] for line in lines]
     np.testing.assert_allclose(doubled, 2 * np.array(numbers), atol=2e-3)
+
+
+def test_a_first_line_may_be_cut_but_not_altered(model, tmp_path):
+    first, *lines = lines_of("ax:{},ay:{},az:{}")
+    for cut in range(1, len(first)):
+        assert len(read(model, tmp_path, [first[cut:], *lines])) == len(lines)
+    with pytest.raises(dlq.DlqError, match="row 1:"):
+        read(model, tmp_path, [first.upper(), *lines])

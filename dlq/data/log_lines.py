@@ -22,7 +22,7 @@ _NUMBER = re.compile(
     r"(?<![\w.^/])([-+\u2212]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|(?:nan|inf|ovf|true|false)\b))",
     re.IGNORECASE,
 )
-_PUNCTUATION = " \t,;|()[]{}\"'>"
+_PUNCTUATION = " \t\r\n,;|()[]{}\"'>"
 _SEPARATORS = re.compile(r"[\s,;|]+")
 _RIVAL_LINES, _RIVAL_SHARE = 3, 0.25
 
@@ -62,7 +62,8 @@ def _named_values(text: str) -> tuple[list[str], list[str], list[str]]:
 
 def _read(line: str) -> tuple[_Form, str]:
     """A line's form, and its values as a row of text."""
-    text, tag = without_time(_COLOUR.sub("", line)), ""
+    line = line.replace('"', "") if line.startswith('"') else line  # as a spreadsheet saves it
+    text, tag = without_time(_COLOUR.sub("", line).replace("\xa0", " ").lstrip(" ")), ""
     if logger := _LOGGER.match(text):
         text, tag = text[logger.end() :].lstrip(" "), logger[1] or logger[2]
     starts = [name.end() for name in _NAME.finditer(text)]
@@ -79,6 +80,13 @@ def _is_reading(form: _Form, text: str) -> bool:
     parts = list(filter(None, _SEPARATORS.split(text)))
     numbers = sum(map(cells.stands_for_number, parts))
     return bool(form.names) or (numbers > 0 and len(parts) - numbers < 2)
+
+
+def _is_as_full(line: str, reading: str) -> bool:
+    """Whether it may be a reading too. A capture that begins in mid-line has less."""
+    numbers, wanted = (len(_NUMBER.findall(each)) for each in (line, reading))
+    has_letters = sum(map(str.isalpha, line)) >= sum(map(str.isalpha, reading))
+    return has_letters and numbers >= wanted > 1
 
 
 class Log:
@@ -116,23 +124,30 @@ class Log:
                 )
         return Log(path, usual)
 
+    def _refusal(self, number: int, line: str) -> DlqError:
+        return DlqError(
+            f"{self._path}, row {number}: {line.strip()[:80]!r} is not like the other readings; "
+            "mend it or delete it"
+        )
+
     def rows(self, lines: Iterable[str]) -> Iterator[str]:
         """One for each line. Other messages are skipped, unless they may be a damaged reading."""
-        usual, has_begun = self._form, False
+        usual, has_begun, before = self._form, False, ""
         for number, line in enumerate(lines, 1):
             form, text = _read(line)
-            has_values = any(map(str.isdigit, text)) or set(_NAME.findall(text)) & set(usual.names)
-            is_its_own = form.tag in ("", usual.tag) and not line.startswith("# ")
-            may_be_header = is_its_own and not (has_begun or self.has_cells or form.names)
             if form == usual and _is_reading(form, text):
+                if not has_begun and _is_as_full(before, line):
+                    raise self._refusal(number - 1, before)
                 has_begun = True
                 yield text
-            elif has_begun and has_values and is_its_own:
-                raise DlqError(
-                    f"{self._path}, row {number}: {line.strip()[:80]!r} is not like the other "
-                    "readings; mend it or delete it"
-                )
-            elif not text.strip():
+                continue
+            has_values = any(map(str.isdigit, text)) or set(_NAME.findall(text)) & set(usual.names)
+            is_its_own = form.tag.lower() in ("", usual.tag.lower()) and not line.startswith("# ")
+            if has_begun and has_values and is_its_own:
+                raise self._refusal(number, line)
+            before = line if is_its_own else ""
+            may_be_header = is_its_own and not (has_begun or self.has_cells or form.names)
+            if not text.strip():
                 yield "\n"
             else:
                 yield text if may_be_header and (form == usual or not has_values) else SKIPPED

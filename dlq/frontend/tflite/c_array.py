@@ -7,7 +7,7 @@ from dlq.core.errors import DlqError
 from dlq.frontend.tflite.reading import is_tflite
 
 SUFFIXES = (".h", ".hh", ".hpp", ".c", ".cc", ".cpp", ".cxx", ".ino", ".inc")
-_COMMENT = re.compile(rb'("(?:\\.|[^"\\\n])*")|//[^\n]*|/\*.*?\*/|\\\r?\n', re.DOTALL)
+_COMMENT = re.compile(rb'("(?:\\.|[^"\\\n])*")|//[^\r\n]*|/\*.*?\*/|\\\r?\n', re.DOTALL)
 _ARRAY = re.compile(rb"(\w+)\s*\[[^\[\]]*\][^=;{}\[\]]*=?\s*\{([^{}]*)(\}?)")
 _BYTE = re.compile(rb"(0x[0-9a-f]+|[1-9]\d*|0)u?", re.IGNORECASE)
 _HEADER_BYTES = 8
