@@ -10,11 +10,14 @@ import pytest
 from PIL import Image
 
 import dlq
+from dlq.core.status import Status
 from dlq.data import tables
 from dlq.demo import MODEL
 from dlq.engines.engine import PythonEngine
-from tests.support import Net, cli, cli_json
+from dlq.engines.host import HostEngine
+from tests.support import Net, cli, cli_json, detectors
 from tests.support.public_models import ROOT
+from tests.support.sounds import write_wav
 
 
 @pytest.fixture(scope="module")
@@ -38,6 +41,38 @@ def test_run_goes_on_after_an_error_status(scores, tmp_path, engine):
     assert "error: DLQ_ERROR_INPUT_RANGE for sample 1 of" in cli(*command).stderr
     with pytest.raises(dlq.DlqError, match="sample 1 of"):
         scores.run(data)
+
+
+@pytest.fixture
+def fails_on_zeros(monkeypatch):
+    """The host engine saturates on an input that is all zero."""
+    attempt = HostEngine.attempt
+
+    def failing(self, inputs):
+        result = attempt(self, inputs)
+        result.statuses[~inputs[0].reshape(len(inputs[0]), -1).any(1)] = Status.ERROR_SATURATED
+        return result
+
+    monkeypatch.setattr(HostEngine, "attempt", failing)
+
+
+def test_the_other_pictures_of_a_folder_keep_their_boxes(tmp_path, fails_on_zeros):
+    model = dlq.quantize(detectors.fomo(tmp_path), detect="fomo", std=255)
+    for name, colour in (("a", "red"), ("b", "black"), ("c", "lime")):
+        Image.new("RGB", (64, 48), colour).save(tmp_path / f"{name}.png")
+    facts = cli_json("run", model.folder, tmp_path, status=1)
+    assert [[box["class"] for box in boxes] for boxes in facts["detections"]] == [[0], [], [1]]
+    assert "b.png" in facts["failures"][0]["message"]
+
+
+def test_the_other_sounds_of_a_folder_keep_their_results(tmp_path, fails_on_zeros):
+    net = Net()
+    model = dlq.quantize(net.save(tmp_path, net.Mul(net.input(1, 160), 2.0)), audio="pcm")
+    for name, level in (("a", 0), ("b", 9)):
+        write_wav(tmp_path / f"{name}.wav", np.full(320, level, np.int16))
+    facts = cli_json("run", model.folder, tmp_path, status=1)
+    assert facts["files"] == [str(tmp_path / "b.wav")]
+    assert "a.wav" in facts["error"]
 
 
 def test_a_full_disk(scores, tmp_path, monkeypatch):

@@ -239,7 +239,19 @@ def stored_weights(lite):
     return [lite.FULLY_CONNECTED(x, table, None, options=dense) for table in tables]
 
 
+def spectra(lite):
+    """Frames are cut to the first length, and padded to the second."""
+    x, results = lite.input(1, 3, 1, 6), []
+    for length in (4, 8):
+        bins = length // 2 + 1
+        full = lite.RFFT2D(x, [1, length], shape=[1, 3, 1, bins], dtype="complex64")
+        rows = lite.RESHAPE(full, [1, 3, bins], shape=[1, 3, bins], dtype="complex64")
+        results.append(lite.COMPLEX_ABS(rows))
+    return results
+
+
 FAMILIES = [
+    spectra,
     elementwise,
     reductions,
     windows,
