@@ -28,10 +28,11 @@ def test_the_same_model_gives_the_same_bytes_without_paths(digits, tmp_path):
         assert str(tmp_path).encode() not in content
 
 
-def test_generated_files_are_current(digits):
+def test_generated_files_are_current(tmp_path):
     """After a change, run `python -m tools.update_generated`."""
     assert generated.OPERATORS.read_text() == generated.operators_page()
-    stored, fresh = contents(generated.DIGITS), contents(digits.folder)
+    generated.write_digits(tmp_path)
+    stored, fresh = contents(generated.DIGITS), contents(tmp_path)
     assert stored.keys() == fresh.keys()
 
     # Calibration's last bits depend on the machine's BLAS. They reach the biases and checksums.

@@ -31,6 +31,7 @@ class Unit:
     arithmetic: Arithmetic
     c_cost: float
     watches_ride: bool = True  # beside a load, for no cycle
+    has_edge_loop: bool = False  # for a depthwise window with two columns inside
     per_call: float = 0
     per_vector: float = 0  # of outputs
     per_long_sum: float = 0
@@ -64,6 +65,7 @@ P4 = Unit(
     replace(S3.arithmetic, lanes=1),
     c_cost=1.0,
     watches_ride=False,
+    has_edge_loop=True,
     per_call=8,
     per_vector=2,
     per_long_sum=1,
@@ -219,6 +221,8 @@ def _pack_windows(unit: Unit, conv: Convolution) -> Packed:
     rows, columns = y.taps_within(0, y.size)[:, None], x.taps_within(0, x.size)
     per_row = np.where((columns > 1) & (columns < 6), 4 + 2 * columns, 8 + 3 * columns)
     cycles = 19 + rows * (per_row + unit.per_pass)
+    if unit.has_edge_loop:  # which also saves the 24 cycles for each group of a run
+        cycles = np.where((columns == 2) & (x.kernel > 2) & (rows < 4), 5 * rows - 8, cycles)
     if is_unrolled:
         cycles = np.where(
             rows * columns == conv.window.taps,

@@ -80,9 +80,10 @@ class Planner:
         """The fastest plan within `limit` bytes: in one piece, or in small enough blocks."""
         if self._fits(self.unstreamed, limit, in_blocks):
             return self.unstreamed
-        return self._search(limit, in_blocks, Spilling()) or (
-            self.smallest if self._fits(self.smallest, limit, in_blocks) else None
-        )
+        for has_rounds in (True, False):  # single rows pack more tightly
+            if plan := self._search(limit, in_blocks, Spilling(), has_rounds):
+                return plan
+        return self.smallest if self._fits(self.smallest, limit, in_blocks) else None
 
     def spilled(self, spilling: Spilling, may_stream: bool) -> Plan | None:
         """The fastest with one block of internal RAM, and one of PSRAM."""

@@ -104,12 +104,14 @@ int main(void)
 {
     static float *inputs[1000], *outputs[1000];
     const dlq_model *model = &NAME_model;
-    for (uint32_t i = 0; i < model->input_count; i++) inputs[i] = malloc(4 * model->input_sizes[i]);
-    for (uint32_t i = 0; i < model->output_count; i++)
-        outputs[i] = malloc(4 * model->output_sizes[i]);
+    const dlq_facts facts = dlq_describe(model);
+    for (int32_t i = 0; i < facts.input_count; i++)
+        inputs[i] = malloc(4 * dlq_input(model, i).size);
+    for (int32_t i = 0; i < facts.output_count; i++)
+        outputs[i] = malloc(4 * dlq_output(model, i).size);
     dlq_helper helper = {.start = start, .wait = wait_for};
-    void *arena = malloc(model->arena_bytes);
-    dlq_context context = dlq_arena(arena, model->arena_bytes);
+    void *arena = malloc(facts.arena_bytes);
+    dlq_context context = dlq_arena(arena, facts.arena_bytes);
     context.helper = &helper;
     puts(dlq_self_test_in(model, &context, inputs, outputs) == DLQ_OK ? "passed" : "failed");
     free(arena);

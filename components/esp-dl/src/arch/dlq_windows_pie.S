@@ -258,6 +258,63 @@ whole_windows dlq_windows_5x5_open_pie, OPEN, 5, 5
     bne group, scratch, 5b
 .endm
 
+/* One pixel at the left or right edge of a 3x3 filter. The loop over the groups keeps its pointers,
+ * which is worth its bytes on the P4. */
+.macro edge_pixel rows
+    l32i x, windows, TAP_COUNT
+    l32i scratch, windows, OFFSET
+    l32i out, windows, OUTPUT
+    l32i rows_end, windows, GROUP_COUNT
+    addi group, x, DLQ_BLOCK_TAIL
+    slli group, group, 4
+    slli rows_end, rows_end, 4
+    add rows_end, rows_end, out
+    add w, w, bias
+    addi w_skip, w_skip, 16
+    mov out_step, group
+.set line, 0
+.irp pointer, x, row, offset
+.if line < \rows
+    l32i \pointer, windows, ROWS + 4 * line
+    sub out_step, out_step, w_skip
+    addi out_step, out_step, -16
+    addx2 \pointer, scratch, \pointer
+.endif
+.set line, line + 1
+.endr
+    movi more_columns, 16
+    sub more_columns, more_columns, column_step
+7:  find_shifts shift, bias, 32
+    ee.ldqa.s16.128.ip bias, 16
+    ee.vld.128.ip spare, bias, -16
+    ee.vld.128.xp inputs, x, column_step
+    ee.vld.128.ip even, w, 16
+    ee.vmulas.s16.qacc spare, unit
+.set line, 0
+.irp pointer, x, row, offset
+.if line < \rows
+.if line
+    ee.vmulas.s16.qacc.ld.xp inputs, \pointer, column_step, inputs, spare
+    ee.vld.128.ip even, w, 16
+.endif
+    ee.vld.128.xp spare, w, w_skip
+    ee.vmulas.s16.qacc.ld.xp inputs, \pointer, more_columns, inputs, even
+.endif
+.set line, line + 1
+.endr
+    add w, w, out_step
+    ee.vmulas.s16.qacc inputs, spare
+    fetch_shifts inputs, shift
+    add bias, bias, group
+    shift_block inputs, shift
+    clamp_outputs CLAMP, inputs
+    ee.vmin.s16 lowest, lowest, inputs
+    ee.vmax.s16 highest, highest, inputs
+    ee.vst.128.ip inputs, out, 16
+    bne out, rows_end, 7b
+    j 20f
+.endm
+
 .macro any_windows name, counts:vararg
 function \name, 64, may_repeat=1
     store_bias_unit w, scratch
@@ -285,6 +342,19 @@ function \name, 64, may_repeat=1
     slli x, x, 4
     add bias, bias, x
     movi group, 0
+#ifdef __riscv
+    l32i x, windows, PIXEL_COUNT
+    l32i row, windows, ROW_COUNT
+    bne x, more_columns, 9f
+    addi x, x, -1
+    bnez x, 9f
+    beqi row, 3, 8f
+    addi row, row, -2
+    bnez row, 9f
+    edge_pixel 2
+8:  edge_pixel 3
+9:
+#endif
 .irp columns, \counts
     beqi more_columns, \columns - 1, .L\name\()_\columns
 .endr

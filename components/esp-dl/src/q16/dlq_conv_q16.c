@@ -80,7 +80,7 @@ dlq_status DLQ_HOT(dlq_dense_q16)(const void *params, const dlq_job *job)
     dlq_dots dots;
     dots.input = (const int16_t *)(void *)job->in[0].data;
     dots.length = conv->length, dots.pixel_count = 1;
-    dots.input_step = dots.plane_step = 0, dots.output_step = DLQ_LANES;
+    dots.input_step = dots.plane_step = 0, dots.output_step = DLQ_PIE_OR(DLQ_LANES, 1);
     dots.low = conv->low, dots.high = conv->high, dots.watch = job->watch;
     DLQ_IN_ORDER(dots);
     dots.output = (int16_t *)(void *)job->out.data + job->c.begin;
