@@ -8,7 +8,7 @@ from dlq.core.chip import Chip
 from dlq.core.component import Code, Function, layout_of, registry
 from dlq.core.program import Program
 
-_RUNTIME_CODE = Code(1200, 3100, idle=1200)
+_RUNTIME_CODE = Code(1200, 1700, idle=2600)
 _STAND_IN_CODE = Code(idle=450)
 _VECTOR_PATH_CODE = Code(flash=350)  # in a kernel that has one beside its scalar one
 
