@@ -90,8 +90,8 @@ def test_the_bare_command_says_what_it_assumed(tmp_path):
         "Accuracy unknown",
         "--calibrate",
         "--mean 0 --std 255",
-        "RAM",
-        "Flash",
+        "bytes of RAM",
+        "bytes of flash",
     ):
         assert part in text
 

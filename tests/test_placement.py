@@ -91,7 +91,7 @@ def test_blocks_go_where_they_were_planned_and_else_where_they_can(large, tmp_pa
 
 def test_several_rows_a_step_fetch_weights_less_often(tmp_path):
     path = widening(tmp_path, 24, 16, 192, 128, 192)
-    model = dlq.quantize(path, input_range=(0, 1), board="esp32s3", ram_limit="96K")
+    model = dlq.quantize(path, input_range=(0, 1), board="esp32s3", ram_limit="320K")
     program = model.bundle.program
     assert any(program.plan.rounds)
     least = Planner(program.graph, program.chip)

@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 from tests.support import run_on_emulator, speed
-from tests.support.public_models import MODELS
+from tests.support.public_models import MODELS, PUBLIC
 from tools.printing import print_table
 
 _OPENING = r"""
@@ -29,19 +29,20 @@ int main(void)
 
 def _row(name, board):
     model = speed.model(f"public {name}", board)
-    chip, engine = model.bundle.program.chip, model.emulator()
+    cache, engine = model.bundle.program.cache, model.emulator()
     opened, compiled = engine.self_test_run, model.emulator(compiled_in=True).self_test_run
     assert opened.passed and compiled.passed
     cycles, stalled = (
         [
-            run.reading.cycles + stalls * chip.cache.stall_cycles(run.reading.flash_misses)
+            run.reading.cycles + stalls * run.reading.stall_cycles(cache)
             for run in (opened, compiled)
         ]
         for stalls in (0, 1)
     )
     iram = engine.machine.section_bytes(engine._program)[".iram"]
     ratios = (f"{first / second:.3f}" for first, second in (cycles, stalled))
-    return [name, board, f"{len(model.file):,}", *ratios, f"{iram:,}"]
+    estimate = model.profile().cycles / opened.reading.cycles
+    return [name, board, f"{len(model.file):,}", *ratios, f"{iram:,}", f"{estimate:.2f}"]
 
 
 def _opening(board):
@@ -59,8 +60,8 @@ if __name__ == "__main__":
     assert MODELS.is_dir()
     boards = (speed.ESP32, speed.S3)
     print_table(
-        "Model | Board | File | Cycles, file over compiled in | With stalls | IRAM",
-        [_row(name, board) for board in boards for name in speed.PUBLIC[speed.ESP32]],
+        "Model | Board | File | Cycles, file over compiled in | With stalls | IRAM | Estimate",
+        [_row(name, board) for board in (*boards, speed.P4) for name in PUBLIC],
     )
     print_table(
         "vww on | Checksum, ms | The rest, ms | dlq_model, bytes", list(map(_opening, boards))

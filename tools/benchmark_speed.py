@@ -50,7 +50,7 @@ def _whole_models(board: str, peer_names: dict[str, str]) -> None:
         times.append(
             [title, *(_times(board, each, profile.flash_misses) for each in own), *stalled]
         )
-    for rows in (cycles, times):
+    for rows in (cycles, times)[: 1 if board == P4 else 2]:  # whose weights may lie in PSRAM
         print_table(f"Model | dlq | dlq, two cores | {' | '.join(peer_names.values())}", rows)
 
 

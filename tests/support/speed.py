@@ -53,7 +53,7 @@ PUBLIC = {
         "mnist": 1.09e6,
     },
     S3: {"vww": 1.5e6, "kws": 0.7e6, "resnet8": 2.3e6, "yunet_s": 5.2e6},
-    P4: {"vww": 1.25e6, "kws": 0.7e6, "resnet8": 2.2e6},
+    P4: {"vww": 1.25e6, "kws": 0.7e6, "resnet8": 2.2e6, "yunet_s": 4.8e6},
 }
 RAM_LIMITS = {"vww": 48 * 1024, "yunet_s": 104 * 1024}
 # The most cycles for each MAC on the ESP32.
