@@ -38,13 +38,18 @@ def test_generated_files_are_current(tmp_path):
     # Calibration's last bits depend on the machine's BLAS. They reach the biases and checksums.
     def steady(name, content):
         return (
-            re.sub(rb"\{\d+u?, (-?\d+, \d+\})|\d+u, \d+u, NULL|\.id = \w+", rb"\1", content)
+            re.sub(
+                rb"\{\d+u?, (-?\d+, \d+\})|\d+u, \d+u, NULL|\.(?:id|checksum) = \w+",
+                rb"\1",
+                content,
+            )
             if name.startswith("src/digits")
             else content
         )
 
-    for name in stored.keys() - {"model.dlq", "dlq.json"}:
+    for name in stored.keys() - {"model.dlq", "dlq.json", "digits.bin"}:
         assert steady(name, stored[name]) == steady(name, fresh[name]), name
+    assert stored["digits.bin"] == dlq.load(generated.DIGITS).file
     assert dlq.load(generated.DIGITS).verify(TEST_DIGITS, on="host").failures == []
 
 

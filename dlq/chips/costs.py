@@ -65,7 +65,7 @@ def _read_image(call: Call) -> Cost:
 
 def _copy(call: Call, per_element: float) -> Cost:
     if "table" in call.params["map"]["x"] or call.box[1] == 1:
-        return box_cost(70, 60, 75, per_element)
+        return box_cost(270, 60, 75, per_element)
     passes = ceil_div(call.box[2], 8 if per_element > 1 else 32) + 2 * (
         call.params["copied"] < call.box[2]
     )
@@ -228,7 +228,7 @@ COSTS: Mapping[str, KernelCost] = {
     "dlq_average_pool_q16": _by_pixel(50, 110, _average_pool),
     "dlq_concat_q16": _concat,
     "dlq_dequantize": _plain(90, 50, 70, 5.3),
-    "dlq_dequantize_flat": _plain(70, 0, 0, 5.3),
+    "dlq_dequantize_flat": _plain(230, 0, 0, 5.3),
     "dlq_dequantize_columns": _columns(10, 28),
     "dlq_gather_q16": _gather,
     "dlq_interpolate_q16": _by_pixel(40, 70, lambda p: 50 + 28 * p["channels"]),

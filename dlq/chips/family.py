@@ -20,7 +20,7 @@ ESP32 = Chip(
     clock_hz=240_000_000,
     cores=2,
     cache=Cache(32 * _KB, 2, 32, 250, _QUAD, 250, 250, is_shared=False),
-    overheads=Overheads(step=105, tile=45, hand_over=2_000),
+    overheads=Overheads(step=130, tile=45, hand_over=2_000),
     alignment=4,
     read_ahead=12,  # DLQ_READ_AHEAD
     convolutions=(winograd.VARIANT, *_ON_MAC16),

@@ -98,7 +98,7 @@ class TwoWordConv(Conv):
 
         def cost(rows: int, columns: int, channels: int) -> float:
             splits = max(channels * self.groups // outputs, 1)
-            split = 300 + 60 * self.window.taps + _SPLIT_CYCLES * terms
+            split = 300 + 95 * self.window.taps + _SPLIT_CYCLES * terms
             sums = channels * (_OUTPUT_CYCLES * chip.c_cost + 2 * product * length)
             return rows * columns * (splits * split * chip.c_cost + sums)
 

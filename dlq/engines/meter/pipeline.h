@@ -1,4 +1,4 @@
-/* What the meters of all chips share. docs/performance.md gives their error. */
+/* What the meters of all chips share. docs/developers/kernels.md gives their error. */
 #pragma once
 #include <stdbool.h>
 #include <stdint.h>
