@@ -1,5 +1,6 @@
 """What the planner puts in which memory, and what that costs."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -115,3 +116,17 @@ def test_any_rounds_and_spills_give_the_same_bits(tmp_path, rounds):
     inputs = [np.random.default_rng(0).random((2, 8 * 11 * 11), np.float32)]
     assert first_difference(model.graph, inputs, model.host(two_cores=True).trace(inputs)) is None
     assert run_on_host(GUARDED_RUN, model.folder, tmp_path) == "clean\n"
+
+
+@pytest.mark.parametrize("length", [250, 601, 1000])
+def test_the_least_limit_that_a_refusal_names_fits(tmp_path, length):
+    net, random = Net(), np.random.default_rng(length)
+    x = net.input(1, 3, length)
+    for inputs, outputs, taps in ((3, 12, 7), (12, 20, 5), (20, 9, 3)):
+        x = net.Relu(net.Conv(x, random.normal(size=(outputs, inputs, taps)) / 6))
+        x = net.MaxPool(x, kernel_shape=[2], strides=[2])
+    path, options = net.save(tmp_path, x), {"input_range": (-1, 1), "board": "esp32s3"}
+    with pytest.raises(dlq.DlqError, match="The least is") as refusal:
+        dlq.quantize(path, ram_limit=64, **options)
+    least = int(re.findall(r"--ram-limit (\d+)", str(refusal.value))[0])
+    assert dlq.quantize(path, ram_limit=least, **options).bundle.program.plan.arena_bytes <= least
