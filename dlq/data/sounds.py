@@ -20,6 +20,12 @@ _CHUNK = struct.Struct("<4sI")
 _MOST_CHUNKS, _LONGEST_TRAILER = 100, 512
 
 
+class _Copy(mmap.mmap):
+    def seek(self, offset: int, whence: int = 0, /) -> None:  # type: ignore[override,unused-ignore]
+        """libsndfile seeks past the end, to the byte that would pad an odd size."""
+        super().seek(min((0, self.tell(), len(self))[whence] + offset, len(self)))
+
+
 def _finished(file: BinaryIO, length: int) -> BinaryIO | mmap.mmap:
     """A recorder that loses power leaves a WAV header that states too few samples, or none.
 
@@ -41,7 +47,7 @@ def _finished(file: BinaryIO, length: int) -> BinaryIO | mmap.mmap:
     file.seek(0)
     if not is_wav or is_chunk or rest <= (_LONGEST_TRAILER if size else 0) or length >= 1 << 32:
         return file
-    copy = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+    copy = _Copy(file.fileno(), 0, access=mmap.ACCESS_COPY)
     _CHUNK.pack_into(copy, 0, b"RIFF", length - _CHUNK.size)
     _CHUNK.pack_into(copy, at, name, length - start)
     return copy
