@@ -161,6 +161,14 @@ def every_loop(net):
     for inputs, height, pads in ((8, 6, [1] * 4), (12, 9, [0, 2, 0, 1]), (32, 8, [2, 0, 2, 0])):
         x = net.Relu(net.input(1, inputs, height, 23))  # for Winograd's method
         outputs += in_each_form(net, "int16", x, 2 * inputs - 1, inputs, 3, 3, pads=pads)
+    for inputs in (8, 16):  # whose weights stay in registers
+        outputs += in_each_form(net, "int16", net.input(1, inputs, 2, 17), 3, inputs, 1, 1)
+    for channels, height, width, pads in ((12, 7, 45, [1] * 4), (8, 43, 5, [2, 0, 0, 1])):
+        x = net.input(1, channels, height, width)  # for the planar loops
+        outputs += in_each_form(net, "int16", x, channels, 1, 3, 3, group=channels, pads=pads)
+    for inputs, filters in ((1, 16), (3, 5)):  # down the columns
+        x, window = net.input(1, inputs, 31, 6), {"pads": [4, 1, 3, 2], "strides": [2, 2]}
+        outputs += in_each_form(net, "int16", x, filters, inputs, 8, 4, **window)
     x = net.input(1, 16, 6, 7)
     for name, (y, k) in zip(
         ["int16"] * 4 + ["int16 wide"], [(1, 3), (1, 5), (3, 3), (5, 5), (3, 3)], strict=True
@@ -215,6 +223,15 @@ def every_kernel(is_float, board="esp32dev"):
             net.Tanh(z, name=f"int16 table {channels}"),
         ]
         net.fitted |= {*outputs[-2:]}
+    many = net.input(1, 16, 8, 9)
+    outputs += [net.Softmax(many, axis=1), net.Softmax(net.input(9, 128))]
+    outputs += [net.AveragePool(many, kernel_shape=[k, k], pads=[k // 2] * 4) for k in (2, 3, 5)]
+    outputs += [net.Abs(net.Resize(z, "", [1.0, 1, 2, n])) for z, n in ((many, 2), (x, 3), (z, 5))]
+    halves = [net.Slice(many, [first], [16], [1], [2]) for first in (0, 1)]
+    outputs += [
+        net.Abs(net.Concat(net.Neg(halves[0]), halves[1], many, axis=1)),
+        net.Abs(halves[0]),
+    ]
     outputs += [net.Add(x, y), net.Mul(x, net.weights(8, 1, 1)), net.Softmax(net.input(2, 300))]
     outputs += [net.Mul(x, net.ReduceMean(y, [2, 3])), net.Sub(net.ReduceMax(y, [2, 3]), x)]
     for name in ("ReduceSum", "ReduceMean", "ReduceMax"):

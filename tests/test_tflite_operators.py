@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
 
+import dlq
 from dlq.core import interpreter
 from dlq.frontend.tflite.operation import RULES
 from dlq.frontend.tflite.reading import read_tflite
@@ -314,3 +315,14 @@ def test_loops_become_recurrent_layers(tmp_path, family, layers):
     lite = Lite()
     graph = import_model(lite.save(tmp_path, *family(lite)), ModelOptions()).graph
     assert [node.op.kind for node in graph.nodes if node.op.kind == layers[0]] == layers
+
+
+def test_litert_gets_a_kept_state_back(tmp_path):
+    lite = Lite()
+    x, state = lite.input(1, 4), lite.input(1, 4)
+    after = lite.TANH(lite.ADD(x, state, shape=[1, 4]), shape=[1, 4])
+    file = lite.save(tmp_path, lite.NEG(after, shape=[1, 4]), after)
+    names = [tensor.name for tensor in lite.graph.tensors]
+    steps = np.random.default_rng(0).normal(size=(64, 4)).astype(np.float32)
+    model = dlq.quantize(file, calibrate=steps, state=f"{names[state]}={names[after]}")
+    assert model.graph.keeps_state and not model.verify(steps, on="python").failures

@@ -69,7 +69,7 @@ def _copy(call: Call, per_element: float) -> Cost:
     passes = ceil_div(call.box[2], 8 if per_element > 1 else 32) + 2 * (
         call.params["copied"] < call.box[2]
     )
-    return box_cost(70, 130 + 30 * passes, 0, per_element)
+    return box_cost(70, (130 + 30 * passes) * (call.params["repeats"] or 1), 0, per_element)
 
 
 def _gather(call: Call) -> Cost:
@@ -100,13 +100,17 @@ def _reduce_real(call: Call) -> Cost:
     return box_cost(60, 20, 50, 130 + 4 * count if is_sum else 25 + 11 * count)
 
 
-def _concat(call: Call, per_copied: float = 1.3) -> Cost:
+def _concat(call: Call, on_vectors: bool = False) -> Cost:
     row = pixel = 0.0
-    for width, shift in zip(call.params["widths"], call.params["shifts"], strict=True):
-        passes = ceil_div(width, 8 if per_copied > 1 else 32) * (call.box[1] > 1)
-        row += 50 if shift else 100 + 25 * passes
-        pixel += 20 + 5.5 * width if shift else width * (2.7 if width % 2 else per_copied)
-    return box_cost(40, 30 + row, pixel, 0)
+    for i, (width, shift) in enumerate(
+        zip(call.params["widths"], call.params["shifts"], strict=True)
+    ):
+        if shift:
+            row, pixel = row + 110, pixel + (9 + 0.8 * width if on_vectors else 20 + 5.5 * width)
+        elif not call.params.get("in_place", 0) >> i & 1:
+            row += 115 + 25 * ceil_div(width, 32 if on_vectors else 8) * (call.box[1] > 1)
+            pixel += width * (0.32 if on_vectors else 2.7 if width % 2 else 1.3)
+    return box_cost(40 + 25 * call.params["input_count"], row, pixel, 0)
 
 
 def _lines(call: Call) -> Cost:
@@ -172,9 +176,9 @@ def _average_pool(params: Params) -> float:
 def _max_pool(call: Call) -> Cost:
     channels, taps = _pool_size(call.params)
     passes = ceil_div(max(taps - 1, 1), 4)
-    per_run = 90 + 14 * taps + passes * (60 + 5.5 * channels)
+    per_run = 90 + 14 * taps + passes * (60 + (5.5 if taps > 4 else 3) * channels)
     return box_cost(
-        60, _pool_runs(call) * per_run, passes * channels * (11.5 if taps > 4 else 9.3), 0
+        60, _pool_runs(call) * per_run, passes * channels * (11.5 if taps > 4 else 8.7), 0
     )
 
 
@@ -204,6 +208,11 @@ def _recurrent(call: Call) -> Cost:
 
 def _float_copy(listed: float) -> KernelCost:
     return lambda call: box_cost(60, 50, 60, listed if "table" in call.params["map"]["c"] else 3.5)
+
+
+def _quantize_flat(call: Call) -> Cost:
+    """Only whole rows are one run."""
+    return lambda y, x, c: 90 + y * (12 * x * c + 90 * (c < call.box[2]))
 
 
 def _read_real(call: Call) -> Cost:
@@ -241,7 +250,7 @@ COSTS: Mapping[str, KernelCost] = {
     "dlq_multiply_wide_q16": _plain(60, 80, 55, 130),
     "dlq_prelu_q16": _lines,
     "dlq_quantize": _plain(60, 90, 120, 13.3),
-    "dlq_quantize_flat": _plain(90, 0, 0, 12),
+    "dlq_quantize_flat": _quantize_flat,
     "dlq_quantize_columns": _columns(17, 36),
     "dlq_read_image": _read_image,
     "dlq_sum_q16": _reduce,
@@ -251,6 +260,7 @@ COSTS: Mapping[str, KernelCost] = {
     "dlq_softmax_q16": _by_pixel(
         40, 50, lambda p: 150 + p["channels"] * (80 if p["channels"] > 128 else 54)
     ),
+    "dlq_softmax_lanes_q16": _by_pixel(90, 50, lambda p: 60 + 45 * p["channels"]),
     "dlq_standardize_q16": _by_pixel(40, 50, lambda p: 330 + 21 * p["channels"]),
     "dlq_keep": _by_pixel(50, 0, lambda p: 1.3 * p["width"]),
     "dlq_recall": _recall,
@@ -304,7 +314,18 @@ def _vector_reduce(call: Call) -> Cost:
 
 def _copies_vectors(call: Call) -> bool:
     along = call.params["map"]["c"]
-    return along.get("step") == 1 and not (along["start"] | call.box[2] | call.params["copied"]) % 8
+    if along.get("step") not in (1, 2) or (along["step"] == 2 and call.box[1] == 1):
+        return False
+    return not (along["start"] & -along["step"] | call.box[2] | call.params["copied"]) % 8
+
+
+def _vector_copy(call: Call) -> Cost:
+    return _copy(call, 0.32) if call.params["map"]["c"]["step"] == 1 else box_cost(70, 150, 9, 0.74)
+
+
+def _vector_average_pool(params: Params) -> float:
+    channels, taps = _pool_size(params)
+    return _average_pool(params) if taps > 32 else 220 + 12 * taps + channels * (2.6 + 1.4 * taps)
 
 
 # Like the others, these are in cycles that Chip.c_cost then scales.
@@ -337,13 +358,17 @@ VECTOR_COSTS: Mapping[str, KernelCost] = {
         lambda call: "ARG" not in call.params["kind"].name and call.box[2] % 8 == 0,
         _vector_reduce,
     ),
-    "dlq_gather_q16": _on_vectors(
-        "dlq_gather_q16", _copies_vectors, lambda call: _copy(call, 0.32)
+    "dlq_gather_q16": _on_vectors("dlq_gather_q16", _copies_vectors, _vector_copy),
+    "dlq_average_pool_q16": _on_vectors(
+        "dlq_average_pool_q16",
+        lambda call: _pool_size(call.params)[0] % 8 == 0,
+        _by_pixel(50, 110, _vector_average_pool),
     ),
+    "dlq_softmax_lanes_q16": _by_pixel(90, 250, lambda p: 75 + 11 * p["channels"]),
     "dlq_concat_q16": _on_vectors(
         "dlq_concat_q16",
         lambda call: not any(width % 8 for width in call.params["widths"]),
-        lambda call: _concat(call, 0.32),
+        lambda call: _concat(call, on_vectors=True),
     ),
 }
 
@@ -351,6 +376,7 @@ VECTOR_COSTS: Mapping[str, KernelCost] = {
 P4_COSTS: Mapping[str, KernelCost] = {
     **VECTOR_COSTS,
     "dlq_read_image": lambda call: box_cost(300, 190, 5.6 if call.box[2] == 3 else 8, 0),
+    "dlq_softmax_lanes_q16": _by_pixel(90, 300, lambda p: 60 + 7.5 * p["channels"]),
     "dlq_lookup_lanes_q16": _plain(220, 0, 3.2 / P4.c_cost, 0),
     "dlq_lookup_q16": _plain(130, 0, 24 / P4.c_cost, 0),
     "dlq_even_lookup_q16": _plain(130, 0, 18 / P4.c_cost, 0),

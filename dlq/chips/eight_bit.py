@@ -24,4 +24,4 @@ def with_widening(plain: Packed, widening: Params, per_channel: float, lanes: in
         return 200 + channels * per_channel + sums
 
     params = {"conv": conv | {"widened_at": start}, **widening, "widened_channels": block}
-    return Packed(params, cost, 2 * start + block * filter_bytes + 8)
+    return Packed(params, cost, 2 * start + block * filter_bytes + 8, plain.stand_in)

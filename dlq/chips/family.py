@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from dlq.chips import mac16, picture, pie, winograd
+from dlq.chips import mac16, picture, pie, planar, winograd
 from dlq.chips.costs import COSTS, P4_COSTS, VECTOR_COSTS
 from dlq.core.cache import Cache, Geometry
 from dlq.core.chip import Chip, Overheads
@@ -23,7 +23,7 @@ ESP32 = Chip(
     overheads=Overheads(step=130, tile=45, hand_over=2_000),
     alignment=4,
     read_ahead=12,  # DLQ_READ_AHEAD
-    convolutions=(winograd.VARIANT, *_ON_MAC16),
+    convolutions=(winograd.VARIANT, planar.VARIANT, *_ON_MAC16),
     kernel_costs=COSTS,
     dots_loop=mac16.ASSEMBLY.dots_loop,
     arithmetic=Arithmetic(filter_lanes=mac16.GROUP),

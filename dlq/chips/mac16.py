@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from dlq.chips.downwards import downwards
 from dlq.chips.eight_bit import with_widening
 from dlq.chips.strips import Strip, copy_cycles, stage_cycles
 from dlq.core.call import Symbol, Table
@@ -21,6 +22,7 @@ LARGEST_IN_EIGHTS = INT16_MAX // 4  # eight products of such weights fit 32 bits
 # A longer strip saves little time, and each core needs one.
 _STRIP_BYTES, _FEWEST_STRIP_PIXELS = 1280, 8
 _FEW_PIXELS = 3
+_HELD_LENGTHS, _FEWEST_HELD_PIXELS = (8, 16), 16  # in a row, which repay loading the weights
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,9 @@ class Core:
             name = "long"
         elif is_narrow and strip.length <= NARROW_LENGTH:
             name = "packed" if strip.step == strip.length and not has_planes else "narrow"
+            is_long_run = strip.pixels >= _FEWEST_HELD_PIXELS
+            if name == "packed" and strip.length in _HELD_LENGTHS and is_long_run:
+                name = f"held_{strip.length}"
         else:
             name = "wide"
         return self.dots_loop(name, twin, form, strip.length)
@@ -142,7 +147,7 @@ class Core:
             "high": conv.high,
         }
         inner_rows, inner_columns = (np.mean(a.taps_within(0, a.size) == a.kernel) for a in (y, x))
-        per_part = (130 if _is_3x3(conv) else 170 + 14 * conv.window.taps) * self.c_cost
+        per_part = (130 if is_3x3(conv) else 170 + 14 * conv.window.taps) * self.c_cost
 
         def cost(rows: int, columns: int, channels: int) -> float:
             bands, parts = 1 + (rows - 1) * (1 - inner_rows), 1 + columns * (1 - inner_columns)
@@ -206,12 +211,13 @@ class Core:
         return (
             Variant("dlq_dense_bytes_q16", _scales_sums, self.pack_dense_bytes),
             Variant("dlq_conv_bytes_q16", _has_codes, self.pack_bytes, takes_extras=True),
-            Variant("dlq_depthwise_3x3_q16", _is_3x3, self.pack_taps, 4),
+            Variant("dlq_depthwise_3x3_q16", is_3x3, self.pack_taps, 4),
             Variant("dlq_depthwise_q16", _has_few_taps, self.pack_taps, 4),
             Variant("dlq_fir_q16", _is_fir, self.pack_fir),
             Variant("dlq_planes_q16", _has_planes, self.pack_planes),
             Variant("dlq_dense_q16", is_one_pixel, self.pack_dense),
             Variant("dlq_pointwise_q16", _is_in_place, self.pack_dots, takes_extras=True),
+            downwards(lambda conv: True, self.pack_dots),
             Variant("dlq_conv_q16", lambda conv: True, self.pack_dots, takes_extras=True),
         )
 
@@ -249,7 +255,7 @@ def _is_fir(conv: Convolution) -> bool:
     return conv.is_depthwise and is_whole
 
 
-def _is_3x3(conv: Convolution) -> bool:
+def is_3x3(conv: Convolution) -> bool:
     return _has_few_taps(conv) and conv.window.y.kernel == conv.window.x.kernel == 3
 
 
@@ -294,6 +300,8 @@ ASSEMBLY = Core(
     has_mac16=True,
     dots={
         "packed": Loop(8, 27),
+        "held_8": Loop(7, 36),
+        "held_16": Loop(7, 40),
         "narrow": Loop(9, 30),
         "wide": Loop(11, 32),
         "four": Loop(8, 28),

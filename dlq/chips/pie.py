@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from dlq.chips.downwards import downwards
 from dlq.chips.eight_bit import with_widening
 from dlq.chips.mac16 import is_one_pixel
 from dlq.chips.strips import Strip, copy_cycles, stage_cycles
@@ -54,10 +55,11 @@ class Unit:
             ("dlq_pointwise_q16", _suits_in_place, _pack_dots, True),
             ("dlq_conv_q16", _suits_dots, _pack_dots, True),
         )
-        return tuple(
+        *first, last = (
             Variant(name, partial(suits, self), partial(pack, self), LANES, takes_extras)
             for name, suits, pack, takes_extras in ways
         )
+        return *first, downwards(last.accepts, last.pack, LANES), last
 
 
 S3 = Unit(Arithmetic(lanes=LANES, bias_bits=31, has_narrow_sums=False), c_cost=0.85)
@@ -156,6 +158,7 @@ def _pack_dots(unit: Unit, conv: Convolution, is_dense: bool = False) -> Packed:
         params,
         strip.cost(cycles, per_copy + unit.per_pass * ceil_div(conv.inputs, 32), unit.c_cost),
         2 * strip.elements,
+        "dlq_blocks_shifted",
     )
 
 

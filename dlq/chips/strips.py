@@ -100,7 +100,12 @@ class Strip:
             products = strips * loop(columns / strips, channels // parts)
             return 70 + parts * (50 + rows * (calls + copied * kernel_y * per_copy + products))
 
-        return on_strips if self.column else in_place
+        def downwards(rows: int, columns: int, channels: int) -> float:
+            strips, copied = ceil_div(rows, self.pixels), self.passes(rows)[1]
+            filling = strips * 330 * c_cost + copied * (conv.window.y.kernel * per_copy + 1)
+            return 120 + columns * (filling + strips * loop(rows / strips, channels))
+
+        return downwards if conv.is_transposed else on_strips if self.column else in_place
 
 
 def _shares_columns(conv: Convolution) -> bool:

@@ -54,4 +54,4 @@ def _pack(conv: Convolution) -> Packed:
     )
 
 
-VARIANT = Variant("dlq_winograd_q16", lambda conv: conv.pairs_rows, _pack)
+VARIANT = Variant("dlq_winograd_q16", lambda conv: conv.pairs_rows, _pack, takes_any_step=False)

@@ -107,12 +107,21 @@ class Call:
     reads: tuple[Reads, ...]
     macs: int = 0
     scratch_bytes: int = 0  # for each core
+    small_scratch: tuple[int, int] = (
+        0,
+        0,
+    )  # steps of fewer rows than the first need only the second
     channel_step: int = 1
     in_place: tuple[int, ...] = ()  # inputs that the output may overwrite
     is_sequential: bool = False  # rows depend on one another: no ring buffer, no split by rows
     stands_alone: bool = False  # it streams with no earlier layer
     reads_constants_once: bool = False  # in a tile, and not again for each pixel or row
     watches_itself: bool = False  # else the runtime looks through its output for saturation
+    # The way to the parameter that holds the elements between its output's pixels, if it takes any.
+    pixel_step: tuple[str, ...] = ()
+    parts: tuple[int, ...] = ()  # of a Concat: where each input begins in a pixel
+    stand_in: str = ""  # for tensors with offsets, where that of the registry does not serve
+    least_shift: int = 0  # as in dlq_shifts
     watch: Watch = Watch.NONE  # set by `lower`
     cost: Cost = unpriced  # `lower` then takes it from the chip's table of kernels
 
@@ -127,6 +136,11 @@ class Call:
     @cached_property
     def constant_bytes(self) -> int:
         return sum(leaf.bytes for leaf in leaves(self.params) if isinstance(leaf, Table))
+
+
+def with_field(params: Params, path: Sequence[str], value: int) -> Params:
+    first, *rest = path
+    return params | {first: with_field(params[first], rest, value) if rest else value}
 
 
 def leaves(params: Params) -> Iterator[Any]:

@@ -38,6 +38,7 @@ class Convolution:
     extra_weights: Array | None = None  # for each output: its shortcut's, or else its slope
     shortcut_channels: int = 0
     pairs_rows: bool = False  # its inputs and its integers suit Winograd's method
+    is_transposed: bool = False  # x and y are exchanged in its window and its integers
 
     @property
     def outputs(self) -> int:
@@ -77,6 +78,8 @@ class Packed:
     params: Params  # all that the kernel takes
     cost: Cost
     scratch_bytes: int = 0  # for each core
+    stand_in: str = ""  # as a Call's, and so is the next
+    small_scratch: tuple[int, int] = (0, 0)
 
 
 @dataclass(frozen=True)
@@ -88,6 +91,7 @@ class Variant:
     pack: Callable[[Convolution], Packed]  # its constants, scratch and cost follow from one layout
     channel_step: int = 1
     takes_extras: bool = False  # else it is not asked about a layer that has extra weights
+    takes_any_step: bool = True  # between its output's pixels, where it has one group
 
 
 @dataclass(frozen=True)

@@ -67,6 +67,16 @@ class IndexMap:
             return self
         return replace(self, columns=np.zeros(1, int), channels=row)
 
+    def repeats(self) -> int:
+        """How often a nearest resize takes each pixel along a row, or else 0."""
+        times = int(np.argmax(self.columns != self.columns[0]))
+        if times < 2 or self.rows.min() < 0 or len(self.columns) % times:
+            return 0
+        once = self.columns[::times]
+        is_run = _is_linear(self.channels) and (np.diff(self.channels) == 1).all()
+        is_even = _is_linear(once) and np.array_equal(once.repeat(times), self.columns)
+        return times if is_run and is_even else 0
+
     def reads(self) -> Reads:
         reach = int(max(self.columns.max() + self.channels.max(), 0)) // self.row_size
         # A row of padding reads nothing; it counts as reading what the row before it read.

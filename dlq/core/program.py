@@ -5,7 +5,7 @@ from enum import IntEnum
 from functools import cached_property
 
 from dlq.core.cache import Cache
-from dlq.core.call import Call
+from dlq.core.call import Call, unpriced, with_field
 from dlq.core.chip import Chip
 from dlq.core.fixed import round_up
 from dlq.core.graph import Graph, Ring
@@ -50,6 +50,26 @@ class Buffer:
     offset: int = 0
     block: int = 0
     block_offset: int = 0
+    parts: tuple[
+        tuple[int, int], ...
+    ] = ()  # of a Concat: each input that lies in it, and its layer
+
+    @property
+    def writers(self) -> tuple[int, ...]:
+        return self.layer, *self.overwriters, *(layer for _, layer in self.parts)
+
+
+@dataclass(frozen=True)
+class Part:
+    """Where an input of a Concat lies in its output, in elements."""
+
+    start: int
+    pixel_step: int  # 0 where it lies in one piece
+
+    @staticmethod
+    def of(concat: Call, position: int) -> "Part":
+        rows, columns, _ = concat.box
+        return Part(concat.parts[position], concat.row_size // columns * (rows * columns > 1))
 
 
 @stored("Plan")
@@ -119,7 +139,35 @@ class Program:
 
     @cached_property
     def calls(self) -> list[Call]:
+        """As the plan lays their outputs out."""
+        calls = list(self.lowered)
+        for buffer in (each for each in self.plan.buffers if each.parts):
+            concat = calls[buffer.layer]
+            in_place = sum(1 << position for position, _ in buffer.parts)
+            concat = replace(concat, params=concat.params | {"in_place": in_place}, cost=unpriced)
+            calls[buffer.layer] = replace(concat, cost=self.chip.price(concat))
+        for layer, part in self.parts.items():
+            if part.pixel_step:
+                params = with_field(calls[layer].params, calls[layer].pixel_step, part.pixel_step)
+                calls[layer] = replace(calls[layer], params=params)
+        return calls
+
+    @cached_property
+    def lowered(self) -> list[Call]:
         return lower(self.graph, self.chip)
+
+    @cached_property
+    def parts(self) -> dict[int, Part]:
+        """The layers that write into a Concat's output."""
+        return {
+            layer: Part.of(self.lowered[buffer.layer], position)
+            for buffer in self.plan.buffers
+            for position, layer in buffer.parts
+        }
+
+    def is_among_others(self, layer: int) -> bool:
+        """Whether its output shares pixels with others, and so shows only in its Concat's."""
+        return layer in self.parts and bool(self.parts[layer].pixel_step)
 
     @cached_property
     def homes(self) -> dict[str, Buffer]:
@@ -128,7 +176,7 @@ class Program:
             self.graph.nodes[layer].output: buffer
             for buffer in self.plan.buffers
             if not buffer.is_scratch
-            for layer in (buffer.layer, *buffer.overwriters)
+            for layer in buffer.writers
         }
 
     @cached_property

@@ -15,6 +15,7 @@ from dlq.core.stored import stored
 NARROW_BITS, WIDE_BITS = 32, 40
 _LARGEST_INPUT = -INT16_MIN
 _MULTIPLIER_UNIT = 128
+_BIAS_ROOM = 1 << 27  # DLQ_BIAS_ROOM
 
 
 @stored("Arithmetic")
@@ -69,6 +70,13 @@ class FixedWeights:
         whole >>= self.shift
         return whole
 
+    def least_shift(self, is_one_sided: bool) -> int:
+        """As in dlq_shifts."""
+        extra = 0 if self.extra is None else self.extra.astype(np.int64)
+        values = self.values.reshape(len(self.values), -1).astype(np.float64)
+        proven = _largest_totals(values, extra, self.bias, is_one_sided).max() + _BIAS_ROOM
+        return 0 if proven >> (self.bits - 1) else max(self.bits - NARROW_BITS, 1)
+
 
 def _shared(steps: Array, lanes: int) -> Array:
     """The coarsest step of each group of channels."""
@@ -90,6 +98,11 @@ def _reach(weights: Array, is_one_sided: bool) -> Array:
     """The largest sum for inputs up to 1: from 0, or else from -1."""
     both = np.abs(weights).sum(1)
     return (both + np.abs(weights.sum(1))) / 2 if is_one_sided else both
+
+
+def _largest_totals(values: Array, extra: Array | int, bias: Array, is_one_sided: bool) -> Array:
+    magnitudes = np.ceil(_reach(values, is_one_sided) + np.abs(extra)).astype(np.int64)
+    return magnitudes * _LARGEST_INPUT + np.abs(bias)
 
 
 def _made_even(exact: Array) -> Array:
@@ -152,8 +165,7 @@ def quantize_weights(
             exact_bias += lost.reshape(len(flat), -1).sum(1) / unit
         offset = np.rint(exact_bias).astype(np.int64) + ((1 << shift) >> 1)
         last = np.rint(np.ldexp(added, -step))
-        magnitudes = np.ceil(_reach(values, pairs_rows) + np.abs(last)).astype(np.int64)
-        proven = magnitudes * _LARGEST_INPUT + np.abs(offset)
+        proven = _largest_totals(values, last, offset, pairs_rows)
         overflows = (proven >> (bits - 1) > 0) | (
             (np.abs(offset) + _LARGEST_INPUT) >> (arithmetic.bias_bits - 1) > 0
         )

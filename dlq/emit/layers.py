@@ -22,20 +22,21 @@ def _can_saturate_shifted(graph: Graph, number: int) -> bool:
 
 
 def _leeway(program: Program, number: int) -> Params:
-    graph, kernel = program.graph, registry()[program.calls[number].kernel]
-    leeway = leeways(graph)[number]
+    graph, call = program.graph, program.calls[number]
+    kernel, leeway = registry()[call.kernel], leeways(graph)[number]
     fields: Params = dict(zip(("low", "high"), leeway.limits, strict=True))
     if can_shift(graph, number) and kernel.stand_in:
-        fields["shifted"] = Symbol(kernel.stand_in)
+        fields["shifted"] = Symbol(call.stand_in or kernel.stand_in)
+        fields["least_shift"] = call.least_shift
     if can_shift(graph, number) and kernel.measure and graph.nodes[number].op.is_measured:
         fields["measure"] = Symbol(kernel.measure)
     fields |= {name: getattr(leeway, name) for name in ("least", "most", "low_until", "high_until")}
     return fields | {"growth": Symbol(f"DLQ_GROWS_{leeway.growth.name}")}
 
 
-def _in_arena(buffer: Buffer) -> Params:
-    place = {"offset": buffer.offset, "block": buffer.block, "block_offset": buffer.block_offset}
-    return {"home": Symbol("DLQ_IN_ARENA")} | place
+def _in_arena(buffer: Buffer, start: int = 0) -> Params:
+    place = {"offset": buffer.offset + start, "block_offset": buffer.block_offset + start}
+    return {"home": Symbol("DLQ_IN_ARENA"), "block": buffer.block} | place
 
 
 def _operands(program: Program, number: int, identifier: str) -> list[Params]:
@@ -58,6 +59,9 @@ def _operands(program: Program, number: int, identifier: str) -> list[Params]:
             place, index = {"home": Symbol("DLQ_IN_FILE"), "offset": table}, no_layer
         elif ring := graph.ring_tensors.get(name):
             place = {"home": Symbol("DLQ_IN_STATE"), "offset": program.state_layout.offsets[ring]}
+        elif name == node.output and (part := program.parts.get(number)):
+            place = _in_arena(program.homes[name], part.start * tensor.item_bytes)
+            row_size = part.pixel_step * call.box[1] or row_size
         elif buffer := program.homes.get(name):
             place, rows = _in_arena(buffer), buffer.ring_rows or rows
         else:
@@ -95,6 +99,7 @@ def _layer(program: Program, number: int, leeway: Pointer, listed: list[Params])
         "DLQ_ONE_TILE": tile == call.box,
         "DLQ_HAS_SCRATCH": number in program.scratch,
         "DLQ_FAST": is_fast,
+        "DLQ_AMONG_OTHERS": program.is_among_others(number),
     }
     # A layer often reads what the one before it wrote, and the two then share that entry.
     listed += operands[1:] if listed[-1:] == operands[:1] else operands

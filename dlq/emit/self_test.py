@@ -54,11 +54,12 @@ def _watched_node(program: Program) -> Node | None:
     """
     graph = program.graph
     exact, watched = {port.tensor for port in graph.inputs}, None
-    for node, call in zip(graph.nodes, program.calls, strict=True):
+    for layer, (node, call) in enumerate(zip(graph.nodes, program.calls, strict=True)):
         sources = (name for name in node.inputs if graph.tensors[name].data is None)
         if graph.site(node).is_fixed and exact.issuperset(sources):
             exact.add(node.output)
-            watched = node if call.macs else watched
+            has_sums = call.macs or call.params.get("in_place")
+            watched = node if has_sums and not program.is_among_others(layer) else watched
     if watched and not graph.float_nodes:
         is_output = any(node.output in graph.port_tensors for node in graph.readers[watched.output])
         return None if is_output else watched

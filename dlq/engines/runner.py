@@ -214,6 +214,8 @@ class RunnerEngine:
         faults = attempt.statuses[attempt.statuses != Status.ERROR_SATURATED]
         require_success(self.bundle, self.name, faults, inputs)
         pairs = zip(graph.outputs, attempt.outputs, strict=True)
+        for layer in filter(self.bundle.program.is_among_others, range(len(graph.nodes))):
+            del values[graph.nodes[layer].output]
         return values | {port.tensor: y.reshape(count, -1) for port, y in pairs}
 
     def time_sample(self, inputs: Sequence[Array]) -> list[int]:

@@ -48,6 +48,11 @@ class LiteRt:
         self._outputs = {name: computed[name] for name in names if name in computed}
         if not self._outputs:
             raise DlqError("LiteRT does not show the tensors that the model ends in")
+        self._fed = {
+            self._inputs[port.name]: computed[port.fed_by]
+            for port in graph.kept
+            if port.name in self._inputs and port.fed_by in computed
+        }
         try:
             with warnings.catch_warnings(action="ignore"):
                 self._interpreter = interpreter = Interpreter(
@@ -64,6 +69,8 @@ class LiteRt:
                     interpreter.resize_tensor_input(index, port.shape)
             interpreter.allocate_tensors()
             self._details = {each["index"]: each for each in interpreter.get_tensor_details()}
+            for index in self._fed:
+                self._give(index, np.zeros(self._details[index]["shape"]))
         except (ValueError, RuntimeError) as error:
             raise DlqError(f"LiteRT cannot load it: {_first_sentence(error)}") from None
 
@@ -92,6 +99,8 @@ class LiteRt:
                         self._give(self._inputs[port.name], values.reshape(port.shape))
                 self._interpreter.invoke()
                 results.append([self._take(index) for index in self._outputs.values()])
+                for index, source in self._fed.items():
+                    self._give(index, self._take(source).reshape(self._details[index]["shape"]))
             except (ValueError, RuntimeError) as error:
                 raise DlqError(f"LiteRT cannot run it: {_first_sentence(error)}") from None
         return dict(zip(self._outputs, map(np.stack, zip(*results, strict=True)), strict=True))

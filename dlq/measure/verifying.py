@@ -99,6 +99,8 @@ def first_difference(
         values[node.output] = expected = evaluate_layer(graph, layer, values, offsets)[0]
         if node is not graph.producers[node.output] or node.output in graph.ring_tensors:
             continue  # an output that is not yet whole, or a ring, which later steps show
+        if node.output not in traced and graph.readers[node.output][0].op.kind == "Concat":
+            continue  # it was written into that one's pixels
         actual = traced[node.output].reshape(expected.shape)
         if node in floats:
             is_right = _is_close(expected, actual, _FLOAT_TOLERANCE, 1e-6)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 
 import numpy as np
 
@@ -72,7 +73,9 @@ class Concat(Op):
         else:
             kernel = "dlq_concat_real"
         reads = tuple(Reads.row_by_row(self.rows, self.columns * width) for width in self.widths)
-        return Call(kernel, params, (self.rows, self.columns, 1), self.columns * channels, reads)
+        parts = tuple(accumulate(self.widths[:-1], initial=0)) if site.is_fixed else ()
+        box = self.rows, self.columns, 1
+        return Call(kernel, params, box, self.columns * channels, reads, parts=parts)
 
 
 def concatenate(builder: Builder, parts: Sequence[Value], axis: int) -> View:

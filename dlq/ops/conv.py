@@ -286,14 +286,20 @@ class Conv(Op):
         able = (each for each in chip.convolutions if each.takes_extras or not conv.extra)
         variant = next(each for each in able if each.accepts(conv))
         packed = variant.pack(conv)
+        pixel_step = (*(["conv"] if "conv" in packed.params else []), "window", "out_channels")
         return replace(
             call,
             kernel=variant.symbol,
             params=packed.params,
             scratch_bytes=packed.scratch_bytes,
+            small_scratch=packed.small_scratch,
             channel_step=variant.channel_step,
             reads_constants_once="widen" in packed.params,
             watches_itself=conv.form != "clamp",
+            pixel_step=pixel_step if self.groups == 1 and variant.takes_any_step else (),
+            stand_in=packed.stand_in,
+            # The loop for one pixel may count on a proof that holds only for its own shifts.
+            least_shift=self.integers.least_shift(self.pairs_rows) if conv.pixels > 1 else 0,
             cost=packed.cost,
         )
 

@@ -98,9 +98,14 @@ class Gather(Op):
             copied=len(copied),
             has_gaps=bool((copied < 0).any()),
         )
-        shortened = replace(self.map, channels=copied).params() | {"channels": len(channels)}
+        repeats = self.map.repeats()
+        shortened = replace(self.map, columns=self.map.columns[:: repeats or 1], channels=copied)
+        params = {"map": shortened.params() | {"channels": len(channels)}, "repeats": repeats}
         return replace(
-            call, params=call.params | {"map": shortened}, channel_step=chip.alignment // 2
+            call,
+            params=call.params | params,
+            channel_step=chip.alignment // 2,
+            pixel_step=("map", "channels"),
         )
 
 

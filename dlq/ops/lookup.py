@@ -111,6 +111,11 @@ class Lookup:
         return Lookup(np.zeros(0, np.uint32), extremes, gate=gate)
 
     @staticmethod
+    def evenly_spaced(values: Array, shift: int) -> "Lookup":
+        firsts = np.arange(0, 1 << 16, _BLOCK, dtype=np.uint32) >> shift
+        return Lookup(firsts * 16 + shift, values)
+
+    @staticmethod
     def fitted(exact: Array, uses: int = 0, on_vectors: bool = False) -> "Lookup":
         """A table within one step of `exact`, which is given for -32768 to 32768.
 
@@ -158,7 +163,7 @@ class Lookup:
         table = Table(stretches, "dlq_stretch", start=len(stretches) // 2, is_shared=True)
         return {"stretches": table, "values": Table(self.values, is_shared=True)}
 
-    def _rises(self, lanes: int) -> Params:
+    def rises(self, lanes: int) -> Params:
         (first, last), shift = _sloped_part(self.values), int(self.blocks[0] % 16)
         values, middle = self.values[first : last + 1], len(self.values) // 2
         rises = np.zeros(len(values), layout_of("dlq_rise"))
@@ -176,7 +181,7 @@ class Lookup:
         if np.ptp(self.blocks % 16):
             return "dlq_lookup_q16", self.params()
         if chip.has_vectors and _suits_rises(self.values, uses):
-            return "dlq_lookup_lanes_q16", self._rises(chip.lanes)
+            return "dlq_lookup_lanes_q16", self.rises(chip.lanes)
         return "dlq_even_lookup_q16", self.params()
 
     def call(self, site: Site, chip: Chip) -> Call:

@@ -24,7 +24,7 @@ _POWERS = np.rint(2.0 ** (24 - np.arange(65) / 64)).astype(np.uint32)
 _SMALLEST_POWER = 25  # 2^-25 of the largest weight is zero
 
 
-def _pixel_call(kernel: str, site: Site, params: Params) -> Call:
+def pixel_call(kernel: str, site: Site, params: Params) -> Call:
     rows, columns, channels = site.output.shape
     return Call(
         kernel,
@@ -97,8 +97,8 @@ class Softmax(Op):
     def lower(self, site: Site, chip: Chip) -> Call:
         if site.is_fixed:
             params = {"powers": Table(_POWERS, is_shared=True), **self._scaling(site)}
-            return _pixel_call("dlq_softmax_q16", site, params)
-        return _pixel_call("dlq_softmax_real", site, {"is_log": self.is_log})
+            return pixel_call("dlq_softmax_q16", site, params)
+        return pixel_call("dlq_softmax_real", site, {"is_log": self.is_log})
 
 
 @stored("Standardize")
@@ -156,8 +156,8 @@ class Standardize(Op):
 
     def lower(self, site: Site, chip: Chip) -> Call:
         if site.is_fixed:
-            return _pixel_call("dlq_standardize_q16", site, self._scaling(site))
-        return _pixel_call("dlq_standardize_real", site, {"epsilon": self.epsilon})
+            return pixel_call("dlq_standardize_q16", site, self._scaling(site))
+        return pixel_call("dlq_standardize_real", site, {"epsilon": self.epsilon})
 
 
 def over_axes(builder: Builder, data: View, axes: Sequence[int], make: Callable[[int], Op]) -> View:

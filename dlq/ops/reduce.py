@@ -130,7 +130,7 @@ class Reduce(Op):
             return self.real(*inputs)
         sums = inputs[0].reshape(-1, self.count, self.channels).sum(1, dtype=np.int64)
         multiplier, shift = self._rescaling(site)
-        return shifts.limit(rescale(sums * multiplier, shift + shifts.output - shifts.inputs[0]))
+        return saturate(rescale(sums * multiplier, shift + shifts.output - shifts.inputs[0]))
 
     def lower(self, site: Site, chip: Chip) -> Call:
         kind = Symbol("DLQ_SUM" if self.is_sum else f"DLQ_{self.operation.upper()}")

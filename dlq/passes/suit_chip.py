@@ -9,7 +9,9 @@ from dlq.core.graph import Graph, Node
 from dlq.ops.affine import Affine
 from dlq.ops.conv import Conv
 from dlq.ops.curve import Curve
+from dlq.ops.normalize import Softmax
 from dlq.ops.pool import Pool
+from dlq.ops.softmax_in_lanes import SoftmaxInLanes
 
 
 def _as_depthwise(pool: Pool, chip: Chip) -> Conv | None:
@@ -35,6 +37,9 @@ def suit_chip(graph: Graph, chip: Chip) -> Graph:
             return replace(
                 node, op=Affine.of(op.function.alpha, op.function.beta, limits=(0.0, 1.0))
             )
+        size = graph.tensors[node.output].size
+        if isinstance(op, Softmax) and SoftmaxInLanes.suits(op, size, chip):
+            return replace(node, op=SoftmaxInLanes(op.channels))
         return replace(node, op=(isinstance(op, Pool) and _as_depthwise(op, chip)) or op)
 
     return replace(graph, nodes=tuple(map(spelled, graph.nodes)))

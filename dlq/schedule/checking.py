@@ -6,6 +6,7 @@ from dlq.core.call import Call
 from dlq.core.program import Buffer, Program, Split, Step, spare_bytes
 from dlq.schedule.dataflow import run_segment, trace_flows
 from dlq.schedule.lifetimes import find_buffers
+from dlq.schedule.parts import possible_parts, with_parts
 from dlq.schedule.planner import Planner
 
 
@@ -27,12 +28,17 @@ def _serves(stored: Buffer | None, needed: Buffer) -> bool:
 
 
 def is_plan_valid(program: Program) -> bool:
-    plan, calls, chip = program.plan, program.calls, program.chip
+    plan, calls, chip = program.plan, program.lowered, program.chip
     spare = spare_bytes(program.graph, chip)
     flows = trace_flows(program.graph, calls)
     segments = [run_segment(flows, *cut) for cut in plan.cuts]
     steps = [step for segment in segments for step in segment.steps]
     needed = find_buffers(flows, calls, segments, chip)
+    possible = possible_parts(needed, flows, calls, chip)
+    chosen = {buffer.layer: buffer.parts for buffer in plan.buffers if buffer.parts}
+    if not all(set(parts) <= set(possible.get(layer, ())) for layer, parts in chosen.items()):
+        return False
+    needed = with_parts(needed, chosen)
     stored = {(buffer.layer, buffer.is_scratch): buffer for buffer in plan.buffers}
     return (
         steps == [replace(step, split=Split.ONE_CORE) for step in plan.steps]

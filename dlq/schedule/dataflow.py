@@ -26,6 +26,7 @@ class Edge:
 
     writer: int
     reader: int
+    position: int  # among its inputs
     first: list[int]
     last: list[int]
 
@@ -68,7 +69,7 @@ def trace_flows(graph: Graph, calls: Sequence[Call]) -> list[Flow]:
             )
             if made.is_sequential:
                 last = np.full(call.rows, made.rows - 1)
-            edge = Edge(writer, layer, [*first.tolist(), _NEVER], last.tolist())
+            edge = Edge(writer, layer, position, [*first.tolist(), _NEVER], last.tolist())
             source.window_rows = max(source.window_rows, int((last - first).max()) + 1)
             source.readers.append(edge)
             flow.inputs.append(edge)

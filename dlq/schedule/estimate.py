@@ -31,8 +31,12 @@ def _spilled(program: Program) -> list[tuple[int, int]]:
         for name, buffer in program.homes.items()
         if program.plan.is_in_psram(buffer) and buffer.bytes > program.cache.spill_bytes
     }
+    parts = {program.graph.nodes[layer].output for layer in program.parts}
     return [
-        (sum(sizes.get(name, 0) for name in set(node.inputs)), sizes.get(node.output, 0))
+        (
+            sum(sizes.get(name, 0) for name in set(node.inputs) - parts),
+            sizes.get(node.output, 0) - sum(sizes.get(n, 0) for n in set(node.inputs) & parts),
+        )
         for node in program.graph.nodes
     ]
 

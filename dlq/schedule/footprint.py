@@ -23,7 +23,8 @@ def code_bytes(program: Program) -> Code:
     symbols = {leaf.name for c in calls for leaf in leaves(c.params) if isinstance(leaf, Symbol)}
     names = {call.kernel for call in calls} | (symbols & functions.keys())
     parts = [_RUNTIME_CODE, *(_placed(functions[name], program.chip) for name in names)]
-    parts += [_STAND_IN_CODE] * len({functions[name].stand_in for name in names} - {""})
+    stand_ins = {call.stand_in or functions[call.kernel].stand_in for call in calls}
+    parts += [_STAND_IN_CODE] * len(stand_ins - {""})
     costs = program.chip.kernel_costs
     parts += [_VECTOR_PATH_CODE for name in names if costs.get(name) is not COSTS.get(name)]
     return Code(*map(sum, zip(*map(astuple, parts), strict=True)))

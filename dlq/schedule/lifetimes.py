@@ -7,7 +7,7 @@ import numpy as np
 
 from dlq.core.call import Call
 from dlq.core.chip import Chip
-from dlq.core.fixed import round_up
+from dlq.core.fixed import Array, round_up
 from dlq.core.program import Buffer
 from dlq.schedule.dataflow import Flow, Segment
 
@@ -56,7 +56,11 @@ def find_buffers(
         )
 
     def scratch(layer: int) -> int:
-        return chip.cores * round_up(calls[layer].scratch_bytes, chip.alignment)
+        rows, small = calls[layer].small_scratch
+        is_small = rows and all(steps[time].row_count < rows for time, _ in scratch_spans[layer])
+        return chip.cores * round_up(
+            small if is_small else calls[layer].scratch_bytes, chip.alignment
+        )
 
     tensors = [
         Buffer(
@@ -71,12 +75,17 @@ def find_buffers(
     ]
 
 
-def peak_of(buffers: Sequence[Buffer]) -> tuple[int, int]:
-    """The most bytes that are live at once, and the step at which they are."""
+def live_bytes(buffers: Sequence[Buffer]) -> Array:
+    """At each step."""
     changes = [0] * (max((buffer.spans[-1][1] for buffer in buffers), default=0) + 2)
     for buffer in buffers:
         for first, last in buffer.spans:
             changes[first] += buffer.bytes
             changes[last + 1] -= buffer.bytes
-    live = np.cumsum(changes)
+    return np.cumsum(changes)
+
+
+def peak_of(buffers: Sequence[Buffer]) -> tuple[int, int]:
+    """The most bytes that are live at once, and the step at which they are."""
+    live = live_bytes(buffers)
     return int(live.max()), int(live.argmax())

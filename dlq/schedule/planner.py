@@ -13,6 +13,7 @@ from dlq.schedule.dataflow import run_segment, trace_flows
 from dlq.schedule.estimate import estimate, fetched_bytes
 from dlq.schedule.footprint import table_bytes
 from dlq.schedule.lifetimes import find_buffers, peak_of
+from dlq.schedule.parts import choose_parts, possible_parts, with_parts
 from dlq.schedule.pricing import Prices, Spilling
 
 Cuts = tuple[Cut, ...]
@@ -42,7 +43,7 @@ class Planner:
 
     def program(self, plan: Plan) -> Program:
         program = Program(self.graph, plan, self.chip)
-        vars(program)["calls"] = self.calls  # which would be lowered again
+        vars(program)["lowered"] = self.calls  # which would be lowered again
         return program
 
     def price(self, plan: Plan) -> float:
@@ -126,6 +127,8 @@ class Planner:
             for segment in segments
             for step in segment.steps
         )
+        possible = possible_parts(buffers, self.flows, self.calls, self.chip)
+        buffers = with_parts(buffers, choose_parts(buffers, possible, spilling.takes))
         inside = [buffer for buffer in buffers if not spilling.takes(buffer)]
         if outside:
             placed, arena_bytes, blocks = arena.place_apart(

@@ -16,6 +16,8 @@ from dlq.frontend.onnx.importing import import_graph
 from dlq.frontend.onnx.preparing import prepare
 from dlq.ops.boundary import Centring, Read, Write
 from dlq.ops.conv import Conv
+from dlq.ops.normalize import Softmax
+from dlq.ops.softmax_in_lanes import SoftmaxInLanes
 from dlq.passes.join_layers import join_shortcuts, join_slopes
 from dlq.passes.pair_rows import keep_safe_pairs, pair_rows
 from dlq.pipeline.rewrites import fuse
@@ -82,10 +84,17 @@ def centred(graph, random):
     return replace(graph, nodes=tuple(map(changed, graph.nodes)))
 
 
+def in_lanes(node, graph, chip):
+    size = graph.tensors[node.output].size
+    suits = isinstance(node.op, Softmax) and SoftmaxInLanes.suits(node.op, size, chip)
+    return replace(node, op=SoftmaxInLanes(node.op.channels)) if suits else node
+
+
 def build(net, outputs, board="esp32dev"):
     """The net with random exponents, so that results saturate, vanish and lie between."""
     graph = fuse(import_graph(prepare(net.model(*outputs), {}, ())[0]))
     chip = BOARDS[board].chip
+    graph = graph.with_nodes([in_lanes(node, graph, chip) for node in graph.nodes])
     graph = centred(
         join_shortcuts(pair_rows(graph, chip), chip), np.random.default_rng(len(graph.nodes))
     )

@@ -64,12 +64,15 @@ OTHERS = {
     "Concat": lambda net, x, y: net.conv(
         net.having(net.Concat(x, y, axis=1), 2 * net.channels[x]), kernel=3
     ),
+    "Every other channel": lambda net, x, y: net.conv(
+        net.having(net.Slice(x, [1], [999], [1], [2]), net.channels[x] // 2), kernel=3
+    ),
     "Resize, linear": lambda net, x, y: net.Resize(x, "", [1.0, 1, 2, 2], mode="linear"),
     "Resize, nearest": lambda net, x, y: net.conv(
         net.like(x, net.Resize(x, "", [1.0, 1, 2, 2])), kernel=3
     ),
 }
-_READ_BY_A_CONVOLUTION = ("Concat", "Resize, nearest")  # or else they would be no layer at all
+_READ_BY_A_CONVOLUTION = ("Concat", "Every other channel", "Resize, nearest")  # or else no layers
 
 
 def cycles_for_a_value(board, shape, operators):

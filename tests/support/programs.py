@@ -20,11 +20,14 @@ static void compare(size_t at, size_t count)
     exit(1);
 }
 
-static void for_row(const dlq_operand *operand, uint32_t row, void (*act)(size_t, size_t))
+static void for_row(const dlq_operand *operand, uint32_t row, const dlq_layer *among,
+                    void (*act)(size_t, size_t))
 {
     size_t at = -(uintptr_t)arena & (net_model.file->alignment - 1);
     at += operand->offset + (size_t)(row % operand->row_count) * operand->row_bytes;
-    if (operand->home == DLQ_IN_ARENA) act(at, operand->row_bytes);
+    if (operand->home == DLQ_IN_ARENA && !among) act(at, operand->row_bytes);
+    for (int32_t x = 0; among && x < among->columns; x++)
+        act(at + x * (operand->row_bytes / among->columns), 2 * among->channels);
 }
 
 static void for_what_it_writes(uint32_t number, void (*act)(size_t, size_t))
@@ -33,8 +36,9 @@ static void for_what_it_writes(uint32_t number, void (*act)(size_t, size_t))
     const dlq_step *step = DLQ_IN(file, dlq_step, steps) + number % file->step_count;
     const dlq_layer *layer = DLQ_IN(file, dlq_layer, layers) + step->layer;
     const dlq_operand *output = DLQ_AT(dlq_operand, file, layer->operands) + layer->input_count;
-    for (uint32_t y = 0; y < step->row_count; y++) for_row(output, step->first_row + y, act);
-    if (layer->flags & DLQ_HAS_SCRATCH) for_row(output + 1, 0, act);
+    const dlq_layer *among = layer->flags & DLQ_AMONG_OTHERS ? layer : NULL;
+    for (uint32_t y = 0; y < step->row_count; y++) for_row(output, step->first_row + y, among, act);
+    if (layer->flags & DLQ_HAS_SCRATCH) for_row(output + 1, 0, NULL, act);
 }
 
 /* Each byte is compared before it may next change, and all are at the end. */

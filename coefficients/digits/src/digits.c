@@ -7,7 +7,7 @@
 #include "dlq_shifted.h"
 #include "dlq_stream.h"
 
-#if DLQ_LAYOUT != 0x4bb79be2
+#if DLQ_LAYOUT != 0x1cb9dd73
 #error "digits was generated for another version of the dlq component; quantize it again"
 #endif
 
@@ -26,11 +26,10 @@ const dlq_model digits_model = {&constants.file, NULL, NULL, {
     /* 8 */ (dlq_routine *)DLQ_MAC16_OR(dlq_dots_two_rows_relu_mac16, dlq_dots_two_rows_c),
     /* 9 */ (dlq_routine *)DLQ_MAC16_OR(dlq_dots_wide_relu_mac16, dlq_dots_wide_c),
     /* 10 */ (dlq_routine *)dlq_dense_q16,
-    /* 11 */ (dlq_routine *)dlq_dense_shifted,
-    /* 12 */ (dlq_routine *)DLQ_MAC16_OR(dlq_dots_long_open_mac16, dlq_dots_wide_c),
-    /* 13 */ (dlq_routine *)dlq_softmax_q16,
-    /* 14 */ (dlq_routine *)dlq_softmax_shifted,
-    /* 15 */ (dlq_routine *)dlq_dequantize_flat,
+    /* 11 */ (dlq_routine *)DLQ_MAC16_OR(dlq_dots_long_open_mac16, dlq_dots_wide_c),
+    /* 12 */ (dlq_routine *)dlq_softmax_q16,
+    /* 13 */ (dlq_routine *)dlq_softmax_shifted,
+    /* 14 */ (dlq_routine *)dlq_dequantize_flat,
 }};
 
 const char *const digits_labels[DIGITS_LABEL_COUNT] = {

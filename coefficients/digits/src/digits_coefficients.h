@@ -27,21 +27,22 @@ static const struct {
     dlq_channel layer3_4_conv_conv_channels[17];
     dlq_channel layer3_4_conv_plain_channels[16];
     dlq_pool_q16_params layer4_7_maxpool;
+    dlq_leeway leeway4;
     dlq_conv_q16_params layer5_8_conv;
     int16_t layer5_8_conv_weights[4612];
     dlq_channel layer5_8_conv_channels[33];
     dlq_pool_q16_params layer6_11_maxpool;
-    dlq_leeway leeway4;
+    dlq_leeway leeway5;
     dlq_conv_q16_params layer7_13_gemm;
     int16_t layer7_13_gemm_weights[2884];
     dlq_channel layer7_13_gemm_channels[11];
-    dlq_leeway leeway5;
+    dlq_leeway leeway6;
     dlq_softmax_q16_params layer8_14_softmax;
     uint32_t layer8_14_softmax_powers[65];
-    dlq_leeway leeway6;
+    dlq_leeway leeway7;
     dlq_flat_params layer9_scores_caller_s;
     dlq_text file_labels[10];
-    dlq_import file_imports[15];
+    dlq_import file_imports[14];
     char text0[7];
     char text1[6];
     char text2[6];
@@ -61,22 +62,21 @@ static const struct {
     char text16[2];
     char text17[2];
     char text18[2];
-    uint8_t gap21828[12];
 } constants DLQ_VECTOR_ALIGNED = {
 .file =
-    {.magic = DLQ_MAGIC, .layout = 1270324194, .id = 516578642, .name = 21748, .chip = 21755,
+    {.magic = DLQ_MAGIC, .layout = 481942899, .id = 4279965547u, .name = 21760, .chip = 21767,
      .ports = 192, .input_count = 1, .output_count = 1, .arena_bytes = 15700, .alignment = 4,
      .block_bytes = 288, .block_count = 1, .internal_blocks = 1, .is_copied = 0,
      .has_lane_shifts = 0, .steps = 292, .step_count = 10, .layers = 372, .layer_count = 10,
-     .image_input = 0, .labels = 21648, .label_count = 10, .image_channels = 1, .image_width = 28,
+     .image_input = 0, .labels = 21664, .label_count = 10, .image_channels = 1, .image_width = 28,
      .image_height = 28, .self_test = {.bytes = 16524, .watched_layer = 7,
      .watched_checksum = 2314738516u, .checksum = 3629687677u, .sample_step = 0, .tolerance = 0.0f,
-     .pixel_mask = 4294967295u}, .imports = 21688, .import_count = 15, .fast_at = 21840,
-     .bytes = 21840, .checksum = 1130296505},
+     .pixel_mask = 4294967295u}, .imports = 21704, .import_count = 14, .fast_at = 21840,
+     .bytes = 21840, .checksum = 1457978358},
 .ports = {
-    {.name = 21761, .size = 784, .shape = 264, .rank = 4, .low = 0.25f, .high = 0.75f,
+    {.name = 21773, .size = 784, .shape = 264, .rank = 4, .low = 0.25f, .high = 0.75f,
      .quiet_below = 0.0f},
-    {.name = 21767, .size = 10, .shape = 280, .rank = 2}},
+    {.name = 21779, .size = 10, .shape = 280, .rank = 2}},
 .ports0_shape = {
     1, 1, 28, 28,
 },
@@ -94,34 +94,34 @@ static const struct {
     {9, 0, 1, 0},
 },
 .layers = {
-    {.kernel = 1, .name = 21774, .leeway = 772, .operands = 788, .params = 1148, .input_count = 1,
+    {.kernel = 1, .name = 21786, .leeway = 772, .operands = 788, .params = 1148, .input_count = 1,
      .kernel_watch = 0, .runtime_watch = 0, .flags = 3, .channel_step = 1, .tile_rows = 28,
      .tile_columns = 28, .tile_channels = 1, .columns = 28, .channels = 1},
-    {.kernel = 2, .name = 21775, .leeway = 1744, .operands = 808, .params = 1760, .input_count = 1,
+    {.kernel = 2, .name = 21787, .leeway = 1744, .operands = 808, .params = 1760, .input_count = 1,
      .kernel_watch = 2, .runtime_watch = 0, .flags = 6, .channel_step = 1, .tile_rows = 28,
      .tile_columns = 28, .tile_channels = 8, .columns = 28, .channels = 8},
-    {.kernel = 5, .name = 21774, .leeway = 2128, .operands = 868, .params = 2144, .input_count = 1,
+    {.kernel = 5, .name = 21786, .leeway = 2128, .operands = 868, .params = 2144, .input_count = 1,
      .kernel_watch = 0, .runtime_watch = 0, .flags = 3, .channel_step = 1, .tile_rows = 14,
      .tile_columns = 14, .tile_channels = 1, .columns = 14, .channels = 1},
-    {.kernel = 6, .name = 21783, .leeway = 2200, .operands = 888, .params = 2216, .input_count = 1,
+    {.kernel = 6, .name = 21795, .leeway = 2200, .operands = 888, .params = 2216, .input_count = 1,
      .kernel_watch = 2, .runtime_watch = 0, .flags = 6, .channel_step = 1, .tile_rows = 14,
      .tile_columns = 14, .tile_channels = 16, .columns = 14, .channels = 16},
-    {.kernel = 5, .name = 21774, .leeway = 2128, .operands = 948, .params = 5660, .input_count = 1,
+    {.kernel = 5, .name = 21786, .leeway = 2128, .operands = 948, .params = 5660, .input_count = 1,
      .kernel_watch = 0, .runtime_watch = 0, .flags = 3, .channel_step = 1, .tile_rows = 7,
      .tile_columns = 7, .tile_channels = 1, .columns = 7, .channels = 1},
-    {.kernel = 2, .name = 21791, .leeway = 1744, .operands = 968, .params = 5716, .input_count = 1,
+    {.kernel = 2, .name = 21803, .leeway = 5716, .operands = 968, .params = 5732, .input_count = 1,
      .kernel_watch = 2, .runtime_watch = 0, .flags = 6, .channel_step = 1, .tile_rows = 7,
      .tile_columns = 7, .tile_channels = 32, .columns = 7, .channels = 32},
-    {.kernel = 5, .name = 21774, .leeway = 2128, .operands = 1028, .params = 15300,
+    {.kernel = 5, .name = 21786, .leeway = 2128, .operands = 1028, .params = 15316,
      .input_count = 1, .kernel_watch = 0, .runtime_watch = 0, .flags = 3, .channel_step = 1,
      .tile_rows = 3, .tile_columns = 3, .tile_channels = 1, .columns = 3, .channels = 1},
-    {.kernel = 10, .name = 21799, .leeway = 15356, .operands = 1068, .params = 15372,
+    {.kernel = 10, .name = 21811, .leeway = 15372, .operands = 1068, .params = 15388,
      .input_count = 1, .kernel_watch = 3, .runtime_watch = 0, .flags = 3, .channel_step = 1,
      .tile_rows = 1, .tile_columns = 1, .tile_channels = 10, .columns = 1, .channels = 10},
-    {.kernel = 13, .name = 21774, .leeway = 21324, .operands = 1088, .params = 21340,
+    {.kernel = 12, .name = 21786, .leeway = 21340, .operands = 1088, .params = 21356,
      .input_count = 1, .kernel_watch = 0, .runtime_watch = 0, .flags = 3, .channel_step = 1,
      .tile_rows = 1, .tile_columns = 1, .tile_channels = 1, .columns = 1, .channels = 1},
-    {.kernel = 15, .name = 21774, .leeway = 21620, .operands = 1108, .params = 21636,
+    {.kernel = 14, .name = 21786, .leeway = 21636, .operands = 1108, .params = 21652,
      .input_count = 1, .kernel_watch = 0, .runtime_watch = 0, .flags = 3, .channel_step = 1,
      .tile_rows = 1, .tile_columns = 1, .tile_channels = 10, .columns = 1, .channels = 10}},
 .leeway0 =
@@ -129,37 +129,37 @@ static const struct {
      .high_until = -128, .growth = DLQ_GROWS_NOT},
 .operands = {
     {.home = DLQ_IN_INPUT, .index = 0, .row_bytes = 4, .row_count = 784},
-    {.home = DLQ_IN_ARENA, .offset = 12544, .block = 0, .block_offset = 12544, .index = 0,
+    {.home = DLQ_IN_ARENA, .block = 0, .offset = 12544, .block_offset = 12544, .index = 0,
      .row_bytes = 56, .row_count = 28},
-    {.home = DLQ_IN_ARENA, .offset = 0, .block = 0, .block_offset = 0, .index = 1, .row_bytes = 448,
+    {.home = DLQ_IN_ARENA, .block = 0, .offset = 0, .block_offset = 0, .index = 1, .row_bytes = 448,
      .row_count = 28},
-    {.home = DLQ_IN_ARENA, .offset = 14112, .block = 0, .block_offset = 14112, .index = 65535,
+    {.home = DLQ_IN_ARENA, .block = 0, .offset = 14112, .block_offset = 14112, .index = 65535,
      .row_bytes = 240, .row_count = 2},
-    {.home = DLQ_IN_ARENA, .offset = 0, .block = 0, .block_offset = 0, .index = 1, .row_bytes = 448,
+    {.home = DLQ_IN_ARENA, .block = 0, .offset = 0, .block_offset = 0, .index = 1, .row_bytes = 448,
      .row_count = 28},
-    {.home = DLQ_IN_ARENA, .offset = 12544, .block = 0, .block_offset = 12544, .index = 2,
+    {.home = DLQ_IN_ARENA, .block = 0, .offset = 12544, .block_offset = 12544, .index = 2,
      .row_bytes = 224, .row_count = 14},
-    {.home = DLQ_IN_ARENA, .offset = 0, .block = 0, .block_offset = 0, .index = 3, .row_bytes = 448,
+    {.home = DLQ_IN_ARENA, .block = 0, .offset = 0, .block_offset = 0, .index = 3, .row_bytes = 448,
      .row_count = 14},
-    {.home = DLQ_IN_ARENA, .offset = 6272, .block = 0, .block_offset = 6272, .index = 65535,
+    {.home = DLQ_IN_ARENA, .block = 0, .offset = 6272, .block_offset = 6272, .index = 65535,
      .row_bytes = 1728, .row_count = 2},
-    {.home = DLQ_IN_ARENA, .offset = 0, .block = 0, .block_offset = 0, .index = 3, .row_bytes = 448,
+    {.home = DLQ_IN_ARENA, .block = 0, .offset = 0, .block_offset = 0, .index = 3, .row_bytes = 448,
      .row_count = 14},
-    {.home = DLQ_IN_ARENA, .offset = 6272, .block = 0, .block_offset = 6272, .index = 4,
+    {.home = DLQ_IN_ARENA, .block = 0, .offset = 6272, .block_offset = 6272, .index = 4,
      .row_bytes = 224, .row_count = 7},
-    {.home = DLQ_IN_ARENA, .offset = 0, .block = 0, .block_offset = 0, .index = 5, .row_bytes = 448,
+    {.home = DLQ_IN_ARENA, .block = 0, .offset = 0, .block_offset = 0, .index = 5, .row_bytes = 448,
      .row_count = 7},
-    {.home = DLQ_IN_ARENA, .offset = 3136, .block = 0, .block_offset = 3136, .index = 65535,
+    {.home = DLQ_IN_ARENA, .block = 0, .offset = 3136, .block_offset = 3136, .index = 65535,
      .row_bytes = 864, .row_count = 2},
-    {.home = DLQ_IN_ARENA, .offset = 0, .block = 0, .block_offset = 0, .index = 5, .row_bytes = 448,
+    {.home = DLQ_IN_ARENA, .block = 0, .offset = 0, .block_offset = 0, .index = 5, .row_bytes = 448,
      .row_count = 7},
-    {.home = DLQ_IN_ARENA, .offset = 3136, .block = 0, .block_offset = 3136, .index = 6,
+    {.home = DLQ_IN_ARENA, .block = 0, .offset = 3136, .block_offset = 3136, .index = 6,
      .row_bytes = 192, .row_count = 3},
-    {.home = DLQ_IN_ARENA, .offset = 3136, .block = 0, .block_offset = 3136, .index = 6,
+    {.home = DLQ_IN_ARENA, .block = 0, .offset = 3136, .block_offset = 3136, .index = 6,
      .row_bytes = 576, .row_count = 1},
-    {.home = DLQ_IN_ARENA, .offset = 0, .block = 0, .block_offset = 0, .index = 7, .row_bytes = 20,
+    {.home = DLQ_IN_ARENA, .block = 0, .offset = 0, .block_offset = 0, .index = 7, .row_bytes = 20,
      .row_count = 1},
-    {.home = DLQ_IN_ARENA, .offset = 0, .block = 0, .block_offset = 0, .index = 8, .row_bytes = 20,
+    {.home = DLQ_IN_ARENA, .block = 0, .offset = 0, .block_offset = 0, .index = 8, .row_bytes = 20,
      .row_count = 1},
     {.home = DLQ_IN_OUTPUT, .index = 0, .row_bytes = 4, .row_count = 10}},
 
@@ -194,8 +194,8 @@ static const struct {
     16191, 16256, 16320, 16384,
 },
 .leeway1 =
-    {.low = 0, .high = 2147483647, .shifted = 3, .least = 0, .most = 16, .low_until = -128,
-     .high_until = 127, .growth = DLQ_GROWS_AS_MEAN},
+    {.low = 0, .high = 2147483647, .shifted = 3, .least_shift = 1, .least = 0, .most = 16,
+     .low_until = -128, .high_until = 127, .growth = DLQ_GROWS_AS_MEAN},
 
 /* /0/Conv: Conv, 28x28x1 * 2^-14 -> 28x28x8 * 2^-12 */
 .layer1_0_conv =
@@ -231,8 +231,8 @@ static const struct {
      .kernel_y = 2, .kernel_x = 2, .stride_y = 2, .stride_x = 2, .dilation_y = 1, .dilation_x = 1,
      .pad_y = 0, .pad_x = 0}},
 .leeway3 =
-    {.low = 0, .high = 2147483647, .shifted = 7, .least = 0, .most = 16, .low_until = -128,
-     .high_until = 127, .growth = DLQ_GROWS_AS_MEAN},
+    {.low = 0, .high = 2147483647, .shifted = 7, .least_shift = 1, .least = 0, .most = 16,
+     .low_until = -128, .high_until = 127, .growth = DLQ_GROWS_AS_MEAN},
 
 /* /4/Conv: Conv, 14x14x8 * 2^-12 -> 14x14x16 * 2^-11 */
 .layer3_4_conv =
@@ -395,6 +395,9 @@ static const struct {
     {.window = {.height = 14, .width = 14, .channels = 16, .out_width = 7, .out_channels = 16,
      .kernel_y = 2, .kernel_x = 2, .stride_y = 2, .stride_x = 2, .dilation_y = 1, .dilation_x = 1,
      .pad_y = 0, .pad_x = 0}},
+.leeway4 =
+    {.low = 0, .high = 2147483647, .shifted = 3, .least_shift = 8, .least = 0, .most = 16,
+     .low_until = -128, .high_until = 127, .growth = DLQ_GROWS_AS_MEAN},
 
 /* /8/Conv: Conv, 7x7x16 * 2^-11 -> 7x7x32 * 2^-10 */
 .layer5_8_conv =
@@ -810,8 +813,8 @@ static const struct {
     {.window = {.height = 7, .width = 7, .channels = 32, .out_width = 3, .out_channels = 32,
      .kernel_y = 2, .kernel_x = 2, .stride_y = 2, .stride_x = 2, .dilation_y = 1, .dilation_x = 1,
      .pad_y = 0, .pad_x = 0}},
-.leeway4 =
-    {.low = -2147483647, .high = 2147483647, .shifted = 11, .least = 0, .most = 16,
+.leeway5 =
+    {.low = -2147483647, .high = 2147483647, .shifted = 3, .least_shift = 0, .least = 0, .most = 16,
      .low_until = 127, .high_until = 127, .growth = DLQ_GROWS_AS_MEAN},
 
 /* /13/Gemm: Dense, 3x3x32 * 2^-10 -> 1x1x10 * 2^-8 */
@@ -819,7 +822,7 @@ static const struct {
     {.window = {.height = 1, .width = 1, .channels = 288, .out_width = 1, .out_channels = 10,
      .kernel_y = 1, .kernel_x = 1, .stride_y = 1, .stride_x = 1, .dilation_y = 1, .dilation_x = 1,
      .pad_y = 0, .pad_x = 0}, .groups = 1, .length = 288, .column = 0, .advance = 1,
-     .strip_pixels = 1, .low = -32768, .high = 32767, .loop = 12, .weights = 98, .channels = 5864,
+     .strip_pixels = 1, .low = -32768, .high = 32767, .loop = 11, .weights = 98, .channels = 5864,
      .filter_step = 288},
 /* a spare halfword, then 10 filters of 288: [kx][ky][input] */
 .layer7_13_gemm_weights = {
@@ -1071,9 +1074,9 @@ static const struct {
     {4288029198u, -1, 18}, {4291329330u, -1, 18}, {4908048, 0, 18},
     {4294735526u, -1, 18}, {0, 0, 0},
 },
-.leeway5 =
-    {.low = -32768, .high = 32768, .shifted = 14, .least = 0, .most = 0, .low_until = 0,
-     .high_until = 0, .growth = DLQ_GROWS_NOT},
+.leeway6 =
+    {.low = -32768, .high = 32768, .shifted = 13, .least_shift = 0, .least = 0, .most = 0,
+     .low_until = 0, .high_until = 0, .growth = DLQ_GROWS_NOT},
 
 /* /14/Softmax: Softmax, 1x1x10 * 2^-8 -> 1x1x10 * 2^-15 */
 .layer8_14_softmax =
@@ -1091,7 +1094,7 @@ static const struct {
     9348154, 9247455, 9147842, 9049301, 8951823, 8855394,
     8760003, 8665641, 8572295, 8479954, 8388608,
 },
-.leeway6 =
+.leeway7 =
     {.low = -2147483647, .high = 2147483647, .least = 0, .most = 0, .low_until = -128,
      .high_until = -128, .growth = DLQ_GROWS_AS_COPY},
 
@@ -1099,22 +1102,22 @@ static const struct {
 .layer9_scores_caller_s =
     {.start = 0, .row_size = 10, .scale = 3.0517578e-05f},
 .file_labels = {
-    {.text = 21808},
-    {.text = 21810},
-    {.text = 21812},
-    {.text = 21814},
-    {.text = 21816},
-    {.text = 21818},
     {.text = 21820},
     {.text = 21822},
     {.text = 21824},
-    {.text = 21826}},
+    {.text = 21826},
+    {.text = 21828},
+    {.text = 21830},
+    {.text = 21832},
+    {.text = 21834},
+    {.text = 21836},
+    {.text = 21838}},
 .file_imports = {
-    {75, 0}, {1, 0}, {81, 0},
-    {168, 146}, {14, 0}, {5, 0},
-    {106, 0}, {196, 153}, {171, 148},
-    {3, 0}, {83, 0}, {183, 148},
-    {32, 0}, {103, 0}, {44, 0},
+    {78, 0}, {1, 0}, {84, 0},
+    {172, 149}, {16, 0}, {6, 0},
+    {109, 0}, {206, 156}, {175, 151},
+    {3, 0}, {187, 151}, {34, 0},
+    {106, 0}, {47, 0},
 },
 .text0 = "digits",
 .text1 = "esp32",

@@ -67,7 +67,7 @@ typedef struct dlq_helper {
 dlq_helper *dlq_helper_create(void);
 void dlq_helper_destroy(dlq_helper *helper);
 
-/* Rows that a layer has just finished. */
+/* Rows that a layer has just finished: none, if it writes into the pixels of a Concat's rows. */
 typedef struct {
     int32_t layer, first_row, row_count;
     const struct dlq_rows *output;

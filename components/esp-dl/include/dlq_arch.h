@@ -30,6 +30,7 @@
 #define DLQ_WIDE_LENGTH 288
 #define DLQ_EXTRAS_LENGTH 144 /* wide, with a shortcut or slopes */
 #define DLQ_PICTURE_LENGTH 28
+#define DLQ_PLANE_WORDS 42 /* in a line of dlq_planar_taps */
 
 /* The assembly loads, and never uses, up to this many bytes after its last input. */
 #define DLQ_READ_AHEAD 12
@@ -127,6 +128,17 @@ typedef struct {
     const void *layer;    /* its parameters, for a loop that needs more */
 } dlq_taps;
 
+/* A run of 3x3 outputs with sums of 32 bits, from three lines. A line has a plane of
+ * DLQ_PLANE_WORDS for each two channels, with a word for each pixel. Each group has one shift. */
+typedef struct {
+    int16_t *lines[3];
+    const dlq_filter_group *filters;
+    int16_t *output;
+    int32_t group_count, pixel_count, output_step;
+    int32_t low, high;
+    int32_t watch;
+} dlq_planar_taps;
+
 #define DLQ_INTERLEAVED_ROWS 12
 
 /* Each column gets `length` elements from every row in turn. Columns before and after those
@@ -137,6 +149,11 @@ typedef struct {
     int32_t length, to_step, from_step; /* elements */
     const int16_t *rows[DLQ_INTERLEAVED_ROWS];
 } dlq_columns;
+
+/* `count` runs of `length` items each; the steps lead from one run to the next. */
+typedef struct {
+    int32_t count, length, to_step, from_step;
+} dlq_runs;
 
 /* Each output is the largest of up to five inputs, of which the first may be the output. */
 typedef struct {
@@ -213,6 +230,7 @@ dlq_sums_loop dlq_sums_c;
 typedef int dlq_dots_loop(const dlq_dots *dots);
 typedef int dlq_picture_loop(const dlq_picture_dots *dots);
 typedef int dlq_taps_loop(const dlq_taps *taps);
+typedef int dlq_planar_loop(const dlq_planar_taps *taps);
 
 /* In the second, any eight neighbouring products must fit 32 bits together. */
 dlq_dots_loop dlq_dots_narrow_c, dlq_dots_eights_c, dlq_dots_wide_c;
@@ -226,6 +244,7 @@ dlq_dots_loop dlq_dots_exact_c;
 dlq_dots_loop dlq_dots_two_rows_c;
 dlq_picture_loop dlq_picture_dots_c;
 dlq_taps_loop dlq_taps_narrow_c, dlq_taps_wide_c, dlq_taps_three_c, dlq_taps_exact_c;
+dlq_planar_loop dlq_planar_c;
 void dlq_interleave_c(const dlq_columns *columns);
 void dlq_interleave_assembly(const dlq_columns *columns);
 

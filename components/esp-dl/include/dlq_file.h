@@ -15,7 +15,7 @@ extern "C" {
 
 /* The CRC-32 of all that a file and the kernels must agree on: DLQ_ABI, the structures and the
  * registry. `python -m tools.update_generated` rewrites it. */
-#define DLQ_LAYOUT 0x4bb79be2
+#define DLQ_LAYOUT 0x1cb9dd73
 
 /* Two places in dlq_registry.h, counted from 1. The second serves where the first is not built. */
 typedef struct {
@@ -65,11 +65,13 @@ typedef struct {
     int8_t least, most;
     int8_t low_until, high_until; /* each end of int16 is watched at offsets below this */
     uint8_t growth;
+    uint8_t least_shift; /* as in dlq_shifts */
 } dlq_leeway;
 
 /* A plain layer is one tile, with one input and no scratch, in the arena or in port 0. Its
- * constants are not among the fast ones. */
-enum { DLQ_PLAIN = 1, DLQ_ONE_TILE = 2, DLQ_HAS_SCRATCH = 4, DLQ_FAST = 8 };
+ * constants are not among the fast ones. One that is among others writes its channels into the
+ * pixels of a Concat's output. */
+enum { DLQ_PLAIN = 1, DLQ_ONE_TILE = 2, DLQ_HAS_SCRATCH = 4, DLQ_FAST = 8, DLQ_AMONG_OTHERS = 16 };
 
 typedef struct {
     DLQ_OFFSET(dlq_leeway) leeway;

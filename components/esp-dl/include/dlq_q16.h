@@ -47,6 +47,10 @@ dlq_kernel dlq_conv_q16;
 /* The same with less code: for `column` 0, and for that with one pixel and no `stage`. */
 dlq_kernel dlq_pointwise_q16, dlq_dense_q16;
 
+/* The same with x and y exchanged in the strip and the weights, for a tall and narrow output. It
+ * has one group and no dilation, and its windows share their rows. */
+dlq_kernel dlq_conv_downwards_q16;
+
 /* A first layer in blocks, whose weights are [ky][kx][input]. Scratch holds its input rows, each of
  * `column` elements, with the first pixel at element `advance` and zeros around. */
 dlq_kernel dlq_conv_rows_q16;
@@ -153,10 +157,16 @@ dlq_kernel dlq_patches_q16;
 typedef struct {
     dlq_window window;
     DLQ_IMPORT(dlq_taps_loop) loop;
+    DLQ_IMPORT(dlq_planar_loop) planar_loop; /* or none */
     DLQ_OFFSET(dlq_filter_group) filters;
     int32_t low, high;
 } dlq_depthwise_q16_params;
 dlq_kernel dlq_depthwise_q16, dlq_depthwise_3x3_q16;
+
+/* The second with strides and dilations of 1. For DLQ_PLANAR_ROWS rows or more, scratch first holds
+ * three lines of eight channels. */
+#define DLQ_PLANAR_ROWS 3
+dlq_kernel dlq_depthwise_planar_q16;
 
 /* An average divides by counts_y[y] * counts_x[x], and has at most 32,767 taps. */
 typedef struct {
@@ -169,7 +179,7 @@ dlq_kernel dlq_max_pool_q16, dlq_average_pool_q16;
 typedef struct {
     dlq_reduce_kind kind;
     int32_t count, channels;
-    int32_t multiplier, shift; /* for sums */
+    int32_t multiplier, shift; /* for sums; the shift may be below 0 */
 } dlq_reduce_q16_params;
 dlq_kernel dlq_sum_lanes_q16;            /* for sums that suit dlq_scaled_sums_pie */
 dlq_kernel dlq_sum_q16, dlq_maximum_q16; /* the second also finds its place */
@@ -239,6 +249,8 @@ typedef struct {
 dlq_kernel dlq_add_q16, dlq_multiply_q16;
 /* For scales of 1, and no shift. */
 dlq_kernel dlq_add_plain_q16;
+/* As dlq_add_q16, slowly, with no code beyond that of dlq_add_plain_q16. */
+dlq_kernel dlq_add_any_q16;
 /* The same without those limits, in 64 bits. */
 dlq_kernel dlq_add_wide_q16, dlq_multiply_wide_q16;
 
@@ -251,6 +263,14 @@ typedef struct {
     int32_t cutoff; /* distances from the maximum at which the result is 0 */
 } dlq_softmax_q16_params;
 dlq_kernel dlq_softmax_q16;
+
+/* The same for a multiple of 8 channels, up to 128. The table is 32767 * exp(x / 2^11). */
+typedef struct {
+    int32_t channels, exponent; /* of the input */
+    DLQ_OFFSET(dlq_spacing) spacing;
+    DLQ_OFFSET(dlq_rise) rises;
+} dlq_softmax_lanes_q16_params;
+dlq_kernel dlq_softmax_lanes_q16;
 
 /* Over each pixel's channels, of which there are at most 32,767. With s the sum of the squared
  * distances from the mean, an output is distance * gain / sqrt(s + epsilon) / 2^shift. */
@@ -288,6 +308,8 @@ typedef struct {
     dlq_map map;
     int32_t copied;         /* later channels get `fill` */
     int16_t fill, has_gaps; /* among the copied channels */
+    int32_t
+        repeats; /* unless 0, each of the map's columns comes so often, with no table or padding */
 } dlq_gather_q16_params;
 dlq_kernel dlq_gather_q16;
 
@@ -295,6 +317,7 @@ dlq_kernel dlq_gather_q16;
 typedef struct {
     int32_t input_count, channels;
     int32_t widths[DLQ_MAX_INPUTS], shifts[DLQ_MAX_INPUTS];
+    uint32_t in_place; /* a bit for each input that lies in the output already */
 } dlq_concat_q16_params;
 dlq_kernel dlq_concat_q16;
 

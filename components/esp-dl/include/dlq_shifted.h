@@ -1,6 +1,7 @@
 /* Kernels for a layer whose tensors have offsets on their exponents. Each takes the parameters of
- * the kernel that it stands in for. They are slower, since they finish each output in 64 bits, and
- * leave the watching to the runtime. dlq/ops has their specification. */
+ * the kernel that it stands in for, and leaves the watching to the runtime. Where other constants
+ * give the same bits, fast loops run with those. Else each output is finished in 64 bits. dlq/ops
+ * has their specification. */
 #ifndef DLQ_SHIFTED_H
 #define DLQ_SHIFTED_H
 
@@ -10,9 +11,14 @@
 extern "C" {
 #endif
 
+#define DLQ_BIAS_ROOM 0x8000000
+
 typedef struct dlq_shifts {
     int32_t in[DLQ_MAX_INPUTS], out;
-    int32_t low, high;  /* the clamp, at the output's offset */
+    int32_t low, high; /* the clamp, at the output's offset */
+    /* A convolution's sums fit the fast loops with any shift from this on, and with a bias that is
+     * larger by DLQ_BIAS_ROOM. 0 if that is not proved. */
+    int32_t least_shift;
     dlq_kernel *kernel; /* the usual one */
 } dlq_shifts;
 

@@ -44,6 +44,7 @@ typedef struct {
     int32_t low, high, watch;
     const int16_t
         *rows[DLQ_WINDOW_ROWS + 1]; /* each one's first tap is at `offset`; one is spare */
+    const void *job;                /* the kernel's, for a loop that needs more */
 } dlq_windows;
 
 typedef int dlq_windows_loop(const dlq_windows *windows);
@@ -52,6 +53,18 @@ dlq_windows_loop dlq_windows_c;
 /* The same for a convolution that mixes its channels. Each term of a sum counts as a tap, and the
  * `column_count` in a row, a multiple of 8, lie side by side. */
 dlq_windows_loop dlq_patches_c;
+
+/* One group of either kind, whose tail lies apart. Inputs that it mixes lie at any even address. */
+typedef struct {
+    const dlq_windows *run;
+    const int16_t *tail;
+    const int16_t *first_two; /* vectors of weights, where the run's first tap is -2; or NULL */
+    const int16_t *shortcut, *extra_weights; /* or NULL */
+    int32_t shortcut_step;
+    /* The first shifts the bias and the shortcut before the sum is added. The second, unless it is
+     * 0, shifts the bias and the sum before the shortcut is. */
+    int32_t early_shift, late_shift;
+} dlq_any_block;
 
 /* (x * scale + bias) >> shift. A block's weights are the scales of positive and negative x. */
 typedef struct {
@@ -83,6 +96,17 @@ typedef struct {
     int16_t slope, first_half, second_half, offset, unit, first_shift, second_shift, spare;
 } dlq_gate;
 
+/* The first and the last step of a softmax over each pixel's vectors. A distance is
+ * sat(((x - the pixel's peak) * factors[0] + factors[2] * factors[3]) >> shift), and `factors[1]`
+ * is minus the first. A table makes weights of the distances, in the output. A share is then
+ * round(weight * min(round(2^30 / their sum), 32767) >> 15). */
+typedef struct {
+    int16_t factors[DLQ_LANES];
+    const int16_t *input;
+    int16_t *output;
+    int32_t pixel_count, vectors, shift;
+} dlq_shares;
+
 /* Widens an even `count` of vectors from bytes to ((byte - zero) * multiplier) >> 7. `scales`
  * is a vector of multipliers and one of zeros. */
 void dlq_widen_lanes_c(const uint8_t *bytes, const int16_t *scales, int32_t count, int16_t *to);
@@ -99,6 +123,9 @@ void dlq_widen_lanes_c(const uint8_t *bytes, const int16_t *scales, int32_t coun
 
 #ifdef DLQ_HAVE_PIE
 void dlq_widen_lanes_pie(const uint8_t *bytes, const int16_t *scales, int32_t count, int16_t *to);
+
+void dlq_any_windows_pie(const dlq_any_block *block),
+    dlq_any_patches_pie(const dlq_any_block *block);
 
 /* The loops below need no constants in blocks. Kernels use them wherever the data is aligned. */
 
@@ -166,6 +193,19 @@ void dlq_lane_dots_pie(const int16_t *input, const int16_t *weights, int32_t cou
 int dlq_scan_pie(const int16_t *values, int32_t count, int32_t watch);
 
 void dlq_copy_pie(int16_t *to, const int16_t *from, int32_t count);
+
+/* For runs of whole vectors. The first rounds away 1 to 15 bits. The others take every other value.
+ */
+void dlq_shift_runs_pie(int16_t *to, const int16_t *from, const dlq_runs *runs, int32_t shift);
+void dlq_even_runs_pie(int16_t *to, const int16_t *from, const dlq_runs *runs);
+void dlq_odd_runs_pie(int16_t *to, const int16_t *from, const dlq_runs *runs);
+
+/* For each of `vectors`: (the sum of `count` taps * factor + offset * 2^14) >> 28. `factors` has
+ * the factor's low 14 bits, its high ones, the offset, and 1. A spare tap follows the last. */
+void dlq_average_pie(const int16_t *const *taps, int32_t count, int32_t vectors,
+                     const int16_t *factors, int16_t *output);
+
+void dlq_distances_pie(const dlq_shares *shares), dlq_shares_pie(const dlq_shares *shares);
 
 #define DLQ_PIE_OR(assembly, portable) assembly
 #else

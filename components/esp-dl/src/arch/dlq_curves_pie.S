@@ -11,8 +11,7 @@
 
 .macro leave_watching_highest
     movi a3, 2
-    ee.zero.q q6
-    leave_if_lanes_watched q6, highest
+    leave_if_highs_watched
 .endm
 
 /* ---- dlq_rises_pie(input, output, count, spacing, rises) ---- */

@@ -357,6 +357,106 @@ dots_of_four dlq_dots_four_clamp_mac16, CLAMP
 dots_of_four dlq_dots_four_relu_mac16, RELU
 dots_of_four dlq_dots_four_open_mac16, OPEN
 
+/* So does one of 8 or 16, where the pixels lie back to back. They take every spare register, and
+ * the first and the last share one. */
+
+#define HELD a15, a5, a6, a10, a12, a0, a2, a4
+#define HELD_DOTS 4
+#define HELD_CHANNEL 8
+#define HELD_WEIGHTS 12
+#define HELD_OUTPUT 16
+#define HELD_END 20
+
+/* Inputs 2 * pair and the next. */
+.macro held_pair m, pair, length
+.set number, 0
+.irp word, HELD
+.if number == \pair
+    mula.da.lh \m, \word
+.endif
+.set number, number + 1
+.endr
+.set number, 0
+.irp word, HELD
+.if number == (\pair + 1) % (\length / 2)
+    mula.da.hl.ldinc \m, x, \m, \word
+.endif
+.set number, number + 1
+.endr
+.endm
+
+.macro dots_held name, form, length
+function \name, 48
+    l32i out_step, dots, OUTPUT_STEP
+    l32i channel, dots, CHANNELS
+    l32i sum, dots, CHANNEL_COUNT
+    l32i w, dots, WEIGHTS
+    l32i out, dots, OUTPUT
+    load_limits \form, low, high, dots, LOW
+    s32i dots, sp, HELD_DOTS
+    slli out_step, out_step, 1
+    addx8 sum, sum, channel
+    s32i sum, sp, HELD_END
+    sub out, out, out_step
+    addi w, w, -2
+1:  l32i x, dots, INPUT
+    l16si top, channel, SHIFT
+    l32i bias_low, channel, BIAS_LOW
+    l16ui a15, w, 2
+    l16ui a5, w, 2 * \length
+    addi x, x, -4
+    ldinc m0, x
+    ldinc m1, x
+    ssr top
+    wsr.acclo bias_low
+    slli a15, a15, 16
+    or a15, a15, a5
+    addi sum, channel, CHANNEL_BYTES
+    s32i sum, sp, HELD_CHANNEL
+    addi sum, w, 2 * \length
+    s32i sum, sp, HELD_WEIGHTS
+    addi sum, out, 2
+    s32i sum, sp, HELD_OUTPUT
+    l32i sum, dots, PIXEL_COUNT
+.set number, 0
+.irp word, HELD
+.if 0 < number && number < \length / 2
+    l32i \word, w, 4 * number
+.endif
+.set number, number + 1
+.endr
+    held_pair m0, 0, \length
+    loop sum, 2f
+.irp pair, 1, 3, 5, 7
+.if \pair < \length / 2
+    held_pair m1, \pair, \length
+.endif
+.if \pair + 1 < \length / 2
+    held_pair m0, (\pair + 1), \length
+.endif
+.endr
+    mov sum, bias_low
+    add out, out, out_step
+    xsr.acclo sum
+    held_pair m0, 0, \length
+    store_output \form, 0, sum, sum, low, high, out, 0
+2:  l32i channel, sp, HELD_CHANNEL
+    l32i sum, sp, HELD_END
+    l32i dots, sp, HELD_DOTS
+    l32i w, sp, HELD_WEIGHTS
+    l32i out, sp, HELD_OUTPUT
+    beq channel, sum, 3f
+    j 1b
+3:  leave_watching \form, low, high
+.endm
+
+dots_held dlq_dots_held_8_clamp_mac16, CLAMP, 8
+dots_held dlq_dots_held_8_relu_mac16, RELU, 8
+dots_held dlq_dots_held_8_open_mac16, OPEN, 8
+dots_held dlq_dots_held_16_clamp_mac16, CLAMP, 16
+dots_held dlq_dots_held_16_relu_mac16, RELU, 16
+dots_held dlq_dots_held_16_open_mac16, OPEN, 16
+
 /* One pixel at a time, over all channels, whose weights follow one another without a gap. */
 
 #define x_start a5

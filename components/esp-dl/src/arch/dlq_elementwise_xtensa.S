@@ -313,8 +313,11 @@ function dlq_stretched_table_xtensa, 32
 .if \width == 1
     one_maximum
 .else
-    two_maxima \count, 0
-    two_maxima \count, 4
+.set offset, 0
+.rept \width / 2
+    two_maxima \count, offset
+.set offset, offset + 4
+.endr
 .endif
     add a3, a3, first_step
     add a4, a4, step
@@ -339,6 +342,9 @@ function \name, 32
     slli first_step, first_step, 1
     slli step, step, 1
     slli to_step, to_step, 1
+.if \count == 4
+    channels_of \count, 8
+.endif
     channels_of \count, 4
     channels_of \count, 1
     leave

@@ -82,6 +82,10 @@
     leave
 .else
     l32i a3, \from, \offset
+.if \form == RELU
+    leave_if_highs_watched
+.else
     leave_if_lanes_watched lows, highs
+.endif
 .endif
 .endm

@@ -103,6 +103,18 @@ respell_with_load ee.vmin.s16.ld.incp, esp.vmin.s16
 .endr
 .endm
 
+.macro highest_lane result, vector, room
+    esp.max.s16.a \vector, \result
+.endm
+
+.macro add_halves total, word, scratch
+    srli \scratch, \word, 16
+    slli \word, \word, 16
+    srli \word, \word, 16
+    add \total, \total, \scratch
+    add \total, \total, \word
+.endm
+
 .macro leave_if_lanes_watched lowest, highest
     esp.min.s16.a \lowest, a4
     esp.max.s16.a \highest, a5
@@ -113,6 +125,10 @@ respell_with_load ee.vmin.s16.ld.incp, esp.vmin.s16
     addx2 a2, a5, a2
     and a2, a2, a3
     leave
+.endm
+
+.macro leave_if_highs_watched
+    leave_if_lanes_watched q6, q7
 .endm
 
 .macro define_shared_ends

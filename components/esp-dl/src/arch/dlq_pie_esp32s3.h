@@ -82,6 +82,30 @@
 .endr
 .endm
 
+/* It uses the vector at `room`, and a12 to a15. */
+.macro highest_lane result, vector, room
+    ee.vst.128.ip \vector, \room, 0
+    l16si \result, \room, 0
+.set lane, 1
+.irp register, a12, a13, a14, a15, a12, a13, a14
+.if lane > 4
+    max \result, \result, \register
+.endif
+    l16si \register, \room, 2 * lane
+.set lane, lane + 1
+.endr
+.irp register, a15, a12, a13, a14
+    max \result, \result, \register
+.endr
+.endm
+
+.macro add_halves total, word, scratch
+    extui \scratch, \word, 16, 16
+    extui \word, \word, 0, 16
+    add \total, \total, \scratch
+    add \total, \total, \word
+.endm
+
 .macro all_lanes vector
     ee.movi.32.a \vector, a4, 0
 .irp word, 1, 2, 3
@@ -110,8 +134,36 @@
 8:  j dlq_name_ends_pie
 .endm
 
-/* What those functions share where an end was reached. */
+/* The same for `highs` alone. */
+.macro leave_if_highs_watched
+    j dlq_high_end_pie
+.endm
+
+/* The ends that those functions share. */
 .macro define_shared_ends
+    .section .iram1.dlq_high_end_pie, "ax"
+    .literal_position
+    .balign 4
+    .global dlq_high_end_pie
+dlq_high_end_pie: /* no lane is below 0, so adding 1 sets the sign of only the highest value */
+    movi a8, 0x10001
+    ee.movi.32.a q7, a4, 0
+    ee.movi.32.a q7, a5, 1
+    ee.movi.32.a q7, a6, 2
+    ee.movi.32.a q7, a7, 3
+.irp word, a4, a5, a6, a7
+    add \word, \word, a8
+.endr
+    or a4, a4, a5
+    or a6, a6, a7
+    or a4, a4, a6
+    slli a8, a8, 15
+    and a2, a4, a8
+    extui a3, a3, 1, 1
+    l32i a0, sp, 0
+    movnez a2, a3, a2
+    retw
+
     .section .iram1.dlq_name_ends_pie, "ax"
     .global dlq_name_ends_pie
 dlq_name_ends_pie:

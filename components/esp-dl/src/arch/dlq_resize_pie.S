@@ -26,8 +26,8 @@
 #define ahead q7
 
 /* The first row begins from one vector, and so has steps of 0. */
-.macro begin_band name
-function \name, 64, may_repeat=1
+.macro begin_band name, home=iram1
+function \name, 64, \home, may_repeat=1
     l32i row, batch, BATCH_FIRST
     l32i left, batch, BATCH_HEIGHT
     l32i weight, batch, BATCH_FIRST_WEIGHT
@@ -89,7 +89,7 @@ begin_band dlq_sum_bytes_pie
 
 .macro sum_rgb565 name, is_high_first
 begin_band \name
-    l32i constants, batch, BATCH_RGB565
+    l32i constants, batch, BATCH_CONSTANTS
     movi from_back, 0
     movi from_on, 0
     set_sar 11, x
@@ -131,6 +131,72 @@ begin_band \name
 
 sum_rgb565 dlq_sum_rgb565_pie, is_high_first=1
 sum_rgb565 dlq_sum_swapped_pie, is_high_first=0
+
+/* Lanes of the first constant. A colour's bias counts the second, and the third is its ceiling. */
+#define LUMA 0
+#define RED_OF_V 1
+#define GREEN_OF_U 2
+#define GREEN_OF_V 3
+#define BLUE_OF_U 4
+#define RED_BIAS 5
+#define GREEN_BIAS 6
+#define BLUE_BIAS 7
+
+#define eight a0
+#define shares q2
+#define ys q3
+#define us q4
+#define vs q5
+#define levels q6
+
+.macro widen_bytes vector
+    ee.zero.q levels
+    ee.vzip.8 \vector, levels
+.endm
+
+.macro add_colour bias, step, to_step, chroma, share, other_chroma, other_share
+    ee.zero.qacc
+    ee.vsmulas.s16.qacc.ld.incp ahead, constants, ys, shares, LUMA
+    ee.vsmulas.s16.qacc \chroma, shares, \share
+.ifnb \other_chroma
+    ee.vsmulas.s16.qacc \other_chroma, shares, \other_share
+.endif
+    ee.vsmulas.s16.qacc ahead, shares, \bias
+    ee.vld.128.ip ahead, constants, -16
+    ee.srcmb.s16.qacc levels, eight, 0
+    ee.ldqa.s16.128.xp from, \step
+    ee.vmin.s16 levels, levels, ahead
+    ee.zero.q ahead
+    ee.vmax.s16 levels, levels, ahead
+    ee.vmulas.s16.qacc levels, weights
+    ee.srcmb.s16.qacc levels, nothing, 0
+    ee.vst.128.ip levels, to, \to_step
+.endm
+
+/* Few cameras are set to this format, so it stays in flash. */
+begin_band dlq_sum_yuv_pie, text
+    l32i constants, batch, BATCH_CONSTANTS
+    movi from_back, 0
+    movi from_on, 0
+    movi eight, 8
+    ee.vld.128.ip shares, constants, 16
+    begin_row
+    ee.src.q.qup ys, behind, ahead
+    ee.vunzip.8 ys, us
+    widen_bytes ys
+    ee.vmax.s16 vs, us, us
+    ee.vzip.8 us, vs
+    ee.vunzip.16 us, vs
+    widen_bytes us
+    widen_bytes vs
+    add_colour RED_BIAS, from_step, (2 * BATCH_PLANE), vs, RED_OF_V
+    add_colour BLUE_BIAS, from_back, (-BATCH_PLANE), us, BLUE_OF_U
+    add_colour GREEN_BIAS, from_on, (16 - BATCH_PLANE), us, GREEN_OF_U, vs, GREEN_OF_V
+    ee.ld.128.usar.ip ahead, x, 16
+    end_repeat
+    movi from_back, -BATCH_PLANE
+    movi from_on, 16 - BATCH_PLANE
+    end_band (2 * BATCH_PLANE)
 
 /* ---- dlq_overlaps_pie(edges, count, to) ---- */
 

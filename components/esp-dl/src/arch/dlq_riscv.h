@@ -151,6 +151,7 @@
 respell mov, mv
 respell movi, li
 respell mull, mul
+respell quou, divu
 respell shift_left, sll
 respell_access l16ui, lhu
 respell_access l16si, lh

@@ -53,14 +53,16 @@ static int has_tables(const dlq_file *file)
            HOLDS(file, file->labels, file->label_count, dlq_text);
 }
 
-static int has_room(const dlq_file *file, const dlq_operand *at)
+/* Its last row may end `short_by` bytes early. */
+static int has_room(const dlq_file *file, const dlq_operand *at, uint32_t short_by)
 {
+    const uint64_t bytes = (uint64_t)at->row_count * at->row_bytes - short_by;
     switch (at->home) {
     case DLQ_IN_ARENA:
         return at->block < file->block_count &&
-               lies_within(file->arena_bytes, at->offset, at->row_count, at->row_bytes) &&
-               lies_within(DLQ_IN(file, uint32_t, block_bytes)[at->block], at->block_offset,
-                           at->row_count, at->row_bytes);
+               lies_within(file->arena_bytes, at->offset, bytes, 1) &&
+               lies_within(DLQ_IN(file, uint32_t, block_bytes)[at->block], at->block_offset, bytes,
+                           1);
     case DLQ_IN_INPUT:
         return at->index < file->input_count;
     case DLQ_IN_OUTPUT:
@@ -78,8 +80,14 @@ static int is_consistent(const dlq_file *file, const dlq_layer *layer)
                        (layer->flags & DLQ_FAST ? file->bytes - file->fast_at : file->fast_at) &&
                    HOLDS(file, layer->leeway, 1, dlq_leeway) &&
                    HOLDS(file, layer->operands, (uint32_t)count, dlq_operand);
-    for (int i = 0; is_sound && i < count; i++)
-        is_sound = has_room(file, dlq_operands_of(file, layer) + i);
+    for (int i = 0; is_sound && i < count; i++) {
+        const dlq_operand *at = dlq_operands_of(file, layer) + i;
+        const int is_part =
+            i == layer->input_count && layer->flags & DLQ_AMONG_OTHERS && layer->columns > 0;
+        is_sound = has_room(
+            file, at,
+            is_part ? at->row_bytes / (uint32_t)layer->columns - 2 * (uint32_t)layer->channels : 0);
+    }
     return is_sound;
 }
 

@@ -15,7 +15,7 @@
 #define BATCH_ROW_HEIGHT 12
 #define BATCH_FIRST_WEIGHT 16
 #define BATCH_VECTORS 20
-#define BATCH_RGB565 24
+#define BATCH_CONSTANTS 24
 #define BATCH_OVERLAPS 28
 #define BATCH_COLUMN_STEP 32
 #define BATCH_CHANNEL_STEP 36
@@ -37,7 +37,7 @@ typedef struct {
     /* The band of rows. */
     const uint8_t *first;
     int32_t row_step, height, row_height, first_weight, vectors;
-    const int16_t *rgb565;
+    const int16_t *constants; /* of the frame's format */
     /* The way along the sums. Steps count bytes. */
     const int16_t *overlaps_at;
     int32_t column_step, channel_step, channels;
@@ -62,7 +62,8 @@ const int16_t *dlq_resize_batch(dlq_batch *b, const dlq_frame *frame, const dlq_
                                 int32_t y);
 
 typedef void dlq_batch_loop(dlq_batch *b);
-dlq_batch_loop dlq_sum_bytes_pie, dlq_sum_rgb565_pie, dlq_sum_swapped_pie, dlq_means_pie;
+dlq_batch_loop dlq_sum_bytes_pie, dlq_sum_rgb565_pie, dlq_sum_swapped_pie, dlq_sum_yuv_pie,
+    dlq_means_pie;
 
 /* For `count` columns, a vector of what each shares with eight pixels. `edges` has the distances
  * from those to the first column, and then the widths of a column and of a pixel. */

@@ -120,6 +120,7 @@ static inline void decode_yuv422(const uint8_t *row, int32_t x, int32_t count, u
     }
 }
 
+DLQ_PIE_OR(DLQ_SMALL, )
 void DLQ_APART(dlq_decode_pixels)(const dlq_frame *frame, int32_t y, int32_t x, int32_t count,
                                   uint8_t *rgb)
 {

@@ -123,7 +123,7 @@ DLQ_INLINE void write_means(edges *state, totals *sums, int32_t count, uint8_t *
         const uint32_t column = e.place / e.parts, part = e.place - column * e.parts,
                        *left = sums[column];
         uint32_t means[3];
-        DLQ_UNROLL
+        DLQ_PIE_OR(, DLQ_UNROLL)
         for (int c = 0; c < channels; c++) {
             uint32_t total = left[c] * (e.parts - part) + left[3 + c] * part;
             means[c] = (total - e.before[c] + e.area / 2) / e.area, e.before[c] = total;
@@ -139,6 +139,7 @@ static DLQ_COLD void write_greys(edges *e, totals *sums, int32_t count, uint8_t 
     write_means(e, sums, count, rgb, 1);
 }
 
+DLQ_PIE_OR(DLQ_SMALL, )
 static DLQ_COLD void write_colours(edges *e, totals *sums, int32_t count, uint8_t *rgb)
 {
     write_means(e, sums, count, rgb, 0);

@@ -14,6 +14,11 @@ typedef char has_its_size
 static const int16_t rgb565[] DLQ_VECTOR_ALIGNED = {ALL(31), ALL(33 << 9), ALL(1), ALL(63 << 5),
                                                     ALL(65 << 2)};
 
+/* As decode_yuv422 in dlq_frame.c. Each bias has the rounding half, and counts 32s. */
+#define BIAS(chroma) ((128 - 298 * 16 - 128 * (chroma)) / 32)
+static const int16_t yuv422[] DLQ_VECTOR_ALIGNED = {
+    298, 409, -100, -208, 516, BIAS(409), BIAS(-308), BIAS(516), ALL(32), ALL(255)};
+
 /* The rounding half goes in with the sums. The quotient's estimate takes 15 bits of each side. */
 static DLQ_SMALL void plan_division(dlq_batch *b)
 {
@@ -42,15 +47,18 @@ DLQ_SMALL int32_t dlq_plan_batch(dlq_batch *b, const dlq_frame *frame, const dlq
     const int32_t size = dlq_bytes_per_pixel(frame->format), column_width = placed->width / across;
     b->height = source->height / down, b->row_height = placed->height / down;
     b->width = source->width / across;
-    if (b->height > TALLEST || frame->format == DLQ_YUV422) return 0;
-    b->row_step = frame->width * size, b->rgb565 = rgb565, b->overlaps_at = b->overlaps[0];
+    if (b->height > TALLEST) return 0;
+    const int is_yuv = frame->format == DLQ_YUV422;
+    b->row_step = frame->width * size, b->overlaps_at = b->overlaps[0];
+    b->constants = is_yuv ? yuv422 : rgb565;
     b->channels = size == 1 ? 1 : 3;
     b->column_step = size == 3 ? 6 : 2, b->channel_step = size == 3 ? 2 : BATCH_PLANE;
     const int32_t first_channel = is_reversed * (b->channels - 1) * b->channel_step;
     if (is_reversed) b->channel_step = -b->channel_step;
     b->first_column = x * b->width / column_width;
-    b->is_plain =
-        size == 2 && !is_reversed && (b->width | b->height | b->row_height | column_width) == 1;
+    b->first_column -= (source->x + b->first_column) & is_yuv; /* two pixels share their colour */
+    b->is_plain = size == 2 && !is_yuv && !is_reversed &&
+                  (b->width | b->height | b->row_height | column_width) == 1;
     plan_division(b);
 
     int16_t *overlaps = b->overlaps[0], edges[DLQ_LANES + 2] DLQ_VECTOR_ALIGNED;
@@ -87,6 +95,7 @@ DLQ_SMALL const int16_t *dlq_resize_batch(dlq_batch *b, const dlq_frame *frame,
     b->first = frame->pixels + corner + row * b->row_step;
     b->first_weight = (row + 1) * b->row_height - top;
     (size != 2                     ? dlq_sum_bytes_pie
+     : frame->format == DLQ_YUV422 ? dlq_sum_yuv_pie
      : frame->format == DLQ_RGB565 ? dlq_sum_rgb565_pie
                                    : dlq_sum_swapped_pie)(b);
     if (b->is_plain) return b->sums[0];

@@ -136,6 +136,12 @@ dlq_status DLQ_HOT(dlq_multiply_q16)(const void *params, const dlq_job *job)
     return dlq_broadcast(params, job, &ways);
 }
 
+dlq_status dlq_add_any_q16(const void *params, const dlq_job *job)
+{
+    static const loops ways = {dlq_add_any, NULL, NULL, NULL};
+    return dlq_broadcast(params, job, &ways);
+}
+
 dlq_status dlq_add_wide_q16(const void *params, const dlq_job *job)
 {
     static const loops ways = {add_wide, NULL, NULL, NULL};

@@ -1,4 +1,5 @@
 /* Convolutions and dense layers, as dot products. */
+#include "../runtime/dlq_window.h"
 #include "dlq_conv.h"
 
 static inline int run_loop(const dlq_conv_q16_params *conv, const dlq_job *job, dlq_dots *dots,
@@ -69,6 +70,51 @@ dlq_status DLQ_HOT(dlq_conv_q16)(const void *params, const dlq_job *job)
                 dlq_build_strip(conv, job, y, x, dots.pixel_count, group);
                 has_reached |= run_loop(conv, job, &dots, y, x, c);
             }
+        }
+    }
+    return dlq_status_of(has_reached);
+}
+
+/* For one column of outputs from row `y` on: the piece of each input row that its windows cover. */
+static inline void gather_rows(const dlq_conv_q16_params *conv, const dlq_job *job, int32_t y,
+                               int32_t x, int32_t pixels)
+{
+    const dlq_window *w = &conv->window;
+    const dlq_span columns = dlq_columns_inside(w, x);
+    const int32_t count = (pixels - 1) * w->stride_y + w->kernel_y;
+    const dlq_span rows = dlq_span_inside(y * w->stride_y - w->pad_y, count, 1, w->height);
+    const dlq_rows *in = &job->in[0];
+    dlq_runs runs = {0, (columns.end - columns.begin) * w->channels, conv->column,
+                     w->width * w->channels};
+    if (rows.end - rows.begin < count || columns.end - columns.begin < w->kernel_x)
+        memset(job->scratch, 0, sizeof(int16_t) * (size_t)(count * conv->column));
+    for (int32_t row = rows.begin; row < rows.end && runs.length; row += runs.count) {
+        const int32_t source = rows.origin + row;
+        runs.count = dlq_min(rows.end - row, dlq_rows_until_wrap(in, source));
+        dlq_copy_runs((int16_t *)job->scratch + row * conv->column + columns.begin * w->channels,
+                      (const int16_t *)dlq_row(in, source) +
+                          (columns.origin + columns.begin) * w->channels,
+                      &runs);
+    }
+}
+
+dlq_status DLQ_HOT(dlq_conv_downwards_q16)(const void *params, const dlq_job *job)
+{
+    const dlq_conv_q16_params *conv = params;
+    dlq_dots dots;
+    describe(&dots, conv, job);
+    select_channels(&dots, conv, job, job->c.begin, job->c.end, 0);
+    dots.input = job->scratch, dots.input_step = conv->advance * conv->column;
+    dots.output_step *= conv->window.out_width;
+    int has_reached = 0;
+    for (int32_t y = job->y.begin; y < job->y.end; y += dots.pixel_count) {
+        dots.pixel_count =
+            dlq_min(dlq_min(conv->strip_pixels, job->y.end - y), dlq_rows_until_wrap(&job->out, y));
+        for (int32_t x = job->x.begin; x < job->x.end; x++) {
+            gather_rows(conv, job, y, x, dots.pixel_count);
+            dots.output =
+                (int16_t *)dlq_row(&job->out, y) + x * conv->window.out_channels + job->c.begin;
+            has_reached |= dlq_run_staged(conv, job, &dots, y, x, job->c.begin);
         }
     }
     return dlq_status_of(has_reached);

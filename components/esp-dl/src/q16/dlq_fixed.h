@@ -114,10 +114,11 @@ static inline int32_t dlq_rows_in_a_run(const dlq_job *job, int32_t count)
     return is_one_run ? job->y.end - job->y.begin : 1;
 }
 
-/* `count` runs of `length` items each; the steps lead from one run to the next. */
-typedef struct {
-    int32_t count, length, to_step, from_step;
-} dlq_runs;
+/* How many rows from this one on lie back to back. */
+static inline int32_t dlq_rows_until_wrap(const dlq_rows *rows, int32_t y)
+{
+    return (int32_t)(rows->count - (uint32_t)y % rows->count);
+}
 
 /* From NULL it writes zeros. */
 static inline void dlq_copy_runs(int16_t *to, const int16_t *from, const dlq_runs *runs)

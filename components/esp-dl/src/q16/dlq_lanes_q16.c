@@ -18,7 +18,7 @@ DLQ_INLINE dlq_status run_windows(const dlq_depthwise_lanes_q16_params *layer, c
     run.blocks = DLQ_TABLE(int16_t, job, layer->blocks) + first * (run.tap_count + DLQ_BLOCK_TAIL);
     run.group_count = (job->c.end - first) / DLQ_LANES;
     run.column_step = w->dilation_x * w->channels, run.pixel_step = w->stride_x * w->channels;
-    run.output_step = w->out_channels;
+    run.output_step = w->out_channels, run.job = job;
     run.low = layer->low, run.high = layer->high, run.watch = job->watch;
 
     /* The runs along a row are the same in every row, so a few are worked out at a time. */

@@ -17,6 +17,25 @@ static inline void copy_strided(int16_t *out, const int16_t *in, int32_t step, i
     for (int32_t i = 0; i < count % 4; i++) out[i] = in[i * step];
 }
 
+static inline int are_vectors(const int16_t *out, const int16_t *in, const dlq_runs *runs)
+{
+    const uintptr_t counts = (uintptr_t)(runs->length | runs->to_step | runs->from_step);
+    return ((uintptr_t)out | (uintptr_t)in | 2 * counts) % 16 == 0;
+}
+
+/* Takes every other value, from the first or the second on. Returns 0 if it cannot. */
+static inline int unzip_runs(int16_t *out, const int16_t *in, const dlq_runs *runs)
+{
+#ifdef DLQ_HAVE_PIE
+    const int32_t is_odd = (uintptr_t)in / 2 % 2;
+    if (!are_vectors(out, in - is_odd, runs)) return 0;
+    (is_odd ? dlq_odd_runs_pie : dlq_even_runs_pie)(out, in - is_odd, runs);
+    return 1;
+#else
+    return (void)out, (void)in, (void)runs, 0;
+#endif
+}
+
 /* Four channels at a time keep their places in registers, while the loop runs over pixels. */
 static void DLQ_APART(dlq_copy_listed)(int16_t *out, const int16_t *in, const int32_t *list,
                                        const dlq_runs *runs)
@@ -55,6 +74,20 @@ static DLQ_COLD void gather_pixel(const dlq_gather_q16_params *gather, const int
     }
 }
 
+/* Each of a pixel's copies is one run along the row. */
+static inline void repeat_pixels(const dlq_gather_q16_params *gather, const dlq_job *job,
+                                 const int16_t *row, int16_t *out)
+{
+    const dlq_map *map = &gather->map;
+    const int32_t times = gather->repeats, first = job->c.begin;
+    for (int32_t x = job->x.begin; x < dlq_min(job->x.end, job->x.begin + times); x++) {
+        const dlq_runs runs = {(job->x.end - x + times - 1) / times, job->c.end - first,
+                               times * map->channels, map->x.step};
+        dlq_copy_runs(out + (x - job->x.begin) * map->channels + first,
+                      row + map->x.start + x / times * map->x.step + map->c.start + first, &runs);
+    }
+}
+
 dlq_status DLQ_APART(dlq_gather_q16)(const void *params, const dlq_job *job)
 {
     const dlq_gather_q16_params *gather = params;
@@ -62,19 +95,28 @@ dlq_status DLQ_APART(dlq_gather_q16)(const void *params, const dlq_job *job)
     const int32_t *list = DLQ_TABLE(int32_t, job, map->c.table);
     int32_t first = job->c.begin, end = job->c.end, pixels = job->x.end - job->x.begin;
     int32_t copied_end = dlq_max(first, dlq_min(end, gather->copied));
-    int is_plain = !map->x.table && (map->c.table ? !gather->has_gaps : map->c.step == 1) &&
-                   pixels > 1 && copied_end > first;
+    const int is_regular = !map->x.table && !gather->has_gaps && pixels > 1 && copied_end > first;
     for (int32_t y = job->y.begin; y < job->y.end; y++) {
         int32_t source = dlq_axis_at(job->constants, &map->y, y);
         const int16_t *row = dlq_row(&job->in[0], dlq_max(source, 0));
         int16_t *out = (int16_t *)dlq_row(&job->out, y) + job->x.begin * map->channels;
-        if (is_plain && source >= 0) {
+        if (gather->repeats) {
+            repeat_pixels(gather, job, row, out);
+            continue;
+        }
+        int is_plain = is_regular && source >= 0;
+        if (is_plain) {
             const int16_t *in = row + dlq_axis_at(job->constants, &map->x, job->x.begin);
             const dlq_runs runs = {pixels, copied_end - first, map->channels, map->x.step};
             if (map->c.table)
                 dlq_copy_listed(out + first, in, list + first, &runs);
-            else
+            else if (map->c.step == 1)
                 dlq_copy_runs(out + first, in + map->c.start + first, &runs);
+            else
+                is_plain = map->c.step == 2 &&
+                           unzip_runs(out + first, in + map->c.start + 2 * first, &runs);
+        }
+        if (is_plain) {
             if (copied_end == end) continue;
             if (gather->fill == 0) {
                 dlq_copy_runs(out + copied_end, NULL,
@@ -103,23 +145,37 @@ static inline void shift_run(int16_t *out, const int16_t *in, int32_t count, int
     if (count % 2) *out = (int16_t)dlq_round_shift(*in, shift);
 }
 
+static void shift_runs(int16_t *out, const int16_t *in, const dlq_runs *runs, int32_t shift)
+{
+#ifdef DLQ_HAVE_PIE
+    if (shift <= 15 && are_vectors(out, in, runs)) {
+        dlq_shift_runs_pie(out, in, runs, shift);
+        return;
+    }
+#endif
+    for (int32_t p = 0; p < runs->count; p++)
+        shift_run(out + p * runs->to_step, in + p * runs->from_step, runs->length, shift);
+}
+
 dlq_status DLQ_APART(dlq_concat_q16)(const void *params, const dlq_job *job)
 {
     const dlq_concat_q16_params *concat = params;
-    int32_t x = job->x.begin, pixels = job->x.end - x, channels = concat->channels;
-    for (int32_t y = job->y.begin; y < job->y.end; y++) {
-        int16_t *out = (int16_t *)dlq_row(&job->out, y) + x * channels;
-        for (int32_t i = 0; i < concat->input_count; i++) {
-            int32_t width = concat->widths[i], shift = concat->shifts[i];
-            const int16_t *in = (const int16_t *)dlq_row(&job->in[i], y) + x * width;
+    const int32_t x = job->x.begin, pixels = job->x.end - x, channels = concat->channels;
+    for (int32_t i = 0, first = 0; i < concat->input_count; first += concat->widths[i++]) {
+        const int32_t width = concat->widths[i], shift = concat->shifts[i];
+        const int is_in_place = concat->in_place >> i & 1;
+        if (is_in_place && !shift) continue;
+        const dlq_runs runs = {pixels, width, channels, is_in_place ? channels : width};
+        for (int32_t y = job->y.begin; y < job->y.end; y++) {
+            int16_t *out = (int16_t *)dlq_row(&job->out, y) + x * channels + first;
+            const int16_t *in =
+                is_in_place ? out : (const int16_t *)dlq_row(&job->in[i], y) + x * width;
             if (shift)
-                for (int32_t p = 0; p < pixels; p++)
-                    shift_run(out + p * channels, in + p * width, width, shift);
+                shift_runs(out, in, &runs, shift);
             else if (pixels == 1)
                 dlq_copy(out, in, width);
             else
-                dlq_copy_runs(out, in, &(dlq_runs){pixels, width, channels, width});
-            out += width;
+                dlq_copy_runs(out, in, &runs);
         }
     }
     return DLQ_OK;

@@ -61,6 +61,17 @@ enum { LISTED_TAPS = 32 };
 static void DLQ_APART(dlq_average_taps)(const int16_t *const *taps, int32_t count, int32_t channels,
                                         uint32_t divisor, int16_t *out)
 {
+#ifdef DLQ_HAVE_PIE
+    /* The product is off by far less than the half that is added to the sum, so its floor is right.
+     */
+    if (((uintptr_t)out | (uintptr_t)taps[0] | (uintptr_t)(2 * channels)) % 16 == 0) {
+        const uint32_t factor = ((UINT32_C(1) << 28) + divisor / 2) / divisor;
+        const int16_t factors[] = {(int16_t)(factor & 0x3fff), (int16_t)(factor >> 14),
+                                   (int16_t)(((divisor | 1) << 13) / divisor), 1};
+        dlq_average_pie(taps, count, channels / DLQ_LANES, factors, out);
+        return;
+    }
+#endif
     uint32_t start = mean_offset(divisor);
     int32_t c = 0;
     for (; c + 4 <= channels; c += 4) {
@@ -111,7 +122,7 @@ dlq_status DLQ_APART(dlq_average_pool_q16)(const void *params, const dlq_job *jo
                 average_large(w, &job->in[0], rows, columns, divisor, out);
                 continue;
             }
-            const int16_t *taps[LISTED_TAPS];
+            const int16_t *taps[LISTED_TAPS + 1];
             int32_t count = 0;
             for (int32_t ky = rows.begin; ky < rows.end; ky++) {
                 const int16_t *row = dlq_row(&job->in[0], rows.origin + ky * w->dilation_y);

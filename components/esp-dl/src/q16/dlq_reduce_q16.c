@@ -1,3 +1,4 @@
+#include "../shifted/dlq_rescale.h"
 #include "dlq_fixed.h"
 #include "dlq_q16.h"
 
@@ -5,8 +6,7 @@ enum { LONGEST_32_BIT_SUM = 1 << 16 };
 
 static DLQ_COLD DLQ_SMALL int16_t scaled(const dlq_reduce_q16_params *reduce, int64_t total)
 {
-    return dlq_clamp_wide(dlq_round_shift_wide(total * reduce->multiplier, reduce->shift),
-                          INT16_MIN, INT16_MAX);
+    return dlq_clamp(dlq_rescale(total * reduce->multiplier, reduce->shift), INT16_MIN, INT16_MAX);
 }
 
 /* The same without a 64-bit product, which costs more than a short sum. The multiplier has up to 20
@@ -118,7 +118,7 @@ DLQ_INLINE int on_vectors(const dlq_reduce_q16_params *reduce, const int16_t *in
         return 0;
     dlq_reduction run = {in, out, count / DLQ_LANES, reduce->count, reduce->channels, shift, {0}};
     if (!is_sum && reduce->kind == DLQ_MAX) return dlq_highest_pie(&run), 1;
-    if (!is_sum) return 0;
+    if (!is_sum || (uint32_t)shift >= 30) return 0;
     run.factors[0] = (int16_t)reduce->multiplier;
     run.factors[1] = (int16_t)(1 << shift / 2),
     run.factors[2] = (int16_t)dlq_half(shift - shift / 2);
@@ -159,7 +159,7 @@ dlq_status dlq_sum_q16(const void *params, const dlq_job *job)
     return reduce_pixels(params, job, 1, 0);
 }
 
-dlq_status dlq_sum_lanes_q16(const void *params, const dlq_job *job)
+DLQ_SMALL dlq_status dlq_sum_lanes_q16(const void *params, const dlq_job *job)
 {
     return reduce_pixels(params, job, 1, 1);
 }

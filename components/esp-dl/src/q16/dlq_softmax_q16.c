@@ -30,7 +30,7 @@ static void DLQ_APART(dlq_softmax_pixel)(const dlq_softmax_q16_params *softmax,
                                          const uint32_t *powers, const int16_t *in, int16_t *out)
 {
     int32_t peak = INT16_MIN, channels = softmax->channels;
-    DLQ_UNROLL
+    DLQ_PIE_OR(, DLQ_UNROLL) /* beside a vector unit, few values come this way */
     for (int32_t c = 0; c < channels; c++) peak = dlq_max(peak, in[c]);
 
     uint32_t weights[KEPT];

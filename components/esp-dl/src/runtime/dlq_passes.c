@@ -49,6 +49,7 @@ DLQ_SMALL void dlq_shift_layer(const dlq_model *model, dlq_layer *layer, const i
         return;
     shifts->low = dlq_clamp(dlq_rescale(leeway->low, out), INT16_MIN, INT16_MAX);
     shifts->high = dlq_clamp(dlq_rescale(leeway->high, out), INT16_MIN, INT16_MAX);
+    shifts->least_shift = leeway->least_shift;
     layer->kernel = leeway->shifted, layer->kernel_watch = 0;
     layer->runtime_watch = (uint8_t)((out < leeway->low_until) * DLQ_WATCH_LOW |
                                      (out < leeway->high_until) * DLQ_WATCH_HIGH);
@@ -71,16 +72,21 @@ static inline int has_own_range(const dlq_leeway *leeway)
     return leeway->shifted && !leeway->measure && leeway->growth != DLQ_GROWS_AS_COPY;
 }
 
-DLQ_SMALL void dlq_note_bits(const dlq_file *file, const dlq_step *step, const dlq_rows *rows,
-                             int8_t *mark)
+void dlq_note_bits(const dlq_file *file, const dlq_step *step, const dlq_rows *rows, int8_t *mark)
 {
     if (!has_own_range(leeway_of(file, step->layer))) return;
-    int32_t magnitudes = 0;
-    for (int32_t y = step->first_row; y < step->first_row + step->row_count; y++) {
-        const int16_t *row = dlq_row(rows, y);
-        for (uint32_t i = 0; i < rows->row_bytes / 2; i++) magnitudes |= row[i] ^ row[i] >> 15;
+    uint32_t changes = 0; /* a value's highest bit that differs from the one below it */
+    const dlq_written written = dlq_written_in(rows, dlq_layer_at(file, step->layer), step);
+    for (int32_t y = written.first; y < written.end; y++) {
+        const uint16_t *row = dlq_row(&written.rows, y), *const end = row + written.length;
+        changes |= (uint16_t)((*row ^ *row << 1) | (end[-1] ^ end[-1] << 1));
+        row += (uintptr_t)row / 2 % 2;
+        for (int32_t pairs = (int32_t)(end - row) / 2; pairs > 0; pairs--, row += 2) {
+            const uint32_t both = *(const dlq_word *)(const void *)row;
+            changes |= both ^ both << 1;
+        }
     }
-    while (*mark < 15 && magnitudes >> *mark) ++*mark;
+    for (changes = (changes | changes << 16) >> 17; changes >> *mark;) ++*mark;
 }
 
 /* Raises the offsets after `passes`, or from the inputs before the first. Each mark becomes what

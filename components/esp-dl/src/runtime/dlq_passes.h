@@ -57,6 +57,23 @@ static inline void dlq_locate(dlq_rows *rows, const dlq_memory *m, const dlq_ope
     rows->row_bytes = operand->row_bytes, rows->count = operand->row_count;
 }
 
+/* What a step wrote: the first `length` values of some rows. */
+typedef struct {
+    dlq_rows rows;
+    int32_t first, end, length;
+} dlq_written;
+
+static inline dlq_written dlq_written_in(const dlq_rows *out, const dlq_layer *layer,
+                                         const dlq_step *step)
+{
+    const int32_t is_part = layer->flags & DLQ_AMONG_OTHERS, pixels = is_part ? layer->columns : 1;
+    return (dlq_written){
+        {out->data, out->row_bytes / (uint32_t)pixels, out->count * (uint32_t)pixels},
+        step->first_row * pixels,
+        (step->first_row + step->row_count) * pixels,
+        is_part ? layer->channels : (int32_t)out->row_bytes / 2};
+}
+
 /* Saturation lets an inference go on, so that its outputs are written. */
 static inline int dlq_goes_on(dlq_status status)
 {

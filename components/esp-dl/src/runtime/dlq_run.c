@@ -79,14 +79,16 @@ static void DLQ_HOT(dlq_run_on_both)(dlq_helper *helper, share *own, dlq_split s
 }
 
 /* Looks through the rows of a kernel that does not watch them itself. */
-static dlq_status DLQ_HOT(dlq_scan)(const dlq_rows *rows, const dlq_step *step, int32_t watch)
+static dlq_status DLQ_HOT(dlq_scan)(const dlq_rows *out, const dlq_layer *layer,
+                                    const dlq_step *step)
 {
+    const dlq_written written = dlq_written_in(out, layer, step);
+    const int32_t count = written.length, watch = layer->runtime_watch;
     dlq_extremes seen = {0, 0};
-    int32_t count = (int32_t)rows->row_bytes / 2;
-    for (int32_t y = step->first_row; y < step->first_row + step->row_count; y++) {
-        const int16_t *row = dlq_row(rows, y);
+    for (int32_t y = written.first; y < written.end; y++) {
+        const int16_t *row = dlq_row(&written.rows, y);
 #ifdef DLQ_HAVE_PIE
-        if (((uintptr_t)row | rows->row_bytes) % 16 == 0) {
+        if (((uintptr_t)row | (uintptr_t)(2 * count)) % 16 == 0) {
             if (dlq_scan_pie(row, count / DLQ_LANES, watch)) return DLQ_ERROR_SATURATED;
             continue;
         }
@@ -149,7 +151,7 @@ static dlq_status DLQ_HOT(dlq_run_step)(const dlq_layer *layer, const dlq_step *
     }
 
     if (DLQ_UNLIKELY(layer->runtime_watch) && status == DLQ_OK)
-        status = dlq_scan(&job->out, step, layer->runtime_watch);
+        status = dlq_scan(&job->out, layer, step);
     return status;
 }
 
@@ -195,6 +197,7 @@ static inline dlq_status run_any_step(const dlq_layer *layer, const dlq_step *st
                                                       : run_shifted_step(layer, step, m, work);
     if (DLQ_UNLIKELY(context->observe) && dlq_goes_on(status)) {
         dlq_progress progress = {step->layer, step->first_row, step->row_count, &work->job.out};
+        if (layer->flags & DLQ_AMONG_OTHERS) progress.row_count = 0;
         context->observe(context->user, &progress);
     }
     return status;

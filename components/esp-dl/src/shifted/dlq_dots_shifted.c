@@ -1,46 +1,20 @@
-/* Layers that are dot products. The usual kernels lay the windows out, and a stage does the rest.
- */
-#include "dlq_q16.h"
+/* Layers that are dot products, in the layouts of dlq_arch.h. */
 #include "dlq_rescale.h"
 
-/* A block's first two vectors come last. A window is one run, or one for each of its rows. */
-static inline void add_block(const dlq_dots *dots, const int16_t *in, const int16_t *block,
-                             int64_t *sums)
-{
-    const int32_t length = dots->plane_step ? dots->run_length : dots->length;
-    dlq_add_lane_sums(in, block + (dots->length - 2) * DLQ_LANES, 2, sums);
-    for (int32_t first = 0, done = 2; first + length <= dots->length; first += length, done = 0) {
-        dlq_add_lane_sums(in + done, block + (first + done - 2) * DLQ_LANES, length - done, sums);
-        in += dots->plane_step;
-    }
-}
-
-static DLQ_SMALL int stage_shifted(const dlq_conv_q16_params *conv, const dlq_job *job,
+static DLQ_SMALL int stage_exactly(const dlq_conv_q16_params *conv, const dlq_job *job,
                                    dlq_dots *dots, int32_t y, int32_t x, int32_t first)
 {
     const int32_t joined = conv->shortcut_channels;
     const int16_t *extra_weights = DLQ_TABLE(int16_t, job, conv->extra_weights);
     const int16_t *shortcut = joined ? dlq_row(&job->in[1], y) : NULL;
     for (int32_t p = 0; p < dots->pixel_count; p++) {
-        const int16_t *in = dots->input + p * dots->input_step, *tail = NULL;
-        int64_t sums[DLQ_LANES];
+        const int16_t *in = dots->input + p * dots->input_step;
         for (int32_t i = 0, c = first; i < dots->channel_count; i++, c++) {
-            const int16_t *weights = dots->weights + i * conv->filter_step;
+            const int64_t sum = DLQ_DOT(in + i * dots->plane_step,
+                                        dots->weights + i * conv->filter_step, dots->length);
             int32_t extra = c < joined ? shortcut[(x + p) * joined + c] * extra_weights[c] : 0;
-            int32_t value;
-            if (dots->channels) {
-                const int64_t sum = DLQ_DOT(in + i * dots->plane_step, weights, dots->length);
-                value = dlq_finish_sum(job->shifts, sum, extra, dlq_bias_of(dots->channels + i),
-                                       dots->channels[i].shift);
-            } else {
-                if (i % DLQ_LANES == 0) {
-                    memset(sums, 0, sizeof sums);
-                    add_block(dots, in, weights, sums);
-                    tail = weights + DLQ_LANES * dots->length;
-                }
-                value =
-                    dlq_finish_lane(job->shifts, sums[i % DLQ_LANES], extra, tail, i % DLQ_LANES);
-            }
+            int32_t value = dlq_finish_sum(job->shifts, sum, extra, dlq_bias_of(dots->channels + i),
+                                           dots->channels[i].shift);
             if (conv->extra_weights && !joined && value < 0)
                 value = dlq_rescale((int64_t)value * extra_weights[c], 15);
             dots->output[p * dots->output_step + i] = dlq_limit(job->shifts, value);
@@ -53,39 +27,57 @@ enum { STAGE = 1, WIDEN };
 
 /* `conv` begins a copy of the parameters. No loop is called, so a short list of functions serves.
  */
-static DLQ_SMALL dlq_status run_staged(dlq_kernel *kernel, dlq_conv_q16_params *conv,
-                                       const dlq_job *job, dlq_routine *widen)
+static inline dlq_status run_staged(dlq_kernel *kernel, dlq_conv_q16_params *conv,
+                                    const dlq_job *job, dlq_stage *stage, dlq_routine *widen)
 {
-    dlq_routine *const functions[] = {NULL, (dlq_routine *)stage_shifted, widen};
+    dlq_routine *const functions[] = {NULL, (dlq_routine *)stage, widen};
     dlq_job own = *job;
     own.functions = functions, conv->stage = STAGE;
     return kernel(conv, &own);
 }
 
-DLQ_SMALL dlq_status dlq_conv_shifted(const void *params, const dlq_job *job)
+/* A layer without weights has bytes. */
+static inline void copy_layer(dlq_conv_bytes_q16_params *to, const dlq_conv_q16_params *conv)
 {
-    dlq_conv_q16_params conv = *(const dlq_conv_q16_params *)params;
-    return run_staged(job->shifts->kernel, &conv, job, NULL);
+    to->widen = 0;
+    memcpy(to, conv, conv->weights ? sizeof *conv : sizeof *to);
 }
 
-DLQ_SMALL dlq_status dlq_dense_shifted(const void *params, const dlq_job *job)
+DLQ_SMALL dlq_status dlq_run_with_stage(const void *params, const dlq_job *job, dlq_stage *stage)
 {
-    dlq_conv_q16_params conv = *(const dlq_conv_q16_params *)params;
-    return run_staged(dlq_pointwise_q16, &conv, job, NULL);
+    dlq_conv_bytes_q16_params layer;
+    copy_layer(&layer, params);
+    dlq_routine *widen = job->functions[layer.widen];
+    layer.widen = WIDEN;
+    const int may_be_dense = layer.conv.weights && !layer.conv.column; /* which has no stages */
+    return run_staged(may_be_dense ? dlq_pointwise_q16 : job->shifts->kernel, &layer.conv, job,
+                      stage, widen);
+}
+
+static DLQ_SMALL dlq_status conv_exactly(const void *params, const dlq_job *job)
+{
+    return dlq_run_with_stage(params, job, stage_exactly);
+}
+
+static DLQ_SMALL dlq_status planes_exactly(const void *params, const dlq_job *job)
+{
+    dlq_planes_q16_params layer = *(const dlq_planes_q16_params *)params;
+    return run_staged(dlq_planes_q16, &layer.conv, job, stage_exactly, NULL);
+}
+
+DLQ_SMALL dlq_status dlq_conv_shifted(const void *params, const dlq_job *job)
+{
+    dlq_conv_bytes_q16_params layer;
+    copy_layer(&layer, params);
+    if (layer.conv.shortcut_channels && job->shifts->in[1] != job->shifts->in[0])
+        return conv_exactly(params, job);
+    return dlq_restage_conv(params, job, &layer.conv, layer.conv.channels, conv_exactly);
 }
 
 DLQ_SMALL dlq_status dlq_planes_shifted(const void *params, const dlq_job *job)
 {
     dlq_planes_q16_params layer = *(const dlq_planes_q16_params *)params;
-    return run_staged(dlq_planes_q16, &layer.conv, job, NULL);
-}
-
-DLQ_SMALL dlq_status dlq_conv_bytes_shifted(const void *params, const dlq_job *job)
-{
-    dlq_conv_bytes_q16_params layer = *(const dlq_conv_bytes_q16_params *)params;
-    dlq_routine *widen = job->functions[layer.widen];
-    layer.widen = WIDEN;
-    return run_staged(job->shifts->kernel, &layer.conv, job, widen);
+    return dlq_restage_conv(params, job, &layer.conv, layer.conv.channels, planes_exactly);
 }
 
 dlq_status dlq_dense_bytes_shifted(const void *params, const dlq_job *job)

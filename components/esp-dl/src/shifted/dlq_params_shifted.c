@@ -46,6 +46,13 @@ dlq_status dlq_concat_shifted(const void *params, const dlq_job *job)
     return job->shifts->kernel(&p, job);
 }
 
+DLQ_SMALL dlq_status dlq_sum_shifted(const void *params, const dlq_job *job)
+{
+    dlq_reduce_q16_params p = *(const dlq_reduce_q16_params *)params;
+    p.shift += job->shifts->out - job->shifts->in[0];
+    return job->shifts->kernel(&p, job);
+}
+
 dlq_status dlq_recurrence_shifted(const void *params, const dlq_job *job)
 {
     dlq_recurrence_q16_params p = *(const dlq_recurrence_q16_params *)params;
@@ -73,5 +80,12 @@ DLQ_SMALL dlq_status dlq_softmax_shifted(const void *params, const dlq_job *job)
     if (p.down < 11)
         p.cutoff =
             dlq_min((int32_t)(((UINT32_C(25) << (16 + p.down)) - 1) / p.log2_e + 1), 1 << 16);
+    return job->shifts->kernel(&p, job);
+}
+
+dlq_status dlq_softmax_lanes_shifted(const void *params, const dlq_job *job)
+{
+    dlq_softmax_lanes_q16_params p = *(const dlq_softmax_lanes_q16_params *)params;
+    p.exponent += job->shifts->in[0];
     return job->shifts->kernel(&p, job);
 }

@@ -1,4 +1,4 @@
-/* Layers that compute each output from one or two values, or from one plain sum. */
+/* Layers that compute each output from one or two values. */
 #include "../q16/dlq_table.h"
 #include "dlq_q16.h"
 #include "dlq_rescale.h"
@@ -70,9 +70,35 @@ static int32_t added(const void *params, const dlq_job *job, int32_t y, int32_t 
     return dlq_rescale(total, p->shift + s->out - unit);
 }
 
+/* Gives a copy of the parameters this shift, if the usual kernels can take it. */
+static int take_shift(dlq_binary_q16_params *p, const dlq_shifts *s, int32_t shift)
+{
+    p->shift = shift, p->low = s->low, p->high = s->high;
+    return 0 <= shift && shift <= 30;
+}
+
+static inline int is_plain(const dlq_binary_q16_params *p)
+{
+    return p->a_scale == 1 && p->b_scale == 1 && !p->shift;
+}
+
+static int lift_scale(int64_t *scale, int32_t bits)
+{
+    enum { SCALE_BITS = 14 };
+    if (bits > SCALE_BITS || (*scale < 0 ? -*scale : *scale) > 1 << (SCALE_BITS - bits)) return 0;
+    *scale *= 1 << bits;
+    return 1;
+}
+
 dlq_status dlq_add_shifted(const void *params, const dlq_job *job)
 {
-    return run_values(params, job, ((const dlq_binary_q16_params *)params)->channels, added);
+    dlq_binary_q16_params p = *(const dlq_binary_q16_params *)params;
+    const dlq_shifts *s = job->shifts;
+    const int32_t finest = dlq_min(dlq_min(s->in[0], s->in[1]), p.shift + s->out);
+    if (!lift_scale(&p.a_scale, s->in[0] - finest) || !lift_scale(&p.b_scale, s->in[1] - finest) ||
+        !take_shift(&p, s, p.shift + s->out - finest))
+        return run_values(params, job, p.channels, added);
+    return (is_plain(params) && !is_plain(&p) ? dlq_add_any_q16 : s->kernel)(&p, job);
 }
 
 static int32_t multiplied(const void *params, const dlq_job *job, int32_t y, int32_t x, int32_t c)
@@ -85,37 +111,39 @@ static int32_t multiplied(const void *params, const dlq_job *job, int32_t y, int
 
 dlq_status dlq_multiply_shifted(const void *params, const dlq_job *job)
 {
-    return run_values(params, job, ((const dlq_binary_q16_params *)params)->channels, multiplied);
+    dlq_binary_q16_params p = *(const dlq_binary_q16_params *)params;
+    const dlq_shifts *s = job->shifts;
+    if (p.a_scale == 1 && take_shift(&p, s, p.shift + s->out - s->in[0] - s->in[1]))
+        return s->kernel(&p, job);
+    return run_values(params, job, p.channels, multiplied);
 }
 
-static DLQ_SMALL int32_t summed(const void *params, const dlq_job *job, int32_t y, int32_t x,
-                                int32_t c)
+static DLQ_COLD int32_t between_knots(const dlq_knot *left, int32_t at, int32_t shift)
 {
-    const dlq_reduce_q16_params *p = params;
-    const int16_t *in = (const int16_t *)dlq_row(&job->in[0], y) + x * p->count * p->channels + c;
-    int64_t total = 0;
-    for (int32_t i = 0; i < p->count; i++) total += in[i * p->channels];
-    return dlq_rescale(total * p->multiplier, p->shift + job->shifts->out - job->shifts->in[0]);
-}
-
-DLQ_SMALL dlq_status dlq_sum_shifted(const void *params, const dlq_job *job)
-{
-    return run_values(params, job, ((const dlq_reduce_q16_params *)params)->channels, summed);
-}
-
-static int32_t looked_up(const void *params, const dlq_job *job, int32_t y, int32_t x, int32_t c)
-{
-    const dlq_lookup_q16_params *table = params;
-    const int32_t at = input_at(job, 0, y, x + c) * (INT32_C(1) << job->shifts->in[0]);
-    if (table->first <= at && at <= table->last)
-        return dlq_rescale(dlq_look_up_any(table, job, at), job->shifts->out);
-    const dlq_knot *left = DLQ_TABLE(dlq_knot, job, table->knots);
     while (left[1].x < at) left++;
     const int64_t rise = ((int64_t)left[1].y - left->y) * ((int64_t)at - left->x);
-    return dlq_rescale(left->y + rise / ((int64_t)left[1].x - left->x), job->shifts->out);
+    return dlq_rescale(left->y + rise / ((int64_t)left[1].x - left->x), shift);
 }
 
 dlq_status dlq_lookup_shifted(const void *params, const dlq_job *job)
 {
-    return run_values(params, job, 1, looked_up);
+    const dlq_lookup_q16_params *table = params;
+    const dlq_shifts *s = job->shifts;
+    const int32_t factor = INT32_C(1) << s->in[0], shift = s->out;
+    for (int32_t y = job->y.begin; y < job->y.end; y++) {
+        const int16_t *in = dlq_row(&job->in[0], y);
+        int16_t *out = dlq_row(&job->out, y);
+        for (int32_t x = job->x.begin; x < job->x.end; x++) {
+            int32_t value = in[x] * factor;
+            if (DLQ_LIKELY(table->first <= value && value <= table->last)) {
+                value = dlq_look_up_any(table, job, value);
+                value = DLQ_LIKELY(shift >= 0) ? dlq_round_shift(value, shift)
+                                               : dlq_rescale(value, shift);
+            } else {
+                value = between_knots(DLQ_TABLE(dlq_knot, job, table->knots), value, shift);
+            }
+            out[x] = dlq_limit(s, value);
+        }
+    }
+    return DLQ_OK;
 }

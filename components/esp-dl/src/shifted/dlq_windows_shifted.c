@@ -1,4 +1,5 @@
-/* Convolutions that read their windows in place, a few channels at a time. */
+/* Convolutions with layouts of their own. Where they cannot be restaged, they read their windows in
+ * place, a few channels at a time. */
 #include "../runtime/dlq_window.h"
 #include "dlq_q16.h"
 #include "dlq_rescale.h"
@@ -20,7 +21,7 @@ static DLQ_SMALL dlq_status run_windows(const void *layer, const dlq_window *w, 
             const dlq_span columns = dlq_columns_inside(w, x);
             int16_t *out = (int16_t *)dlq_row(&job->out, y) + x * w->out_channels;
             for (int32_t c = job->c.begin; c < job->c.end; c += weights->width) {
-                int64_t sums[DLQ_LANES] = {0};
+                int64_t sums[DLQ_GROUP] = {0};
                 for (int32_t ky = rows.begin; ky < rows.end; ky++) {
                     const int16_t *row = dlq_row(&job->in[0], rows.origin + ky * w->dilation_y);
                     for (int32_t kx = columns.begin; kx < columns.end; kx++)
@@ -51,61 +52,19 @@ static int32_t finish_group(const void *layer, const dlq_shifts *shifts, int64_t
     return dlq_finish_sum(shifts, sum, 0, dlq_bias_of(&own), own.shift);
 }
 
-dlq_status dlq_depthwise_shifted(const void *params, const dlq_job *job)
+static dlq_status depthwise_exactly(const void *params, const dlq_job *job)
 {
     static const layout groups = {DLQ_GROUP, add_group_tap, finish_group};
     const dlq_depthwise_q16_params *p = params;
     return run_windows(DLQ_TABLE(void, job, p->filters), &p->window, job, &groups);
 }
 
-/* The blocks of a layer, each with `terms` vectors of weights. */
-typedef struct {
-    const int16_t *blocks;
-    int32_t terms, inputs;
-} lanes;
-
-static inline const int16_t *vector_at(const lanes *layer, int32_t c, int32_t term)
+DLQ_SMALL dlq_status dlq_depthwise_shifted(const void *params, const dlq_job *job)
 {
-    return layer->blocks + (c & -DLQ_LANES) * (layer->terms + DLQ_BLOCK_TAIL) + term * DLQ_LANES;
-}
-
-static void add_lanes_tap(const void *layer, const int16_t *pixel, int32_t tap, int32_t c,
-                          int64_t *sums)
-{
-    const int16_t *weights = vector_at(layer, c, tap);
-    for (int i = 0; i < DLQ_LANES; i++) sums[i] += pixel[c + i] * weights[i];
-}
-
-static void add_patch_tap(const void *layer, const int16_t *pixel, int32_t tap, int32_t c,
-                          int64_t *sums)
-{
-    const int32_t inputs = ((const lanes *)layer)->inputs;
-    dlq_add_lane_sums(pixel, vector_at(layer, c, tap * inputs), inputs, sums);
-}
-
-static int32_t finish_lane(const void *layer, const dlq_shifts *shifts, int64_t sum, int32_t c)
-{
-    const int16_t *tail = vector_at(layer, c, ((const lanes *)layer)->terms);
-    return dlq_finish_lane(shifts, sum, 0, tail, c & (DLQ_LANES - 1));
-}
-
-DLQ_SMALL dlq_status dlq_depthwise_lanes_shifted(const void *params, const dlq_job *job)
-{
-    static const layout blocks = {DLQ_LANES, add_lanes_tap, finish_lane};
-    const dlq_depthwise_lanes_q16_params *p = params;
-    const lanes layer = {DLQ_TABLE(int16_t, job, p->blocks),
-                         p->window.kernel_y * p->window.kernel_x, 1};
-    return run_windows(&layer, &p->window, job, &blocks);
-}
-
-dlq_status dlq_patches_shifted(const void *params, const dlq_job *job)
-{
-    static const layout blocks = {DLQ_LANES, add_patch_tap, finish_lane};
-    const dlq_depthwise_lanes_q16_params *p = params;
-    const dlq_window *w = &p->window;
-    const lanes layer = {DLQ_TABLE(int16_t, job, p->blocks),
-                         w->kernel_y * w->kernel_x * w->channels, w->channels};
-    return run_windows(&layer, w, job, &blocks);
+    dlq_depthwise_q16_params p = *(const dlq_depthwise_q16_params *)params;
+    const dlq_restaging how = {&p.window, &p.filters, NULL, p.low, p.high, depthwise_exactly};
+    p.low = job->shifts->low, p.high = job->shifts->high;
+    return dlq_run_restaged(params, job, &how);
 }
 
 typedef struct {
@@ -134,13 +93,22 @@ static int32_t finish_picture(const void *layer, const dlq_shifts *shifts, int64
     return dlq_finish_sum(shifts, sum, 0, dlq_bias_of(own), own->shift);
 }
 
-dlq_status dlq_picture_shifted(const void *params, const dlq_job *job)
+static dlq_status picture_exactly(const void *params, const dlq_job *job)
 {
     static const layout picture = {1, add_picture_tap, finish_picture};
     const dlq_picture_q16_params *p = params;
     const picture_layer layer = {DLQ_TABLE(int16_t, job, p->weights),
                                  DLQ_TABLE(dlq_channel, job, p->channels), p->window.pad_x};
     return run_windows(&layer, &p->window, job, &picture);
+}
+
+DLQ_SMALL dlq_status dlq_picture_shifted(const void *params, const dlq_job *job)
+{
+    dlq_picture_q16_params p = *(const dlq_picture_q16_params *)params;
+    const dlq_restaging how = {&p.window, &p.channels, DLQ_TABLE(dlq_channel, job, p.channels),
+                               p.low,     p.high,      picture_exactly};
+    p.low = job->shifts->low, p.high = job->shifts->high;
+    return dlq_run_restaged(params, job, &how);
 }
 
 typedef struct {
@@ -160,7 +128,7 @@ static void add_winograd_tap(const void *layer, const int16_t *pixel, int32_t ta
     if (tap / 3 == 1) *sums -= DLQ_DOT(pixel, weights + 3 * p->inputs, p->inputs);
 }
 
-dlq_status dlq_winograd_shifted(const void *params, const dlq_job *job)
+static dlq_status winograd_exactly(const void *params, const dlq_job *job)
 {
     static const layout parts = {1, add_winograd_tap, finish_picture};
     const dlq_winograd_q16_params *p = params;
@@ -168,6 +136,12 @@ dlq_status dlq_winograd_shifted(const void *params, const dlq_job *job)
                                    DLQ_TABLE(dlq_channel, job, p->plain_channels), 0},
                                   p->conv.window.channels};
     return run_windows(&layer, &p->conv.window, job, &parts);
+}
+
+DLQ_SMALL dlq_status dlq_winograd_shifted(const void *params, const dlq_job *job)
+{
+    dlq_winograd_q16_params p = *(const dlq_winograd_q16_params *)params;
+    return dlq_restage_conv(params, job, &p.conv, p.plain_channels, winograd_exactly);
 }
 
 dlq_status dlq_fir_shifted(const void *params, const dlq_job *job)
