@@ -1,29 +1,23 @@
-"""Recognises the arithmetic in a loop's body as one step of an RNN, a GRU or an LSTM.
+"""Recognises a piece of arithmetic as one step of an RNN, a GRU or an LSTM.
 
-Exporters spell a cell in many ways, so the body is measured and not matched. What each activation
+Exporters spell a cell in many ways, so it is measured and not matched. What each activation
 reads is a linear function, which unit inputs reveal. A guess at the gates' roles counts only if it
-then gives what the body gives on random inputs.
+then gives what the cell gives on random inputs.
 """
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import permutations, product
-from typing import Any
 
 import numpy as np
-import onnx
-from onnx.reference import ReferenceEvaluator
 
 from dlq.core.fixed import Array
 from dlq.ops.curve import Function
 from dlq.ops.recurrent import Recurrent
 
-_ACTIVATIONS = {
-    "Sigmoid": Function("sigmoid"),
-    "Tanh": Function("tanh"),
-    "Relu": Function("leaky_relu"),
-}
+SIGMOID, TANH = Function("sigmoid"), Function("tanh")
 _TRIED_SCALES = (0.1, 1.0, 5.0, 50.0)
 
 
@@ -40,37 +34,20 @@ class _Line:
         return _Line(-self.of_input, -self.of_state, -self.bias, self.function)
 
 
-class Cell:
-    """`nodes` compute `results` from the step's input `x`, the `states` and `constants`."""
+class Cell(ABC):
+    """Computes `results` from the step's input and the `states`."""
 
-    def __init__(
-        self,
-        nodes: Sequence[onnx.NodeProto],
-        opset: int,
-        constants: Mapping[str, Array],
-        x: str,
-        states: Sequence[str],
-        results: Sequence[str],
-    ) -> None:
-        self.runners = [(node, ReferenceEvaluator(node, opsets={"": opset})) for node in nodes]
-        self.constants = {
-            name: value.astype(np.float64) if value.dtype.kind == "f" else value
-            for name, value in constants.items()
-        }
-        self.x, self.states, self.results = x, states, results
-        self.activations = [node for node in nodes if node.op_type in _ACTIVATIONS]
+    states: Sequence[str]
+    results: Sequence[str]
+    activations: Sequence[tuple[str, Function]]  # each with the value that it reads
 
+    @property
+    def cell_limit(self) -> float:
+        return math.inf
+
+    @abstractmethod
     def run(self, x: Array, states: Sequence[Array], gate: float | None = None) -> dict[str, Array]:
-        """With `gate`, every Sigmoid gives that value."""
-        values = self.constants | {self.x: x} | dict(zip(self.states, states, strict=True))
-        for node, runner in self.runners:
-            if gate is not None and node.op_type == "Sigmoid":
-                values[node.output[0]] = np.full_like(values[node.input[0]], gate)
-                continue
-            with np.errstate(all="ignore"):
-                outputs: Any = runner.run(None, {name: values[name] for name in node.input if name})
-            values.update(zip(node.output, outputs, strict=False))
-        return values
+        """Every value, with a row for each row of `x`. With `gate`, every Sigmoid gives that."""
 
     def _responses(
         self, rows: int, sizes: tuple[int, int], hidden: int, gate: float
@@ -81,7 +58,7 @@ class Cell:
             x, state = np.split(probes, [sizes[0]], axis=1)
             states = [state * (i == hidden) for i in range(len(self.states))]
             values = self.run(x, states, gate)
-            return [values[node.input[0]] for node in self.activations]
+            return [values[name] for name, _ in self.activations]
 
         probes = np.eye(sum(sizes) + 1, sum(sizes), -1)
         try:
@@ -96,10 +73,10 @@ class Cell:
     def _lines(self, rows: int, sizes: tuple[int, int], hidden: int, gate: float) -> list[_Line]:
         lines = []
         responses = self._responses(rows, sizes, hidden, gate)
-        for node, response in zip(self.activations, responses, strict=True):
+        for (_, function), response in zip(self.activations, responses, strict=True):
             for part in np.split(response, response.shape[1] // sizes[1], axis=1):
                 of_input, of_state = np.split((part[1:] - part[0]).T, [sizes[0]], axis=1)
-                lines.append(_Line(of_input, of_state, part[0], _ACTIVATIONS[node.op_type]))
+                lines.append(_Line(of_input, of_state, part[0], function))
         return lines
 
     def _guesses(self, rows: int, sizes: tuple[int, int], hidden: int) -> Iterator[Recurrent]:
@@ -110,9 +87,9 @@ class Cell:
             )
             return Recurrent(1, rows, of_input, of_state, np.r_[bias, 0 * bias], functions)
 
-        lines, sigmoid = self._lines(rows, sizes, hidden, 1.0), _ACTIVATIONS["Sigmoid"]
-        gates = [line for line in lines if line.function == sigmoid]
-        others = [line for line in lines if line.function != sigmoid]
+        lines = self._lines(rows, sizes, hidden, 1.0)
+        gates = [line for line in lines if line.function == SIGMOID]
+        others = [line for line in lines if line.function != SIGMOID]
         if len(lines) == len(self.states) == 1:
             yield layer(lines, lines[0].function)
         elif (len(gates), len(others), len(self.states)) == (2, 1, 1):
@@ -120,16 +97,14 @@ class Cell:
             for (update, reset), is_linear in product(permutations(gates), (True, False)):
                 for kept in (update, update.negated()):
                     guess = layer(
-                        [kept, reset, replace(new, bias=closed.bias)], sigmoid, new.function
+                        [kept, reset, replace(new, bias=closed.bias)], SIGMOID, new.function
                     )
                     guess.bias[-sizes[1] :] = new.bias - closed.bias
                     yield replace(guess, linear_before_reset=is_linear)
         elif (len(gates), len(others), len(self.states)) == (3, 2, 2):
-            clips = [node.input[2:] for node, _ in self.runners if node.op_type == "Clip"]
-            limit = float(self.constants[clips[0][0]].item()) if clips else math.inf
             for order, (new, shown) in product(permutations(gates), permutations(others)):
-                guess = layer([*order, new], sigmoid, new.function, shown.function)
-                yield replace(guess, cell_limit=limit)
+                guess = layer([*order, new], SIGMOID, new.function, shown.function)
+                yield replace(guess, cell_limit=self.cell_limit)
 
     def recognise(self, rows: int, inputs: int, units: int) -> tuple[Recurrent, int] | None:
         """The layer for one step, and which of the states is its hidden one."""

@@ -4,8 +4,10 @@ Beside the cell, a body counts steps, picks each step's input and collects resul
 here for every step, on positions in place of values, and so gives the layer's input and outputs.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import onnx
@@ -14,10 +16,12 @@ from onnx.reference import ReferenceEvaluator
 from dlq.core.fixed import Array
 from dlq.core.index_map import PADDING
 from dlq.core.sizes import MAX_ROWS
-from dlq.frontend.onnx.cells import Cell
+from dlq.frontend.onnx.cells import SIGMOID, TANH, Cell
 from dlq.frontend.onnx.reading import to_array
 from dlq.ops.builder import Builder, Value, View, positions
+from dlq.ops.curve import Function
 
+_ACTIVATIONS = {"Sigmoid": SIGMOID, "Tanh": TANH, "Relu": Function("leaky_relu")}
 _MOVING = {"Identity", "Reshape", "Transpose", "Squeeze", "Unsqueeze", "Gather", "Slice", "Concat"}
 _LOST = -2  # the position of a value that the layer does not keep
 
@@ -91,6 +95,39 @@ def _sort(body: onnx.GraphProto, values: Mapping[str, Value]) -> _Parts:
     moved = [node for node in fixed + keeping if not computed.isdisjoint(node.input)]
     _require(all(node.op_type in _MOVING for node in moved))
     return _Parts(states, [results[i] for i in states], inputs.pop(), cell, fixed, keeping)
+
+
+class _BodyCell(Cell):
+    def __init__(
+        self, parts: _Parts, opset: int, constants: Mapping[str, Array], states: Sequence[str]
+    ) -> None:
+        self.runners = [(node, ReferenceEvaluator(node, opsets={"": opset})) for node in parts.cell]
+        self.constants = {
+            name: value.astype(np.float64) if value.dtype.kind == "f" else value
+            for name, value in constants.items()
+        }
+        self.x, self.states, self.results = parts.x, states, parts.results
+        self.activations = [
+            (node.input[0], _ACTIVATIONS[node.op_type])
+            for node in parts.cell
+            if node.op_type in _ACTIVATIONS
+        ]
+
+    @property
+    def cell_limit(self) -> float:
+        clips = [node.input[2:] for node, _ in self.runners if node.op_type == "Clip"]
+        return float(self.constants[clips[0][0]].item()) if clips else math.inf
+
+    def run(self, x: Array, states: Sequence[Array], gate: float | None = None) -> dict[str, Array]:
+        values = self.constants | {self.x: x} | dict(zip(self.states, states, strict=True))
+        for node, runner in self.runners:
+            if gate is not None and node.op_type == "Sigmoid":
+                values[node.output[0]] = np.full_like(values[node.input[0]], gate)
+                continue
+            with np.errstate(all="ignore"):
+                outputs: Any = runner.run(None, {name: values[name] for name in node.input if name})
+            values.update(zip(node.output, outputs, strict=False))
+        return values
 
 
 class _Bookkeeping:
@@ -167,7 +204,7 @@ def _as_layer(
         if _origin(body, out.name) != v.name
     ]
     constants = {name: array for name, array in constants.items() if name not in counters}
-    cell = Cell(parts.cell, opset, constants, parts.x, states, parts.results)
+    cell = _BodyCell(parts, opset, constants, states)
     found = cell.recognise(shape[0], inputs[0].shape[1], shape[1])
     if found is None:
         raise _NoCellError
