@@ -5,6 +5,7 @@ reads is a linear function, which unit inputs reveal. A guess at the gates' role
 then gives what the cell gives on random inputs.
 """
 
+import contextlib
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -19,6 +20,7 @@ from dlq.ops.recurrent import Recurrent
 
 SIGMOID, TANH = Function("sigmoid"), Function("tanh")
 _TRIED_SCALES = (0.1, 1.0, 5.0, 50.0)
+_PROBES_AT_ONCE = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,15 +62,21 @@ class Cell(ABC):
             values = self.run(x, states, gate)
             return [values[name] for name, _ in self.activations]
 
-        probes = np.eye(sum(sizes) + 1, sum(sizes), -1)
-        try:
-            at_once = read(probes)
-            if all(len(each) == len(probes) for each in at_once):
-                return at_once
-        except Exception:  # the body has a fixed number of rows, and the reference raises anything
-            pass
-        each_probe = [[v[0] for v in read(np.tile(probe, (rows, 1)))] for probe in probes]
-        return list(map(np.array, zip(*each_probe, strict=True)))
+        def respond(probes: Array) -> list[Array]:
+            # A body may have a fixed number of rows, and the reference then raises anything.
+            with contextlib.suppress(Exception):
+                at_once = read(probes)
+                if all(len(each) == len(probes) for each in at_once):
+                    return at_once
+            each_probe = [[v[0] for v in read(np.tile(probe, (rows, 1)))] for probe in probes]
+            return list(map(np.array, zip(*each_probe, strict=True)))
+
+        count = sum(sizes)
+        blocks = [
+            respond(np.eye(min(_PROBES_AT_ONCE, count - first), count, first))
+            for first in range(-1, count, _PROBES_AT_ONCE)
+        ]
+        return list(map(np.concatenate, zip(*blocks, strict=True)))
 
     def _lines(self, rows: int, sizes: tuple[int, int], hidden: int, gate: float) -> list[_Line]:
         lines = []

@@ -23,6 +23,7 @@ from dlq.frontend.onnx.hints import REFUSED_DOMAIN, Hints
 from dlq.frontend.onnx.loops import as_recurrent_layer
 from dlq.frontend.onnx.preparing import true_inputs
 from dlq.frontend.onnx.reading import to_array
+from dlq.frontend.onnx.rolling import roll_steps
 from dlq.ops.builder import Builder, Value, View
 from dlq.ops.concat import joined
 from dlq.ops.registry import IMPORTERS, OnnxNode
@@ -157,7 +158,7 @@ class _Importer:
             raise RefusedModelError(self.refusals, self._useful_cut(names))
         outputs = [ports.add_output(self.builder, name, self._value(name)) for name in names]
         graph = Graph(tuple(inputs), tuple(outputs), (), self.builder.tensors)
-        return ports.mark_states(graph.with_nodes(self.builder.nodes))
+        return ports.mark_states(roll_steps(graph.with_nodes(self.builder.nodes)))
 
     def _useful_cut(self, outputs: list[str]) -> list[str]:
         """The tensors before what is refused, if most of the model's weights come before them."""
