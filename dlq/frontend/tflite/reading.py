@@ -28,6 +28,7 @@ _DTYPES = {
     "BOOL": "?",
 }
 _MOST_TENSORS, _MOST_AXES, _LONGEST_NAME, _MOST_OPERANDS = 10 * MAX_NODES, 8, 4096, 1024
+_BUILTIN_CODE_SLOT = 10  # of an OperatorCode's fourth field
 # What the flatbuffers package raises on offsets that lead nowhere.
 FLATBUFFER_ERRORS = (struct.error, IndexError, TypeError, ValueError, OverflowError)
 
@@ -175,7 +176,8 @@ class _Reader:
         if not 0 <= operator.OpcodeIndex() < self.model.OperatorCodesLength():
             raise DamagedError("an operator has no code")
         code = self.model.OperatorCodes(operator.OpcodeIndex())
-        name = _names("BuiltinOperator").get(code.BuiltinCode(), f"operator {code.BuiltinCode()}")
+        number = _builtin_number(code)
+        name = _names("BuiltinOperator").get(number, f"operator {number}")
         inputs = _indices(operator.InputsAsNumpy(), -1, tensor_count)
         outputs = _indices(operator.OutputsAsNumpy(), 0, tensor_count)
         custom = operator.CustomOptionsAsNumpy()
@@ -247,6 +249,13 @@ def _quantization(given: Any, name: str, shape: tuple[int, ...]) -> tuple[Array 
         raise DamagedError(f"the scales of tensor {name!r} do not suit it")
     layout = [-1, *[1] * (len(shape) - axis - 1)] if len(scale) > 1 else []
     return scale.reshape(layout), np.broadcast_to(zero, scale.shape).astype(float).reshape(layout)
+
+
+def _builtin_number(code: Any) -> int:
+    """The larger of two fields, as a writer may fill only one. The package gives just the old."""
+    from flatbuffers.number_types import Int32Flags
+
+    return max(code._tab.GetSlot(_BUILTIN_CODE_SLOT, 0, Int32Flags), code.DeprecatedBuiltinCode())
 
 
 def _options(operator: Any) -> dict[str, Any]:
