@@ -163,7 +163,7 @@ def every_loop(net):
         outputs += in_each_form(net, "int16", x, 2 * inputs - 1, inputs, 3, 3, pads=pads)
     for inputs in (8, 16):  # whose weights stay in registers
         outputs += in_each_form(net, "int16", net.input(1, inputs, 2, 17), 3, inputs, 1, 1)
-    for channels, height, width, pads in ((12, 7, 45, [1] * 4), (8, 43, 5, [2, 0, 0, 1])):
+    for channels, height, width, pads in ((12, 5, 45, [1] * 4), (4, 43, 5, [2, 0, 0, 1])):
         x = net.input(1, channels, height, width)  # for the planar loops
         outputs += in_each_form(net, "int16", x, channels, 1, 3, 3, group=channels, pads=pads)
     for inputs, filters in ((1, 16), (3, 5)):  # down the columns

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import dlq
 from dlq.core.fixed import fits, round_shift, to_fixed
+from dlq.core.graph import Tensor
 from dlq.core.weights import quantize_weights
 from dlq.ops.curve import Function
 from dlq.ops.lookup import Lookup
@@ -182,3 +183,15 @@ def test_a_saturated_softmax_hides_no_fault_from_the_self_test(tmp_path):
     damaged = model.host(compiled_in=True)
     np.testing.assert_equal(damaged.run([inputs])[0], *right.values())
     assert not damaged.self_test()
+
+
+@pytest.mark.parametrize(
+    ("function", "wanted", "overshoots"),
+    [(lambda x: x / (1 + abs(x)), -15, False), (lambda x: np.logaddexp(0, x), -14, True)],
+)
+def test_a_table_for_vectors_is_even_and_within_one_step(function, wanted, overshoots):
+    table, exponent = Lookup.of(function, Tensor((16, 16, 32), -11), wanted, on_vectors=True)
+    x = np.arange(-32768, 32768)
+    exact = np.minimum(function(x * 2.0**-11) * 2.0**-exponent, 32767)
+    assert not np.ptp(table.blocks % 16) and bool(table.overshoot) == overshoots
+    assert np.abs(table(x) - exact).max() <= 1

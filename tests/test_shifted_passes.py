@@ -51,3 +51,17 @@ def test_such_a_pass_takes_a_few_times_the_usual_one(emulator, tmp_path, board, 
     assert not inference.is_usual.any()
     usual, shifted = (sum(engine.time_layers(y, None).cycles) for y in ([x[:1]], loud))
     assert shifted <= most * usual * inference.passes[0]
+
+
+@pytest.mark.parametrize("board", ["esp32s3", "esp32p4"])
+def test_a_table_that_leaves_int16_between_two_knots(emulator, tmp_path, board):
+    net = Network()
+    x = net.Sub(net.picture(7, 19, 31), 5.0)
+    model, x = calibrated(net, [net.Softplus(x)], tmp_path, board=board)
+    assert any(
+        getattr(node.op, "table", None) and node.op.table.overshoot for node in model.graph.nodes
+    )
+    inputs = [x[:3] * np.float32([1, 3, 9]).reshape(-1, 1, 1, 1)]
+    for passes in (1, 8):
+        for engine in (model.host(most_passes=passes), model.emulator(most_passes=passes)):
+            assert first_difference(model.graph, inputs, engine.trace(inputs), passes) is None

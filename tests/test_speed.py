@@ -88,7 +88,8 @@ def test_vww_takes_a_camera_s_frame_within_1_8_million_cycles(shared):
 
 
 def test_tables_on_the_s3():
-    tables = {n: operator_speed.ELEMENTWISE[n] for n in ("HardSwish", "Sigmoid", "Tanh", "Swish")}
+    names = ("HardSwish", "Sigmoid", "Tanh", "Swish", "Gelu", "Elu", "Softplus", "Softsign")
+    tables = {n: operator_speed.ELEMENTWISE[n] for n in names}
     cycles = operator_speed.cycles_for_a_value(S3, operator_speed.LARGE, tables)
     assert cycles.pop("HardSwish") <= 3 and max(cycles.values()) <= 7
 
@@ -126,3 +127,8 @@ def test_fast_weights_trade_ram_for_flash_stalls():
     assert 24 * 1024 < moved <= 33 * 1024
     assert plain.flash_misses - fast.flash_misses >= 0.9 * moved / 32
     assert fast.cycles == pytest.approx(plain.cycles, rel=0.01)
+
+
+@pytest.mark.parametrize(("name", "most"), [("kws", 1.75e6), ("yunet_s", 13e6)])
+def test_two_cores_of_the_esp32(shared, name, most):
+    assert speed.metered(f"public {name}", ESP32).two_core_cycles <= most

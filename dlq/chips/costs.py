@@ -314,7 +314,7 @@ def _vector_reduce(call: Call) -> Cost:
 
 def _copies_vectors(call: Call) -> bool:
     along = call.params["map"]["c"]
-    if along.get("step") not in (1, 2) or (along["step"] == 2 and call.box[1] == 1):
+    if along.get("step") not in (1, 2):
         return False
     return not (along["start"] & -along["step"] | call.box[2] | call.params["copied"]) % 8
 

@@ -14,6 +14,7 @@ from dlq.core.fixed import INT16_MAX, INT16_MIN, NO_LIMITS, Array, Interval, Wat
 from dlq.core.graph import Op, Site, Tensor
 from dlq.core.shifts import INT32_MAX, NO_OFFSET, ONLY_COARSER, Growth, Offsets, Shifts, rescale
 from dlq.core.stored import stored
+from dlq.ops.even_table import fit_rises, interpolate, sloped_part, suits_rises, top_start
 
 _BLOCK_BITS = 9
 _BLOCK = 1 << _BLOCK_BITS
@@ -53,6 +54,7 @@ class Lookup:
     span: tuple[int, int] = (0, 0)
     knots: Array | None = None
     gate: tuple[int, ...] = ()  # a dlq_gate. With it, `values` has only the extremes
+    overshoot: int = 0  # of the knot from which on `values` stay at the top; only rises can hold it
 
     @staticmethod
     def of(
@@ -79,9 +81,12 @@ class Lookup:
                 real = function(steps * 2.0**source.fixed_exponent) * 2.0**-exponent
             return np.rint(np.nan_to_num(real, nan=INT32_MAX).clip(-INT32_MAX, INT32_MAX))
 
-        exact = np.clip(exact, INT16_MIN, INT16_MAX)
+        unclipped, exact = exact, np.clip(exact, INT16_MIN, INT16_MAX)
         gated = gate and Lookup._gated(exact, *gate, source.fixed_exponent, exponent)
         table = gated or Lookup.fitted(exact, source.size, on_vectors)
+        is_uneven = not gated and np.ptp(table.blocks % 16)
+        if on_vectors and is_uneven and (even := fit_rises(unclipped, source.size)):
+            table = Lookup.evenly_spaced(*even)
         return replace(table, span=span, knots=_far_knots(in_steps, span)), exponent
 
     @staticmethod
@@ -111,9 +116,17 @@ class Lookup:
         return Lookup(np.zeros(0, np.uint32), extremes, gate=gate)
 
     @staticmethod
-    def evenly_spaced(values: Array, shift: int) -> "Lookup":
+    def evenly_spaced(knots: Array, shift: int) -> "Lookup":
         firsts = np.arange(0, 1 << 16, _BLOCK, dtype=np.uint32) >> shift
-        return Lookup(firsts * 16 + shift, values)
+        overshoot = max(int(knots.max()) - INT16_MAX, 0)
+        return Lookup(firsts * 16 + shift, saturate(knots), overshoot=overshoot)
+
+    @property
+    def _knots(self) -> Array:
+        knots = self.values.astype(np.int64)
+        if self.overshoot:
+            knots[top_start(knots)] += self.overshoot
+        return knots
 
     @staticmethod
     def fitted(exact: Array, uses: int = 0, on_vectors: bool = False) -> "Lookup":
@@ -127,10 +140,10 @@ class Lookup:
         shifts, within = np.zeros(len(starts), int), np.arange(len(exact) - 1)
         for shift in range(1, _BLOCK_BITS + 1):
             left = within >> shift << shift
-            line = _interpolate(knots[left], knots[left + (1 << shift)], within - left, shift)
+            line = interpolate(knots[left], knots[left + (1 << shift)], within - left, shift)
             shifts[np.abs(line - exact[:-1]).reshape(-1, _BLOCK).max(1) <= 1] = shift
         even, smallest = 1 << 16 >> shifts.min(), (_BLOCK >> shifts).sum() + 4 * len(shifts)
-        suits_vectors = on_vectors and _suits_rises(knots[:: 1 << shifts.min()], uses)
+        suits_vectors = on_vectors and suits_rises(knots[:: 1 << shifts.min()], uses)
         if suits_vectors or even <= max(
             2 * smallest, min(4 * uses, _SMALL_EVEN), min(uses // 4, _LARGEST_EVEN)
         ):
@@ -164,10 +177,10 @@ class Lookup:
         return {"stretches": table, "values": Table(self.values, is_shared=True)}
 
     def rises(self, lanes: int) -> Params:
-        (first, last), shift = _sloped_part(self.values), int(self.blocks[0] % 16)
+        (first, last), shift = sloped_part(self.values), int(self.blocks[0] % 16)
         values, middle = self.values[first : last + 1], len(self.values) // 2
         rises = np.zeros(len(values), layout_of("dlq_rise"))
-        rises["value"], rises["rise"] = values, np.diff(values, append=values[-1])
+        rises["value"], rises["rise"][:-1] = values, np.diff(self._knots[first : last + 1])
         fields = [first - middle, last - middle, (1 << shift) - 1, 1 << shift >> 1, shift]
         spacing = np.repeat(np.array(fields, np.int16), lanes)
         return {
@@ -180,7 +193,7 @@ class Lookup:
             return "dlq_gate_q16", {"gate": Table(np.array(self.gate, np.int16), alignment=16)}
         if np.ptp(self.blocks % 16):
             return "dlq_lookup_q16", self.params()
-        if chip.has_vectors and _suits_rises(self.values, uses):
+        if self.overshoot or (chip.has_vectors and suits_rises(self.values, uses)):
             return "dlq_lookup_lanes_q16", self.rises(chip.lanes)
         return "dlq_even_lookup_q16", self.params()
 
@@ -198,8 +211,8 @@ class Lookup:
             return saturate(_through_gate(self.gate, every + INT16_MIN))
         block = self.blocks[every >> _BLOCK_BITS].astype(np.int64)
         within, shift = every % _BLOCK, block & 15
-        at, values = (block >> 4) + (within >> shift), self.values.astype(np.int64)
-        results = _interpolate(values[at], values[at + 1], within % (1 << shift), shift)
+        at, values = (block >> 4) + (within >> shift), self._knots
+        results = interpolate(values[at], values[at + 1], within % (1 << shift), shift)
         return saturate(results)
 
     def __call__(self, x: Array) -> Array:
@@ -254,23 +267,6 @@ def _through_gate(gate: tuple[int, ...], x: Array) -> Array:
     line = saturate(rescale(x * slope, first_shift)).astype(np.int64)
     product = saturate(rescale(x * np.clip(line + offset, INT16_MIN, 0), second_shift))
     return np.minimum(-product.astype(np.int64), INT16_MAX)
-
-
-def _sloped_part(values: Array) -> tuple[int, int]:
-    """The first and last place of an even table beyond which it is flat. The first is flat too."""
-    changes = np.flatnonzero(np.diff(values))
-    return (max(int(changes[0]) - 1, 0), int(changes[-1]) + 1) if len(changes) else (0, 0)
-
-
-def _suits_rises(values: Array, uses: int) -> bool:
-    """They take twice the flash, whose stalls only enough uses repay."""
-    first, last = _sloped_part(values)
-    is_gentle = np.abs(np.diff(values.astype(np.int32))).max() <= INT16_MAX
-    return bool(is_gentle) and len(values) < 1 << 16 and last - first <= min(uses, _LARGEST_EVEN)
-
-
-def _interpolate(left: Array, right: Array, offset: Array, shift: Array | int) -> Array:
-    return left + (((right - left) * offset + ((1 << shift) >> 1)) >> shift)
 
 
 def value_call(kernel: str, params: Params, site: Site) -> Call:

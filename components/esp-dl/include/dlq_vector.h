@@ -85,7 +85,7 @@ typedef struct {
     int16_t shift;
 } dlq_spacing;
 
-/* One for each place from `first` on: its value, and the way to the next. */
+/* One for each place from `first` on: its value, and the way to the next, which may leave int16. */
 typedef struct {
     int16_t value, rise;
 } dlq_rise;

@@ -95,7 +95,8 @@ dlq_status DLQ_APART(dlq_gather_q16)(const void *params, const dlq_job *job)
     const int32_t *list = DLQ_TABLE(int32_t, job, map->c.table);
     int32_t first = job->c.begin, end = job->c.end, pixels = job->x.end - job->x.begin;
     int32_t copied_end = dlq_max(first, dlq_min(end, gather->copied));
-    const int is_regular = !map->x.table && !gather->has_gaps && pixels > 1 && copied_end > first;
+    const int is_regular = !map->x.table && !gather->has_gaps && (pixels > 1 || map->c.step == 2) &&
+                           copied_end > first;
     for (int32_t y = job->y.begin; y < job->y.end; y++) {
         int32_t source = dlq_axis_at(job->constants, &map->y, y);
         const int16_t *row = dlq_row(&job->in[0], dlq_max(source, 0));
@@ -107,7 +108,8 @@ dlq_status DLQ_APART(dlq_gather_q16)(const void *params, const dlq_job *job)
         int is_plain = is_regular && source >= 0;
         if (is_plain) {
             const int16_t *in = row + dlq_axis_at(job->constants, &map->x, job->x.begin);
-            const dlq_runs runs = {pixels, copied_end - first, map->channels, map->x.step};
+            const dlq_runs runs = {pixels, copied_end - first, map->channels,
+                                   map->x.step * (pixels > 1)};
             if (map->c.table)
                 dlq_copy_listed(out + first, in, list + first, &runs);
             else if (map->c.step == 1)

@@ -30,14 +30,15 @@ DLQ_INLINE int32_t dlq_look_up(const dlq_table *table, int32_t x, int is_even)
     return pair[0] + dlq_round_shift((pair[1] - pair[0]) * (int32_t)(place & 0x7fff), 15);
 }
 
+static inline int16_t dlq_saturate(int32_t value) { return dlq_clamp(value, INT16_MIN, INT16_MAX); }
+
 static inline int32_t dlq_look_up_rise(const dlq_spacing *spacing, const dlq_rise *rises, int32_t x)
 {
     const int32_t first = *spacing->first;
     const dlq_rise *from = rises + dlq_clamp(x >> spacing->shift, first, *spacing->last) - first;
-    return from->value + dlq_round_shift(from->rise * (x & *spacing->mask), spacing->shift);
+    return dlq_saturate(from->value +
+                        dlq_round_shift(from->rise * (x & *spacing->mask), spacing->shift));
 }
-
-static inline int16_t dlq_saturate(int32_t value) { return dlq_clamp(value, INT16_MIN, INT16_MAX); }
 
 static inline int32_t dlq_pass_gate(const dlq_gate *gate, int32_t x)
 {

@@ -63,6 +63,22 @@ static void DLQ_HOT(dlq_fill_four_planes)(const dlq_conv_q16_params *conv, const
     }
 }
 
+/* The assembly does not clamp, so C writes the channels that saturated again. A row that is not
+ * wanted may have saturated alone. */
+static DLQ_COLD int reclamp(dlq_dots_loop *loop, dlq_dots one, int is_pair)
+{
+    dlq_extremes seen = {0, 0};
+    const int32_t count = one.channel_count;
+    one.channel_count = 1;
+    for (int32_t c = 0; c < count; c++) {
+        if (loop(&one)) dlq_dots_two_rows_c(&one);
+        for (int32_t at = 0; at < one.pixel_count * one.output_step; at += one.output_step)
+            dlq_see(&seen, one.output[at]), dlq_see(&seen, is_pair ? one.second_output[at] : 0);
+        one.weights += 4 * one.length, one.channels++, one.output++, one.second_output++;
+    }
+    return dlq_reached(seen, one.watch);
+}
+
 dlq_status DLQ_HOT(dlq_winograd_q16)(const void *params, const dlq_job *job)
 {
     const dlq_winograd_q16_params *layer = params;
@@ -88,16 +104,8 @@ dlq_status DLQ_HOT(dlq_winograd_q16)(const void *params, const dlq_job *job)
             dots.output = (int16_t *)dlq_row(&job->out, y) + at;
             dots.second_output =
                 is_pair ? (int16_t *)dlq_row(&job->out, y + 1) + at : zeros + conv->column;
-            if (DLQ_LIKELY(!dlq_loop_of(conv, job)(&dots))) continue;
-            /* The assembly does not clamp. A row that is not wanted may have saturated alone. */
-            dlq_dots_two_rows_c(&dots);
-            dlq_extremes seen = {0, 0};
-            for (int32_t p = 0; p < dots.pixel_count; p++)
-                for (int32_t c = 0; c < dots.channel_count; c++) {
-                    dlq_see(&seen, dots.output[p * dots.output_step + c]);
-                    if (is_pair) dlq_see(&seen, dots.second_output[p * dots.output_step + c]);
-                }
-            has_reached |= dlq_reached(seen, job->watch);
+            if (DLQ_UNLIKELY(dlq_loop_of(conv, job)(&dots)))
+                has_reached |= reclamp(dlq_loop_of(conv, job), dots, is_pair);
         }
     }
     return dlq_status_of(has_reached);

@@ -14,14 +14,14 @@ static inline int32_t held(int64_t value)
                                    : FAR;
 }
 
-DLQ_COLD DLQ_SMALL int32_t dlq_rescale(int64_t value, int32_t shift)
+DLQ_COLD int32_t dlq_rescale(int64_t value, int32_t shift)
 {
     if (shift <= 0) return held(dlq_shift_by(held(value), dlq_min(-shift, 31)));
     return held((dlq_shift_by(value, 1 - shift) + 1) >> 1);
 }
 
-DLQ_COLD DLQ_SMALL int32_t dlq_finish_sum(const dlq_shifts *shifts, int64_t sum, int32_t extra,
-                                          int64_t bias, int32_t shift)
+DLQ_COLD int32_t dlq_finish_sum(const dlq_shifts *shifts, int64_t sum, int32_t extra, int64_t bias,
+                                int32_t shift)
 {
     int32_t unit = dlq_max(dlq_max(shifts->in[0], shifts->in[1]), 0) - DLQ_FINE_BITS;
     int64_t total = dlq_shift_by(bias - (int32_t)((UINT32_C(1) << shift) >> 1), -unit) +
