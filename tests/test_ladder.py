@@ -13,6 +13,10 @@ RANDOM = np.random.default_rng(0)
 DATA = RANDOM.uniform(-1, 1, (32, 8)).astype(np.float32)
 
 
+def judged(result):
+    return min(figures.judged_db for figures in result.outputs.values())
+
+
 def unbalanced(folder, activation):
     """One loud channel sets the exponent, and only the quiet ones reach the output."""
     net, gains = Net(), np.array([20_000, *[1] * 7])
@@ -137,3 +141,13 @@ def test_8_bit_weights_are_honoured_down_to_ordinary_int8(shared):
     assert model.profile().flash_bytes < 0.7 * strict.profile().flash_bytes
     assert "ordinary int8" in model.bundle.notes[-1]
     assert model.verify(spectra(200, seed=1), on="python").passed
+
+
+def test_8_bit_weights_do_not_follow_an_int8_conversion_that_fails(tmp_path):
+    path, others = (
+        unbalanced(tmp_path, "HardSwish"),
+        np.random.default_rng(1).uniform(-1, 1, (99, 8)),
+    )
+    model, unmended = (dlq.quantize(path, calibrate=DATA, weights=8, min_snr=n) for n in (None, -9))
+    assert judged(unmended.verify(others, on="python")) < 15
+    assert judged(model.verify(others, on="python")) >= model.bundle.accuracy.min_snr_db == 25

@@ -78,7 +78,8 @@ def quantize_model(path: Path, options: QuantizeOptions, progress: Callable[[str
     goal = Goal(
         board.chip,
         head,
-        options.min_snr if options.weights == 8 else options.least_db,
+        options.min_snr,
+        options.weights == 8,
         lambda source: choose_weights(source, board, options.weights, samples.steering),
         progress,
     )

@@ -46,6 +46,7 @@ def weight_notes(quantized: Quantized, is_minimum_given: bool) -> tuple[str, ...
     if (minimum := quantized.accuracy.min_snr_db) < USUAL_MIN_SNR and not is_minimum_given:
         notes.append(
             f"8-bit weights cost accuracy: the minimum was lowered from {USUAL_MIN_SNR:g} dB to "
-            f"{minimum:g}, which an ordinary int8 conversion reaches here. --min-snr sets it."
+            f"{minimum:g}, since an ordinary int8 conversion does little or no better here. "
+            "--min-snr sets it."
         )
     return tuple(notes)

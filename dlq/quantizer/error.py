@@ -125,7 +125,7 @@ def blame(reference: Graph, graph: Graph, batch: Sequence[Array], judge: Judge) 
 
 
 def as_ordinary_int8(
-    graph: Graph, seen: Mapping[str, Seen], batch: Sequence[Array], names: Collection[str]
+    graph: Graph, batch: Sequence[Array], names: Collection[str], seen: Mapping[str, Seen]
 ) -> dict[str, Array]:
     """As TFLite converts: each output's weights, and each tensor over its range, in 8 bits."""
 

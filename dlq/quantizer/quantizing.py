@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 from dlq.core import interpreter
 from dlq.core.accuracy import Accuracy, pooled_snr
@@ -17,13 +18,13 @@ from dlq.quantizer.calibration import observe
 from dlq.quantizer.centring import centre_inputs, centre_outputs
 from dlq.quantizer.error import Comparison, as_ordinary_int8
 from dlq.quantizer.formats import float_layers
-from dlq.quantizer.judging import Judge
+from dlq.quantizer.judging import Judge, Values
 from dlq.quantizer.ladder import Ladder
 from dlq.quantizer.sampling import Split, takes_pictures
 from dlq.quantizer.search import Attempt, Check, Result, Search
 from dlq.quantizer.states import one_sequence, slow_layers
 
-USUAL_MIN_SNR = 40.0
+USUAL_MIN_SNR, LEAST_MIN_SNR = 40.0, 25.0  # no default is lower: answers would start to change
 _SAMPLES_FOR_LAYERS, _MARGIN_WITHOUT_DATA = 4, 12.0
 _STEP_WORDS = {
     Precision.FULL_SUMS: "16-bit weights or wider sums",
@@ -37,7 +38,8 @@ _STEP_WORDS = {
 class Goal:
     chip: Chip
     head: Head | None
-    min_snr: float | None  # None: the usual one, or what ordinary int8 reaches if that is less
+    min_snr: float | None
+    accepts_int8: bool  # then the default is what an ordinary int8 conversion reaches
     store_weights: Callable[[Graph], Graph]  # may give layers 8-bit codes
     progress: Callable[[str], None]
 
@@ -71,12 +73,13 @@ def _ladder(source: Graph, split: Split, goal: Goal) -> Ladder:
     return Ladder(goal.store_weights(centred), seen, split.steering, split.is_synthetic)
 
 
-def _ordinary_int8_db(ladder: Ladder, check: Check) -> float:
+def _minimum_like(check: Check, other: Callable[..., Values]) -> float:
+    """A default that asks no more than `other` gives, which runs the float graph in its own way."""
     judge = check.judge.anew()
     for batch, exact in zip(check.batches, check.exact, strict=True):
-        judge.add(exact, as_ordinary_int8(ladder.source, ladder.seen, batch or (), judge.tensors))
-    figures = judge.figures()
-    return min(figures[port.name].judged_db for port in ladder.source.closed().outputs)
+        judge.add(exact, other(judge.graph, batch, judge.tensors))
+    db = min(judge.figures()[port.name].judged_db for port in judge.graph.closed().outputs)
+    return min(max(math.floor(db), LEAST_MIN_SNR), USUAL_MIN_SNR)
 
 
 def _refusal(first: Attempt, best: Attempt, minimum: float, is_synthetic: bool) -> DlqError:
@@ -129,8 +132,9 @@ def quantize_graph(source: Graph, split: Split, goal: Goal) -> Quantized:
     judge = Judge(ladder.source, goal.head, foresees=True, is_synthetic=split.is_synthetic)
     sequence = one_sequence(ladder.source, split.in_order)
     check = Check(judge, split.steering.spread(split.most_checked), sequence)
-    if (minimum := goal.min_snr) is None:
-        minimum = min(USUAL_MIN_SNR, math.floor(_ordinary_int8_db(ladder, check)))
+    minimum = USUAL_MIN_SNR if goal.min_snr is None else goal.min_snr
+    if goal.min_snr is None and goal.accepts_int8:
+        minimum = _minimum_like(check, partial(as_ordinary_int8, seen=ladder.seen))
     search = Search(ladder, check, goal.chip, goal.progress)
     slow = slow_layers(ladder.source, check.samples)
     first = Attempt(search, dict.fromkeys(slow, Precision.FLOAT))

@@ -51,20 +51,18 @@ class Check:
         """On `sequence`, a graph goes on from its own states, so that errors build up as in use."""
         self.judge, self.samples, self.sequence = judge, samples.loaded(), sequence
         batches = [*self.samples.batches(interpreter.batch_size(judge.graph))]
-        self.batches = batches + [sequence] * bool(sequence)
-        self.exact = [
-            float_values(judge.graph, batch or (), judge.tensors) for batch in self.batches
-        ]
+        self.batches = [*batches, sequence] if sequence else batches
+        self.exact = [float_values(judge.graph, batch, judge.tensors) for batch in self.batches]
         for exact in self.exact[: len(batches)]:
             judge.add(exact, exact)
 
     def of(self, graph: Graph) -> Result:
         judges, usual, refused, stuck = [self.judge.anew()], [], 0, Counter[str]()
         for batch, exact in zip(self.batches, self.exact, strict=True):
-            if batch is self.sequence and batch:
+            if batch is self.sequence:
                 judges.append(self.judge.anew())
                 batch = on_its_own(graph, batch)
-            actual, inference = fixed_values(graph, batch or (), self.judge.tensors)
+            actual, inference = fixed_values(graph, batch, self.judge.tensors)
             good = inference.statuses == Status.OK
             judges[-1].add(taken(exact, good), taken(actual, good))
             usual.append(inference.is_usual)
