@@ -151,3 +151,47 @@ def test_8_bit_weights_do_not_follow_an_int8_conversion_that_fails(tmp_path):
     model, unmended = (dlq.quantize(path, calibrate=DATA, weights=8, min_snr=n) for n in (None, -9))
     assert judged(unmended.verify(others, on="python")) < 15
     assert judged(model.verify(others, on="python")) >= model.bundle.accuracy.min_snr_db == 25
+
+
+def touchy(folder, gain):
+    """On faint pictures. Only two words for each value would bring it to 40 dB."""
+    net, random, gains = Net(), np.random.default_rng(0), np.array([gain, *[1] * 7])
+    first = random.normal(size=(8, 3, 3, 3))
+    first -= first.mean((1, 2, 3), keepdims=True)
+    hidden = net.Elu(net.Conv(net.input(1, 3, 16, 16), first * gains[:, None, None, None]))
+    path = net.save(
+        folder, net.Conv(hidden, random.normal(size=(8, 8, 3, 3)) / gains[:, None, None])
+    )
+    return path, np.float32(random.integers(116, 140, (64, 3, 16, 16)) / 255)
+
+
+def test_an_error_below_a_pictures_grain_is_not_worth_two_words(tmp_path):
+    path, x = touchy(tmp_path, 300)
+    usual, fastest, strict = (
+        dlq.quantize(path, calibrate=x[:32], mean=0, std=255, min_snr=db) for db in (None, 1, 40)
+    )
+    assert not usual.graph.float_nodes
+    assert usual.profile().cycles <= 1.25 * fastest.profile().cycles < strict.profile().cycles
+    assert "lowered from 40 dB to 25" in usual.bundle.notes[-1]
+    assert 25 <= judged(usual.verify(x[32:], on="python")) < 40
+    assert judged(strict.verify(x[32:], on="python")) >= 40
+
+
+def test_a_picture_model_still_climbs_to_the_least_default(tmp_path):
+    path, x = touchy(tmp_path, 5000)
+    model = dlq.quantize(path, calibrate=x[:32], mean=0, std=255)
+    assert model.graph.float_nodes
+    assert judged(model.verify(x[32:], on="python")) >= 25
+
+
+def test_grain_excuses_nothing_where_the_input_is_no_picture(tmp_path):
+    path, x = touchy(tmp_path, 300)
+    model = dlq.quantize(path, calibrate=x[:32] + 0.001)
+    assert not model.image
+    assert judged(model.verify(x[32:], on="python")) >= model.bundle.accuracy.min_snr_db == 40
+
+
+def test_made_up_signals_do_not_cost_a_model_its_8_bit_weights(shared):
+    model = dlq.quantize(MODELS / "autoencoder.onnx", weights=8)
+    assert not model.bundle.accuracy.mends
+    assert judged(model.verify(spectra(100, seed=1), on="python")) >= 25

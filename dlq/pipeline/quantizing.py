@@ -61,6 +61,20 @@ def _fit(graph: Graph, options: QuantizeOptions) -> tuple[Program, Verdict]:
     )
 
 
+def _lowered_minimum(minimum: float, options: QuantizeOptions) -> str:
+    lowered = f"the minimum was lowered from {options.least_db:g} dB to {minimum:g}"
+    if options.weights == 8:
+        return (
+            f"8-bit weights cost accuracy: {lowered}. An ordinary int8 conversion reaches about "
+            "that here, or less. --min-snr sets it."
+        )
+    return (
+        f"This model amplifies noise: {lowered}. Changing each pixel by one level moves the float "
+        f"model's results about that much, or more. --min-snr {options.least_db:g} insists, and "
+        "may be several times slower."
+    )
+
+
 def quantize_model(path: Path, options: QuantizeOptions, progress: Callable[[str], None]) -> Bundle:
     ram_limit, board = options.ram_limit_bytes, options.described_board
     imported = import_model(path, options)
@@ -85,7 +99,9 @@ def quantize_model(path: Path, options: QuantizeOptions, progress: Callable[[str
     )
     quantized = quantize_graph(graph, samples, goal)
     accuracy, notes = quantized.accuracy, (*settled.notes, *tuning_notes)
-    notes += weight_notes(quantized, is_minimum_given=options.min_snr is not None)
+    notes += weight_notes(quantized)
+    if accuracy.min_snr_db < options.least_db:
+        notes += (_lowered_minimum(accuracy.min_snr_db, options),)
     if accuracy.kept_in_float:
         after, before = (
             _unstreamed_cost(graph, board.chip)
@@ -97,7 +113,8 @@ def quantize_model(path: Path, options: QuantizeOptions, progress: Callable[[str
         notes += (
             "The SNR is from samples that also calibrated "
             f"({accuracy.calibration_count} in all), so "
-            "accuracy on real data is unchecked. Calibrate with more samples: 32 or more.",
+            "accuracy on real data is unchecked. Calibrate with more samples"
+            + (": 32 or more." if accuracy.calibration_count < 32 else "."),
         )
 
     best = quantized.best.graph, quantized.best.reference

@@ -5,7 +5,7 @@ from dlq.core.graph import Graph
 from dlq.core.samples import Samples
 from dlq.ops.conv import Conv
 from dlq.quantizer.eight_bit import matrices_of, store_in_bytes
-from dlq.quantizer.quantizing import USUAL_MIN_SNR, Quantized
+from dlq.quantizer.quantizing import Quantized
 
 _TABLES_BESIDE_WEIGHTS = 1.1
 
@@ -27,7 +27,7 @@ def _convolutions(graph: Graph) -> list[Conv]:
     return [matrix for node in graph.nodes for matrix in matrices_of(node.op)]
 
 
-def weight_notes(quantized: Quantized, is_minimum_given: bool) -> tuple[str, ...]:
+def weight_notes(quantized: Quantized) -> tuple[str, ...]:
     layers, notes = _convolutions(quantized.best.graph), []
     if coded := [op.codes for op in layers if op.integers and op.codes]:
         share = sum(codes.codes.size for codes in coded) / sum(op.weights.size for op in layers)
@@ -42,11 +42,5 @@ def weight_notes(quantized: Quantized, is_minimum_given: bool) -> tuple[str, ...
         notes.append(
             f"{kept} layers were kept out of 8 bits. With them the worst output had "
             f"{quantized.first.result.db:.1f} dB, so a --min-snr below that would allow them all."
-        )
-    if (minimum := quantized.accuracy.min_snr_db) < USUAL_MIN_SNR and not is_minimum_given:
-        notes.append(
-            f"8-bit weights cost accuracy: the minimum was lowered from {USUAL_MIN_SNR:g} dB to "
-            f"{minimum:g}, since an ordinary int8 conversion does little or no better here. "
-            "--min-snr sets it."
         )
     return tuple(notes)

@@ -49,21 +49,15 @@ def exact_codes(weights: Array) -> Codes | None:
     (low, spans), steps = _spans(flat), np.zeros(len(flat))
     for count in range(_LEVELS, 0, -1):
         # A few weights rule out most grids cheaply.
-        for channel in _on_grid(
-            flat[:, :16], spans / count, np.flatnonzero((steps == 0) & (spans > 0))
-        ):
+        unknown = np.flatnonzero((steps == 0) & (spans > 0))
+        for channel in _on_grid(flat[:, :16], spans / count, unknown):
             if _on_grid(flat, spans / count, channel[None]).size:
                 steps[channel] = spans[channel] / count
     if (spans[steps == 0] > 0).any():
         return None
     divisors = np.where(steps, steps, 1)
-    return _codes(
-        np.rint(flat / divisors[:, None]),
-        np.rint(-low / divisors),
-        steps,
-        weights.shape,
-        is_exact=True,
-    )
+    levels, zeros = np.rint(flat / divisors[:, None]), np.rint(-low / divisors)
+    return _codes(levels, zeros, steps, weights.shape, is_exact=True)
 
 
 def _on_grid(flat: Array, steps: Array, channels: Array) -> Array:

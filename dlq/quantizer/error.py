@@ -13,6 +13,7 @@ from dlq.core.inference import Inference, infer
 from dlq.core.saturation import sensed_ranges
 from dlq.core.snr import Snr
 from dlq.core.status import Status
+from dlq.ops.boundary import Read
 from dlq.ops.conv import Conv
 from dlq.quantizer.calibration import Seen
 from dlq.quantizer.judging import Judge, Values
@@ -125,19 +126,24 @@ def blame(reference: Graph, graph: Graph, batch: Sequence[Array], judge: Judge) 
 
 
 def as_ordinary_int8(
-    graph: Graph, batch: Sequence[Array], names: Collection[str], seen: Mapping[str, Seen]
-) -> dict[str, Array]:
+    graph: Graph, node: Node, values: dict[str, Array], seen: Mapping[str, Seen]
+) -> Array:
     """As TFLite converts: each output's weights, and each tensor over its range, in 8 bits."""
+    if isinstance(op := node.op, Conv):
+        unit = np.maximum(np.abs(op.weights).max((1, 2, 3), keepdims=True), 1e-30) / 127
+        node = replace(node, op=replace(op, weights=np.rint(op.weights / unit) * unit))
+    result = interpreter.evaluate(graph, node, values)
+    if not (own := seen.get(node.output)) or node.op.only_moves:
+        return result
+    width = np.ptp(np.clip([0, own.lows.min(), own.highs.max()], *own.limits))
+    unit = np.float32(max(min(width, 2 * own.peaks.max()), 1e-30) / 255)
+    return np.rint(result / unit) * unit
 
-    def step(node: Node, values: dict[str, Array]) -> Array:
-        if isinstance(op := node.op, Conv):
-            unit = np.maximum(np.abs(op.weights).max((1, 2, 3), keepdims=True), 1e-30) / 127
-            node = replace(node, op=replace(op, weights=np.rint(op.weights / unit) * unit))
-        result = interpreter.evaluate(graph, node, values)
-        if not (own := seen.get(node.output)) or node.op.only_moves:
-            return result
-        width = np.ptp(np.clip([0, own.lows.min(), own.highs.max()], *own.limits))
-        unit = np.float32(max(min(width, 2 * own.peaks.max()), 1e-30) / 255)
-        return np.rint(result / unit) * unit
 
-    return {n.output: v for n, v in interpreter.trace(graph, batch, step) if n.output in names}
+def with_grain(graph: Graph, node: Node, values: dict[str, Array]) -> Array:
+    """Each pixel is one level darker or brighter, which is the least that it can change."""
+    result = interpreter.evaluate(graph, node, values)
+    if isinstance(node.op, Read) and (image := node.op.image):
+        grain = np.random.default_rng(0).choice([-1, 1], result.shape) / np.array(image.std)
+        return result + grain.astype(result.dtype)
+    return result

@@ -169,14 +169,8 @@ def apply_formats(
         for part in parts[:-1]:
             name = names[part.output] = unused_name(f"{node.name} {part.name}", tensors)
             tensors[name] = tensors[node.output]
-            nodes.append(
-                Node(
-                    name,
-                    _summed(part.op, node.name in in_words),
-                    tuple(names[n] for n in part.inputs),
-                    name,
-                )
-            )
+            sources = tuple(names[n] for n in part.inputs)
+            nodes.append(Node(name, _summed(part.op, node.name in in_words), sources, name))
         if parts:
             op, inputs = parts[-1].op, tuple(names[name] for name in parts[-1].inputs)
         nodes.append(replace(node, op=_summed(op, node.name in in_words), inputs=inputs))

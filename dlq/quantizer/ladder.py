@@ -49,12 +49,10 @@ def _with_own_scales(graph: Graph, node: Node, tensors: dict[str, Tensor]) -> It
         inputs = list(node.inputs)
         for at, name in enumerate(node.inputs):
             if name in graph.producers and _has_one_factor(graph, name):
-                yield (
-                    rescaled := helper_node(
-                        tensors, f"{node.name} line {at}", Affine.of(), name, tensors[name].shape
-                    )
-                )
-                inputs[at] = rescaled.output
+                shape = tensors[name].shape
+                line = helper_node(tensors, f"{node.name} line {at}", Affine.of(), name, shape)
+                inputs[at] = line.output
+                yield line
         node = replace(node, inputs=tuple(inputs))
     yield node
 
@@ -79,6 +77,7 @@ class Ladder:
         """`seen` is what `source` gave on `samples`."""
         self.source, self.seen = source, seen
         self._samples, self._is_synthetic = samples, is_synthetic
+        self.is_lifelike = not is_synthetic or takes_frames(source)
 
     @cached_property
     def _seen_when_split(self) -> dict[str, Seen]:
@@ -89,8 +88,7 @@ class Ladder:
         """The float graph as it was rescaled, the int16 graph, and the owners of their nodes."""
         source, owners = climbed(self.source, steps)
         seen = self.seen if len(source.nodes) == len(self.source.nodes) else self._seen_when_split
-        is_lifelike = not self._is_synthetic or takes_frames(source)
-        knows_channels = is_lifelike and len(self._samples) >= _FEWEST_FOR_CHANNELS
+        knows_channels = self.is_lifelike and len(self._samples) >= _FEWEST_FOR_CHANNELS
         usual, full = _TRUST if knows_channels else _TRUST_WITHOUT_DATA
         own = {name: steps.get(owner, Precision.BYTES) for name, owner in owners.items()}
         raised = [node for node in source.nodes if own[node.name] >= Precision.OWN_SCALES]
@@ -98,7 +96,7 @@ class Ladder:
         trust = {name: full if name in tight else usual for name in source.tensors}
         ranges = choose_ranges(source, seen, self._is_synthetic, tight)
         # A bias that suits the mean of a made-up signal would spoil a quieter real one.
-        is_guess = not is_lifelike and not any(each.span for each in source.tensors.values())
+        is_guess = not self.is_lifelike and not any(each.span for each in source.tensors.values())
         means = {} if is_guess else {name: each.mean for name, each in seen.items()}
         reference, limits = rescale(source, means, ranges, trust)
         floats = {name for name, step in own.items() if step >= Precision.TWO_WORDS}

@@ -10,21 +10,22 @@ from dlq.core import interpreter
 from dlq.core.accuracy import Accuracy, pooled_snr
 from dlq.core.chip import Chip
 from dlq.core.errors import DlqError
+from dlq.core.fixed import Array
 from dlq.core.graph import Graph
 from dlq.core.head import Head
 from dlq.core.precision import Precision
 from dlq.ops.boundary import Read, Write
-from dlq.quantizer.calibration import observe
+from dlq.quantizer.calibration import observe, takes_frames
 from dlq.quantizer.centring import centre_inputs, centre_outputs
-from dlq.quantizer.error import Comparison, as_ordinary_int8
+from dlq.quantizer.error import Comparison, as_ordinary_int8, with_grain
 from dlq.quantizer.formats import float_layers
-from dlq.quantizer.judging import Judge, Values
+from dlq.quantizer.judging import Judge
 from dlq.quantizer.ladder import Ladder
 from dlq.quantizer.sampling import Split, takes_pictures
-from dlq.quantizer.search import Attempt, Check, Result, Search
+from dlq.quantizer.search import WORTH_OF_MARGIN, Attempt, Check, Result, Search
 from dlq.quantizer.states import one_sequence, slow_layers
 
-USUAL_MIN_SNR, LEAST_MIN_SNR = 40.0, 25.0  # no default is lower: answers would start to change
+USUAL_MIN_SNR, _LEAST_DEFAULT = 40.0, 25.0  # below the second, answers start to change
 _SAMPLES_FOR_LAYERS, _MARGIN_WITHOUT_DATA = 4, 12.0
 _STEP_WORDS = {
     Precision.FULL_SUMS: "16-bit weights or wider sums",
@@ -73,13 +74,31 @@ def _ladder(source: Graph, split: Split, goal: Goal) -> Ladder:
     return Ladder(goal.store_weights(centred), seen, split.steering, split.is_synthetic)
 
 
-def _minimum_like(check: Check, other: Callable[..., Values]) -> float:
-    """A default that asks no more than `other` gives, which runs the float graph in its own way."""
+def _db_with(check: Check, step: Callable[..., Array], **more: object) -> float:
+    """What the float graph reaches when `step` runs its layers."""
     judge = check.judge.anew()
     for batch, exact in zip(check.batches, check.exact, strict=True):
-        judge.add(exact, other(judge.graph, batch, judge.tensors))
-    db = min(judge.figures()[port.name].judged_db for port in judge.graph.closed().outputs)
-    return min(max(math.floor(db), LEAST_MIN_SNR), USUAL_MIN_SNR)
+        trace = interpreter.trace(judge.graph, batch, partial(step, judge.graph, **more))
+        judge.add(exact, {node.output: each for node, each in trace if node.output in exact})
+    return min(judge.figures()[port.name].judged_db for port in judge.graph.closed().outputs) // 1
+
+
+def _best_and_minimum(first: Attempt, goal: Goal) -> tuple[Attempt, float]:
+    search, minimum = first.search, USUAL_MIN_SNR if goal.min_snr is None else goal.min_snr
+    check, least, is_default = search.check, _LEAST_DEFAULT, goal.min_snr is None
+    if is_default and goal.accepts_int8:
+        if not search.ladder.is_lifelike:  # made-up signals overstate what 8-bit weights cost
+            least = min(least, _db_with(check, as_ordinary_int8, seen={}))
+        least = max(least, _db_with(check, as_ordinary_int8, seen=search.ladder.seen))
+        return search.run(first, min(least, minimum)), min(least, minimum)
+    may_settle = is_default and first.result.db < minimum and takes_frames(first.graph)
+    if not may_settle or (least := max(least, _db_with(check, with_grain))) >= minimum:
+        return search.run(first, minimum), minimum
+    # An error below what a camera's grain causes is worth only a few more cycles.
+    thrifty = replace(search, most_cycles=first.total_cycles * (1 + WORTH_OF_MARGIN))
+    best = thrifty.run(first, minimum)
+    best = best if best.result.db >= least else search.run(best, least)
+    return best, minimum if best.result.db >= minimum else least
 
 
 def _refusal(first: Attempt, best: Attempt, minimum: float, is_synthetic: bool) -> DlqError:
@@ -132,20 +151,17 @@ def quantize_graph(source: Graph, split: Split, goal: Goal) -> Quantized:
     judge = Judge(ladder.source, goal.head, foresees=True, is_synthetic=split.is_synthetic)
     sequence = one_sequence(ladder.source, split.in_order)
     check = Check(judge, split.steering.spread(split.most_checked), sequence)
-    minimum = USUAL_MIN_SNR if goal.min_snr is None else goal.min_snr
-    if goal.min_snr is None and goal.accepts_int8:
-        minimum = _minimum_like(check, partial(as_ordinary_int8, seen=ladder.seen))
     search = Search(ladder, check, goal.chip, goal.progress)
     slow = slow_layers(ladder.source, check.samples)
     first = Attempt(search, dict.fromkeys(slow, Precision.FLOAT))
-    best = search.run(first, minimum)
+    best, minimum = _best_and_minimum(first, goal)
     if best.result.db < minimum:
         raise _refusal(first, best, minimum, split.is_synthetic)
     is_touchy = Precision.TWO_WORDS in best.steps.values()
     if split.is_synthetic and is_touchy and not takes_pictures(source):
         # Real inputs may then fare worse than made-up ones.
         safer = search.run(best, minimum + _MARGIN_WITHOUT_DATA)
-        best = safer if sum(safer.cycles.values()) < 1.5 * sum(best.cycles.values()) else best
+        best = safer if safer.total_cycles < 1.5 * best.total_cycles else best
     result = best.result
     if split.held_out:
         held_out = split.held_out.spread(2 * split.most_checked)
@@ -153,9 +169,8 @@ def quantize_graph(source: Graph, split: Split, goal: Goal) -> Quantized:
         if result.db < minimum:  # then they must steer too, and no longer give an honest figure
             indices = sorted([*split.steering.indices, *split.held_out.indices])
             steering, none = (replace(split.steering, indices=own) for own in (indices, []))
-            whole = replace(
-                split, steering=steering, held_out=none, most_checked=3 * split.most_checked
-            )
+            most = 3 * split.most_checked
+            whole = replace(split, steering=steering, held_out=none, most_checked=most)
             return quantize_graph(source, whole, goal)
         steered = best.result.figures
         lower = {

@@ -6,11 +6,12 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
+from operator import attrgetter
 
 import numpy as np
 
 from dlq.core import interpreter
-from dlq.core.accuracy import Figures
+from dlq.core.accuracy import Figures, pooled_snr
 from dlq.core.call import Call
 from dlq.core.chip import Chip
 from dlq.core.fixed import Array
@@ -26,7 +27,7 @@ from dlq.quantizer.ladder import Ladder, Steps, steps_of
 from dlq.quantizer.states import on_its_own
 
 # A few samples measure roughly, so the search aims higher, as long as that costs little.
-_MARGIN_DB, _WORTH_OF_MARGIN = 3.0, 0.2
+_MARGIN_DB, WORTH_OF_MARGIN = 3.0, 0.2
 _FLOAT32_DB = 120.0  # about what float kernels reach, whose sums run in another order
 _MOST_REFUSED = 0.01
 _FEWEST_BLAMED, _CHOICES = 2, 15
@@ -42,6 +43,10 @@ class Result:
     def db(self) -> float:
         each = [figures.judged_db for figures in self.figures.values()]
         return min(each) if each and not self.stuck else -EXACT_DB
+
+    @property
+    def pooled_db(self) -> float:
+        return min(pooled_snr(self.figures).values(), default=self.db)
 
 
 class Check:
@@ -74,9 +79,8 @@ class Check:
         if graph.float_nodes:
             figures = {name: each.capped(_FLOAT32_DB) for name, each in figures.items()}
         is_rare = refused <= _MOST_REFUSED * len(self.samples)
-        return Result(
-            figures, np.concatenate(usual)[: len(self.samples)], Counter() if is_rare else stuck
-        )
+        is_usual = np.concatenate(usual)[: len(self.samples)]
+        return Result(figures, is_usual, Counter() if is_rare else stuck)
 
 
 class Attempt:
@@ -104,6 +108,10 @@ class Attempt:
                 pending = 0.0
         return cycles
 
+    @property
+    def total_cycles(self) -> float:
+        return sum(self.cycles.values())
+
     @cached_property
     def shares(self) -> dict[str, float]:
         """By layer: the noise that it causes."""
@@ -127,6 +135,7 @@ class Search:
     check: Check
     chip: Chip
     progress: Callable[[str], None]
+    most_cycles: float = math.inf
 
     def run(self, first: Attempt, minimum: float) -> Attempt:
         """The best that it finds, which may be below `minimum`."""
@@ -140,10 +149,8 @@ class Search:
             for ceiling in ceilings[:-1]:
                 steps = {n: s for n, s in self._moves(first, ceiling).items() if n in culprits}
                 own = Attempt(self, {**first.steps, **steps}) if steps else best
-                is_cheap = sum(own.cycles.values()) < sum(first.cycles.values()) * (
-                    1 + _WORTH_OF_MARGIN
-                )
-                if is_cheap and own.result.db > best.result.db + _MARGIN_DB:
+                most = min(first.total_cycles * (1 + WORTH_OF_MARGIN), self.most_cycles)
+                if own.total_cycles < most and own.result.db > best.result.db + _MARGIN_DB:
                     return self.run(own, minimum)
         for ceiling in ceilings:
             if best.result.db < minimum:
@@ -172,34 +179,36 @@ class Search:
             if node.name in moves
         }
         is_short = start.result.db < minimum
-        if (
-            is_short
-            and top.result.db < minimum
-            and Precision.OWN_SCALES < ceiling < Precision.FLOAT
-        ):
-            return start
         order = sorted(moves, key=lambda name: -start.shares[name] / costs[name])
         spent = np.cumsum([costs[name] for name in order])
-        spare = _WORTH_OF_MARGIN * sum(call.cost(*call.box) for call in start.calls)
-        order = order if is_short else order[: np.searchsorted(spent, spare)]
+        spare = WORTH_OF_MARGIN * sum(call.cost(*call.box) for call in start.calls)
+        room = self.most_cycles - start.total_cycles if is_short else spare
+        if not (order := order[: np.searchsorted(spent, room)]):
+            return start
 
         @cache
         def with_first(count: int) -> Attempt:
             chosen = {name: moves[name] for name in order[:count]}
             return top if count == len(moves) else Attempt(self, {**start.steps, **chosen})
 
-        most = with_first(len(order)).result.db if order else -math.inf
-        if most < start.result.db + 1 and (most < minimum or not is_short):
+        most = with_first(len(order)).result
+        reaches, is_limited = most.db >= minimum, is_short and self.most_cycles < math.inf
+        is_last_hope = ceiling == Precision.FLOAT and not is_limited
+        if not reaches and ceiling > Precision.OWN_SCALES and not is_last_hope:
             return start
-        # Where all of them fall short, those that bring nearly as much will do.
-        goal = min(
-            minimum + 2 * _MARGIN_DB, max(most - 1, minimum) if most >= minimum else most - 1
-        )
+        # The worst error hangs on a few values, which is too much chance to show a small gain.
+        measure = attrgetter("pooled_db" if is_limited and not reaches else "db")
+        if measure(most) < measure(start.result) + 1 and not (is_short and reaches):
+            return start
         budgets = np.geomspace(spent[0], spent[len(order) - 1], _CHOICES)
         counts = sorted({*np.searchsorted(spent, budgets[:-1], "right").tolist(), len(order)} - {0})
 
         def is_enough(at: int) -> bool:
-            is_last = spent[counts[at + 1] - 1] > spare
-            return with_first(counts[at]).result.db >= (min(goal, minimum) if is_last else goal)
+            """Those that bring nearly as much as all of them will do."""
+            result, is_last = with_first(counts[at]).result, spent[counts[at + 1] - 1] > spare
+            if not reaches:
+                return measure(result) >= measure(most) - 1
+            aim = minimum if is_last else minimum + 2 * _MARGIN_DB
+            return result.db >= min(aim, max(most.db - 1, minimum))
 
         return with_first(counts[bisect_left(range(len(counts) - 1), True, key=is_enough)])

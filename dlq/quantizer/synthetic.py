@@ -64,11 +64,8 @@ def _sample(port: Port, limits: Span, seed: tuple[int, ...]) -> Array:
     is_signal = np.ndim(limits[0]) == 0 and limits[0] < 0 < limits[1]
     if is_signal and len(port.shape) < 4 and seed[-1] % 3 == 1:
         # Signals are often quiet, and that is where rounding hurts.
-        values = (
-            (values - values.mean()) * 10 ** random.uniform(-2.5, -0.5)
-            if values.size > 1
-            else values
-        )
+        if values.size > 1:
+            values = (values - values.mean()) * 10 ** random.uniform(-2.5, -0.5)
     elif is_signal and len(port.shape) < 4 and seed[-1] % 3 == 2 and port.shape[-1] >= _LONG:
         # Or they are tones, whose faint overtones lie far below the loud ones.
         orders = np.arange(1, 21)[:, None]
