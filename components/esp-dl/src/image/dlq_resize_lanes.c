@@ -60,6 +60,10 @@ DLQ_SMALL int32_t dlq_plan_batch(dlq_batch *b, const dlq_frame *frame, const dlq
     b->is_plain = size == 2 && !is_yuv && !is_reversed &&
                   (b->width | b->height | b->row_height | column_width) == 1;
     plan_division(b);
+    if (b->is_plain) {
+        count = dlq_min(count, BATCH_COLUMNS), b->vectors = (count + DLQ_LANES - 1) / DLQ_LANES;
+        return count;
+    }
 
     int16_t *overlaps = b->overlaps[0], edges[DLQ_LANES + 2] DLQ_VECTOR_ALIGNED;
     edges[DLQ_LANES] = (int16_t)column_width, edges[DLQ_LANES + 1] = (int16_t)b->width;

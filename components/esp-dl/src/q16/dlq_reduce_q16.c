@@ -129,6 +129,13 @@ DLQ_INLINE int on_vectors(const dlq_reduce_q16_params *reduce, const int16_t *in
 #endif
 }
 
+static DLQ_COLD DLQ_SMALL void sum_slowly(const dlq_reduce_q16_params *reduce, const int16_t *in,
+                                          dlq_range channels, int16_t *out)
+{
+    for (int32_t c = channels.begin; c < channels.end; c++)
+        out[c] = scaled(reduce, sum_run(in + c, reduce->count, reduce->channels));
+}
+
 DLQ_INLINE dlq_status reduce_pixels(const void *params, const dlq_job *job, int is_sum,
                                     int in_lanes)
 {
@@ -140,8 +147,7 @@ DLQ_INLINE dlq_status reduce_pixels(const void *params, const dlq_job *job, int 
             int16_t *out = (int16_t *)dlq_row(&job->out, y) + x * reduce.channels;
             if (in_lanes && on_vectors(&reduce, in, job->c, out, is_sum)) continue;
             if (is_sum && in_lanes)
-                for (int32_t c = job->c.begin; c < job->c.end; c++)
-                    out[c] = scaled(&reduce, sum_run(in + c, reduce.count, reduce.channels));
+                sum_slowly(params, in, job->c, out);
             else if (is_sum)
                 sum_pixel(&reduce, in, job->c, out);
             else if (reduce.kind == DLQ_MAX)

@@ -72,6 +72,17 @@ static inline int has_own_range(const dlq_leeway *leeway)
     return leeway->shifted && !leeway->measure && leeway->growth != DLQ_GROWS_AS_COPY;
 }
 
+DLQ_COLD dlq_written dlq_written_in(const dlq_rows *out, const dlq_layer *layer,
+                                    const dlq_step *step)
+{
+    const int32_t is_part = layer->flags & DLQ_AMONG_OTHERS, pixels = is_part ? layer->columns : 1;
+    return (dlq_written){
+        {out->data, out->row_bytes / (uint32_t)pixels, out->count * (uint32_t)pixels},
+        step->first_row * pixels,
+        (step->first_row + step->row_count) * pixels,
+        is_part ? layer->channels : (int32_t)out->row_bytes / 2};
+}
+
 void dlq_note_bits(const dlq_file *file, const dlq_step *step, const dlq_rows *rows, int8_t *mark)
 {
     if (!has_own_range(leeway_of(file, step->layer))) return;

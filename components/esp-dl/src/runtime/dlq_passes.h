@@ -63,16 +63,7 @@ typedef struct {
     int32_t first, end, length;
 } dlq_written;
 
-static inline dlq_written dlq_written_in(const dlq_rows *out, const dlq_layer *layer,
-                                         const dlq_step *step)
-{
-    const int32_t is_part = layer->flags & DLQ_AMONG_OTHERS, pixels = is_part ? layer->columns : 1;
-    return (dlq_written){
-        {out->data, out->row_bytes / (uint32_t)pixels, out->count * (uint32_t)pixels},
-        step->first_row * pixels,
-        (step->first_row + step->row_count) * pixels,
-        is_part ? layer->channels : (int32_t)out->row_bytes / 2};
-}
+dlq_written dlq_written_in(const dlq_rows *out, const dlq_layer *layer, const dlq_step *step);
 
 /* Saturation lets an inference go on, so that its outputs are written. */
 static inline int dlq_goes_on(dlq_status status)

@@ -40,5 +40,5 @@ DLQ_COLD DLQ_SMALL int dlq_restage(const dlq_shifts *shifts, int32_t from, int64
     const int64_t most = (*bias < 0 ? -*bias : *bias) + DLQ_BIAS_ROOM;
     *bias = dlq_shift_by(*bias - (int32_t)((UINT32_C(1) << *shift) >> 1), -from) + (1 << (own - 1));
     *shift = own;
-    return -most <= *bias && *bias <= most;
+    return (uint64_t)(*bias + most) <= 2 * (uint64_t)most;
 }
