@@ -19,7 +19,7 @@ from dlq.ops.conv import Conv
 
 _WORD_BITS, _LEAST_EXPONENT = 15, -96
 # Modelled cycles to split a value, to finish an output, and for a product on the vector unit.
-_SPLIT_CYCLES, _OUTPUT_CYCLES, _LANE_CYCLES = 30, 190, 0.27
+_SPLIT_CYCLES, _OUTPUT_CYCLES, _LANE_CYCLES = 30, 190, 0.145
 
 
 @stored("TwoWordConv")
@@ -76,7 +76,7 @@ class TwoWordConv(Conv):
         (weights, steps, bias), outputs = self._fixed_weights(), len(self.weights)
         terms, lanes = weights.shape[1], chip.lanes
         lanes = lanes if self.groups == 1 or outputs // self.groups % lanes == 0 else 1
-        length = round_up(terms, 4)
+        length = round_up(terms, max(lanes, 4))
         filters = np.pad(weights, ((0, 0), (0, length - terms))).astype(np.int16)
         table = Table(
             np.pad(filters.ravel(), (WEIGHTS_BEFORE, WEIGHTS_AFTER)), start=WEIGHTS_BEFORE

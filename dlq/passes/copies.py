@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import replace
+from itertools import accumulate
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from dlq.core.call import Table, leaves
 from dlq.core.fixed import Array
 from dlq.core.graph import Graph, Node
 from dlq.core.index_map import PADDING, IndexMap
-from dlq.ops.concat import Concat
+from dlq.ops.concat import MAX_INPUTS, Concat
 from dlq.ops.gather import Gather
 
 _SMALL_TABLES = 64
@@ -84,6 +85,26 @@ def _shortened(graph: Graph, node: Node, op: Gather) -> Node:
     return best
 
 
+def _as_concat(graph: Graph, node: Node) -> Node | None:
+    """For a copy out of a Concat that only puts whole tensors end to end again."""
+    tensor, source = graph.tensors[node.output], graph.producers.get(node.inputs[0])
+    if tensor.shape[0] > 1 or not (
+        source and isinstance(source.op, Concat) and is_plain_move(node)
+    ):
+        return None
+    found = origins(graph, node.output, np.arange(tensor.size))
+    names = sorted(found, key=lambda name: found[name][1].min())
+    sizes = tuple(graph.tensors[name].size for name in names)
+    if not 1 < len(names) <= MAX_INPUTS or not graph.producers.keys() >= found.keys():
+        return None
+    starts = accumulate(sizes, initial=0)
+    is_whole = sum(sizes) == tensor.size and all(
+        np.array_equal(found[name][0] + start, found[name][1]) and len(found[name][0]) == size
+        for name, start, size in zip(names, starts, sizes, strict=False)
+    )
+    return replace(node, op=Concat(1, 1, sizes), inputs=tuple(names)) if is_whole else None
+
+
 def renamed_inputs(node: Node, names: dict[str, str]) -> Node:
     return replace(node, inputs=tuple(names.get(name, name) for name in node.inputs))
 
@@ -92,7 +113,7 @@ def shorten_copies(graph: Graph) -> Graph:
     nodes, same = [], dict[str, str]()
     for node in graph.nodes:
         if isinstance(node.op, Gather):
-            node = _shortened(graph, node, node.op)
+            node = _as_concat(graph, node) or _shortened(graph, node, node.op)
         op, source = node.op, graph.tensors[node.inputs[0]]
         node = renamed_inputs(node, same)
         if (

@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from dlq.core.chip import Chip
 from dlq.core.graph import Graph, Node, Op, Tensor, helper_node
 from dlq.core.precision import Precision
 from dlq.core.samples import Samples
@@ -19,6 +20,7 @@ from dlq.ops.gating import split_gate
 from dlq.quantizer.calibration import Seen, choose_ranges, observe, takes_frames
 from dlq.quantizer.formats import apply_formats
 from dlq.quantizer.rescaling import rescale
+from dlq.quantizer.sampling import Split
 
 Steps = Mapping[str, Precision]  # by layer; the others stand on their lowest
 # A quiet channel is lifted by this share of its unused bits, and from OWN_SCALES on by the second.
@@ -57,36 +59,35 @@ def _with_own_scales(graph: Graph, node: Node, tensors: dict[str, Tensor]) -> It
     yield node
 
 
-def climbed(graph: Graph, steps: Steps) -> tuple[Graph, dict[str, str]]:
+def climbed(graph: Graph, steps: Steps, chip: Chip) -> tuple[Graph, dict[str, str]]:
     """The float graph with each layer in the form of its step, and whose part each node is."""
     tensors, nodes, owners = dict(graph.tensors), list[Node](), dict[str, str]()
     for node in graph.nodes:
         step = steps.get(node.name, Precision.BYTES)
         own = [replace(node, op=node.op.at_precision(step))]
         if Precision.OWN_SCALES <= step < Precision.TWO_WORDS:
-            own = list(_with_own_scales(graph, own[0], tensors))
+            *helpers, last = _with_own_scales(graph, own[0], tensors)
+            own = [*(replace(each, op=each.op.for_chip(chip)) for each in helpers), last]
         nodes += own
         owners |= {each.name: node.name for each in own}
     return replace(graph, nodes=tuple(nodes), tensors=tensors), owners
 
 
 class Ladder:
-    def __init__(
-        self, source: Graph, seen: Mapping[str, Seen], samples: Samples, is_synthetic: bool
-    ) -> None:
-        """`seen` is what `source` gave on `samples`."""
-        self.source, self.seen = source, seen
-        self._samples, self._is_synthetic = samples, is_synthetic
-        self.is_lifelike = not is_synthetic or takes_frames(source)
+    def __init__(self, source: Graph, seen: Mapping[str, Seen], split: Split, chip: Chip) -> None:
+        """`seen` is what `source` gave on the samples that steer."""
+        self.source, self.seen, self._chip = source, seen, chip
+        self._samples, self._is_synthetic = split.steering, split.is_synthetic
+        self.is_lifelike = not split.is_synthetic or takes_frames(source)
 
     @cached_property
     def _seen_when_split(self) -> dict[str, Seen]:
         steps = {node.name: Precision.OWN_SCALES for node in self.source.nodes}
-        return observe(climbed(self.source, steps)[0], self._samples)
+        return observe(climbed(self.source, steps, self._chip)[0], self._samples)
 
     def build(self, steps: Steps) -> tuple[Graph, Graph, dict[str, str]]:
         """The float graph as it was rescaled, the int16 graph, and the owners of their nodes."""
-        source, owners = climbed(self.source, steps)
+        source, owners = climbed(self.source, steps, self._chip)
         seen = self.seen if len(source.nodes) == len(self.source.nodes) else self._seen_when_split
         knows_channels = self.is_lifelike and len(self._samples) >= _FEWEST_FOR_CHANNELS
         usual, full = _TRUST if knows_channels else _TRUST_WITHOUT_DATA

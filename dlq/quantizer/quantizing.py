@@ -71,7 +71,7 @@ def _ladder(source: Graph, split: Split, goal: Goal) -> Ladder:
     seen = observe(source, split.steering)
     if (centred := centre_outputs(source, seen)) is not source:
         seen = observe(centred, split.steering)
-    return Ladder(goal.store_weights(centred), seen, split.steering, split.is_synthetic)
+    return Ladder(goal.store_weights(centred), seen, split, goal.chip)
 
 
 def _db_with(check: Check, step: Callable[..., Array], **more: object) -> float:

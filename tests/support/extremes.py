@@ -101,7 +101,7 @@ def build(net, outputs, board="esp32dev"):
     names = [node.name for node in graph.nodes]
     raised = {name for name in names if net.random.random() < 0.3 and "int16" not in name}
     raised |= {name for name in names if "wide" in name}
-    graph = climbed(graph, dict.fromkeys(raised, Precision.OWN_SCALES))[0]
+    graph = climbed(graph, dict.fromkeys(raised, Precision.OWN_SCALES), chip)[0]
     graph = graph.with_nodes([replace(node, op=node.op.for_chip(chip)) for node in graph.nodes])
     graph = with_random_codes(graph, net.random, chip)
     kinds = ["any", "ends", "lowest"]

@@ -189,6 +189,11 @@ void dlq_sum_lanes_pie(const int16_t *input, int32_t count, int32_t step, dlq_la
 void dlq_lane_dots_pie(const int16_t *input, const int16_t *weights, int32_t count,
                        dlq_lane_sums *sums);
 
+/* The same, three times as fast, for a multiple of 8 that are aligned. It reads two vectors ahead.
+ */
+void dlq_chunk_dots_pie(const int16_t *input, const int16_t *weights, int32_t count,
+                        dlq_lane_sums *sums);
+
 /* The lowest and the highest of `count` vectors reach an end of int16 that is watched. */
 int dlq_scan_pie(const int16_t *values, int32_t count, int32_t watch);
 

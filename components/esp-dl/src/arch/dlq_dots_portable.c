@@ -190,9 +190,14 @@ DLQ_SMALL int dlq_dots_any_c(const dlq_dots *d)
     for (int32_t c = 0; c < d->channel_count; c++) {
         const dlq_channel stage = d->channels[c];
         for (int32_t p = 0; p < d->pixel_count; p++) {
-            int64_t sum = DLQ_DOT(d->input + p * d->input_step + c * d->plane_step,
-                                  d->weights + c * d->length, d->length);
-            sum += stage.bias_low + stage.bias_high * (INT64_C(1) << 32);
+            const int16_t *x = d->input + p * d->input_step + c * d->plane_step;
+            const int16_t *w = d->weights + c * d->length;
+            int64_t sum = stage.bias_low + stage.bias_high * (INT64_C(1) << 32);
+#ifdef DLQ_HAVE_PIE /* where few layers have this layout */
+            for (int32_t i = 0; i < d->length; i++) sum += x[i] * w[i];
+#else
+            sum += DLQ_DOT(x, w, d->length);
+#endif
             d->output[p * d->output_step + c] =
                 dlq_clamp_watching((int32_t)(sum >> stage.shift), d->low, d->high, &seen);
         }

@@ -96,6 +96,22 @@ patches dlq_patches_clamp_pie, CLAMP
 patches dlq_patches_relu_pie, RELU
 patches dlq_patches_open_pie, OPEN
 
+/* ---- dlq_chunk_dots_pie(input, weights, count, sums) ---- */
+
+function dlq_chunk_dots_pie, 32, text, is_small=1
+    srli a6, a4, 3
+    mov w, a3
+    mov x, a2
+    ee.zero.qacc
+    ee.vld.128.ip even, w, 16
+    ee.vld.128.ip inputs, x, 16
+    ee.vld.128.ip odd, w, 16
+    repeat_moving a6, x, 16
+    chunk CLAMP, 0
+    end_moving x
+    move_sums st, a5
+    leave
+
 #endif
 #if defined(__linux__) && defined(__ELF__)
     .section .note.GNU-stack, "", %progbits

@@ -57,8 +57,8 @@ DLQ_SMALL int32_t dlq_plan_batch(dlq_batch *b, const dlq_frame *frame, const dlq
     if (is_reversed) b->channel_step = -b->channel_step;
     b->first_column = x * b->width / column_width;
     b->first_column -= (source->x + b->first_column) & is_yuv; /* two pixels share their colour */
-    b->is_plain = size == 2 && !is_yuv && !is_reversed &&
-                  (b->width | b->height | b->row_height | column_width) == 1;
+    b->is_plain =
+        size == 2 && !is_yuv && (b->width | b->height | b->row_height | column_width) == 1;
     plan_division(b);
     if (b->is_plain) {
         count = dlq_min(count, BATCH_COLUMNS), b->vectors = (count + DLQ_LANES - 1) / DLQ_LANES;
@@ -102,8 +102,12 @@ DLQ_SMALL const int16_t *dlq_resize_batch(dlq_batch *b, const dlq_frame *frame,
      : frame->format == DLQ_YUV422 ? dlq_sum_yuv_pie
      : frame->format == DLQ_RGB565 ? dlq_sum_rgb565_pie
                                    : dlq_sum_swapped_pie)(b);
-    if (b->is_plain) return b->sums[0];
-    dlq_means_pie(b);
+    if (!b->is_plain)
+        dlq_means_pie(b);
+    else if (b->channel_step > 0)
+        return b->sums[0];
+    else
+        for (int c = 0; c < 3; c++) dlq_copy_pie(b->means[c], b->sums[2 - c], b->vectors);
     return b->means[0];
 }
 #endif

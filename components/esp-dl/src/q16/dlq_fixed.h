@@ -88,6 +88,10 @@ static inline dlq_status dlq_status_of(int has_reached)
 /* Adds `count` inputs times a vector of weights each to the sums of eight lanes. */
 void dlq_add_lane_sums(const int16_t *input, const int16_t *weights, int32_t count, int64_t *sums);
 
+/* The same for whole, aligned vectors of inputs. */
+void dlq_add_aligned_sums(const int16_t *input, const int16_t *weights, int32_t count,
+                          int64_t *sums);
+
 /* Runs a loop. Its twin `in_c` clamps what the MAC16 assembly left unclamped. */
 static inline int dlq_run_clamped(dlq_dots_loop *loop, dlq_dots_loop *in_c, const dlq_dots *dots)
 {

@@ -51,9 +51,9 @@ static inline void sum_words(const dlq_conv_two_words_params *conv, const dlq_jo
         return;
     }
     memset(sums, 0, DLQ_LANES * sizeof *sums);
-    dlq_add_lane_sums(words, weights, conv->length, sums);
+    dlq_add_aligned_sums(words, weights, conv->length, sums);
     for (int i = 0; i < DLQ_LANES; i++) sums[i] *= 1 << WORD_BITS;
-    dlq_add_lane_sums(lower, weights, conv->length, sums);
+    dlq_add_aligned_sums(lower, weights, conv->length, sums);
 }
 
 dlq_status dlq_conv_two_words(const void *params, const dlq_job *job)
