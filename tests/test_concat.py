@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import dlq
+from dlq.emit.self_test import expected_self_test
 from dlq.engines.engine import PythonEngine
 from dlq.measure.verifying import first_difference
 from dlq.schedule.checking import is_plan_valid
@@ -66,3 +67,14 @@ def test_a_wrong_part_shows_in_its_concat(tmp_path):
     traced = model.host().trace([x[:1]])
     traced[concat.output][0, 40] ^= 1
     assert first_difference(model.graph, [x[:1]], traced) == concat.name
+
+
+def test_the_self_test_watches_the_concat_in_place_of_its_last_part(tmp_path):
+    net = Network()
+    x = net.conv(net.picture(8, 5, 5), 64, then="")
+    both = net.Concat(net.conv(x, 8), net.conv(x, 8, 3), axis=1)
+    model, x = quantized(net, [net.Softmax(both, axis=1)], tmp_path)
+    bundle = model.bundle
+    watched = expected_self_test(bundle.program, None, bundle.input_ranges).watched_layer
+    assert model.graph.nodes[watched].op.kind == "Concat"
+    assert not model.verify(x, on="host").failures

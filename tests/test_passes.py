@@ -245,3 +245,20 @@ def test_a_copy_stays_where_no_weights_can_take_it(tmp_path, case):
     else:
         y = net.Mul(net.Softmax(shuffled(net, x), axis=1), net.conv(x, 16))
     assert "Gather" in kinds(tuned(net, y, tmp_path)[0])
+
+
+def test_a_head_s_parts_are_joined_once(tmp_path):
+    """As YOLOv8 does, it joins boxes and classes, then its strides, and splits them again."""
+    net = Network()
+    x, strides = net.conv(net.picture(3, 8, 8), 8), []
+    for stride in (1, 2):
+        both = net.Concat(net.conv(x, 16, stride=stride), net.conv(x, 8, stride=stride), axis=1)
+        strides.append(net.Reshape(net.Transpose(both, perm=[0, 2, 3, 1]), [1, -1, 24]))
+    cells = net.Concat(*strides, axis=1)
+    boxes = net.Softmax(net.Reshape(net.Slice(cells, [0], [16], [2]), [1, -1, 8]))
+    file = net.save(tmp_path, boxes, net.Softmax(net.Slice(cells, [16], [24], [2])))
+    samples = net.random.normal(size=(16, 3, 8, 8)).astype(np.float32)
+    model = dlq.quantize(file, calibrate=samples)
+    kinds = [node.op.kind for node in model.graph.nodes]
+    assert (kinds.count("Concat"), kinds.count("Gather")) == (2, 0)
+    assert not model.verify(samples, on="host").failures

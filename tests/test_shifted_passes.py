@@ -18,6 +18,9 @@ def every_layout():
     x = net.conv(net.like(x, net.Add(x, y)), 24, (1, 2), then="LeakyRelu")
     x = net.like(x, net.Add(net.conv(net.conv(x, kernel=5, then=""), 24, 3, then=""), x))
     x = net.like(x, net.Add(x, net.Mul(x, net.Sigmoid(x))))
+    x = net.like(
+        x, net.PRelu(net.Add(net.Mul(x, net.weights(24, 1, 1)), 0.5), np.full((24, 1, 1), 1.5))
+    )
     clamped = net.like(x, net.Clip(net.conv(x, 24, then=""), -90.0, 70.0))
     return net, [net.Mul(x, clamped), net.conv(clamped, 5, then=""), net.GlobalAveragePool(x)]
 

@@ -70,7 +70,7 @@ class FixedWeights:
         whole >>= self.shift
         return whole
 
-    def least_shift(self, is_one_sided: bool) -> int:
+    def least_shift(self, is_one_sided: bool = False) -> int:
         """As in dlq_shifts."""
         extra = 0 if self.extra is None else self.extra.astype(np.int64)
         values = self.values.reshape(len(self.values), -1).astype(np.float64)

@@ -11,6 +11,7 @@ from dlq.core.graph import Graph, Node, Port
 from dlq.core.image import ImageInput
 from dlq.core.inference import infer, run_pass
 from dlq.core.interpreter import given_values
+from dlq.core.offsets import writers
 from dlq.core.program import Program
 from dlq.ops.boundary import Read
 from dlq.ops.conv import Conv
@@ -58,7 +59,8 @@ def _watched_node(program: Program) -> Node | None:
         sources = (name for name in node.inputs if graph.tensors[name].data is None)
         if graph.site(node).is_fixed and exact.issuperset(sources):
             exact.add(node.output)
-            has_sums = call.macs or call.params.get("in_place")
+            parts = filter(program.is_among_others, writers(graph)[layer])
+            has_sums = call.macs or any(program.calls[part].macs for part in parts)
             watched = node if has_sums and not program.is_among_others(layer) else watched
     if watched and not graph.float_nodes:
         is_output = any(node.output in graph.port_tensors for node in graph.readers[watched.output])
@@ -148,7 +150,7 @@ def expected_self_test(
     if watched:
         layers = run_pass(graph, given_values(graph, inputs), inference.offsets)
         layer, values, _ = next(each for each in layers if graph.nodes[each[0]] is watched)
-        rows = values.reshape(values.shape[1], -1)[:, :_WATCHED_IN_A_ROW]
+        rows = values.reshape(program.calls[layer].rows, -1)[:, :_WATCHED_IN_A_ROW]
         watch = [layer, _checksum(rows.astype(np.uint16))]
     outputs = np.concatenate([y.ravel() for y in inference.outputs[: len(graph.outputs)]])
     if not graph.float_nodes:

@@ -210,6 +210,7 @@ class Affine(Op):
             channel_step=step,
             in_place=(0,),
             watches_itself=True,
+            least_shift=integers.least_shift() if integers else 0,
         )
 
 

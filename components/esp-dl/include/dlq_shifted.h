@@ -16,7 +16,7 @@ extern "C" {
 typedef struct dlq_shifts {
     int32_t in[DLQ_MAX_INPUTS], out;
     int32_t low, high; /* the clamp, at the output's offset */
-    /* A convolution's sums fit the fast loops with any shift from this on, and with a bias that is
+    /* The layer's sums fit the fast loops with any shift from this on, and with a bias that is
      * larger by DLQ_BIAS_ROOM. 0 if that is not proved. */
     int32_t least_shift;
     dlq_kernel *kernel; /* the usual one */

@@ -175,4 +175,10 @@ static inline int64_t dlq_round_shift_wide(int64_t value, int32_t shift)
     return (value + ((INT64_C(1) << shift) >> 1)) >> shift;
 }
 
+/* value * 2^bits, rounded down. */
+int64_t dlq_shift_by(int64_t value, int32_t bits);
+
+/* value / 2^shift, rounded, and held within -2^30..2^30. */
+int32_t dlq_rescale(int64_t value, int32_t shift);
+
 #endif

@@ -1,4 +1,3 @@
-#include "../shifted/dlq_rescale.h"
 #include "dlq_fixed.h"
 #include "dlq_q16.h"
 

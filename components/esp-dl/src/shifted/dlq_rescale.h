@@ -1,4 +1,4 @@
-/* Arithmetic with shifts of any size and sign, as in dlq/core/shifts.py. */
+/* Sums whose tensors have offsets, as in dlq/core/shifts.py. */
 #ifndef DLQ_RESCALE_H
 #define DLQ_RESCALE_H
 
@@ -8,12 +8,6 @@
 
 /* Sums are aligned this many bits below their inputs' step. */
 enum { DLQ_FINE_BITS = 20 };
-
-/* value * 2^bits, rounded down. */
-int64_t dlq_shift_by(int64_t value, int32_t bits);
-
-/* value / 2^shift, rounded, and held within -2^30..2^30. */
-int32_t dlq_rescale(int64_t value, int32_t shift);
 
 /* (sum + extra + bias) >> shift, with the first two at the offsets of the first two inputs. The
  * bias includes the rounding half. The result is at the output's offset, and not yet clamped. */

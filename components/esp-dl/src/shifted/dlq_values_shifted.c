@@ -23,34 +23,47 @@ static inline int32_t input_at(const dlq_job *job, int input, int32_t y, int32_t
     return ((const int16_t *)dlq_row(&job->in[input], y))[at];
 }
 
-static int32_t on_line(const void *params, const dlq_job *job, int32_t y, int32_t x, int32_t c)
+/* One channel of the job. */
+static void run_line(const dlq_job *job, int32_t channels, int32_t c, dlq_line line)
 {
-    const dlq_affine_q16_params *p = params;
-    const dlq_line *line = DLQ_TABLE(dlq_line, job, p->lines) + c;
-    int32_t value = input_at(job, 0, y, x * p->channels + c);
-    value *= value < 0 ? line->negative_scale : line->scale;
-    return dlq_finish_sum(job->shifts, value, 0, line->bias, line->shift);
+    const dlq_shifts *s = job->shifts;
+    int64_t bias = line.bias;
+    int32_t shift = line.shift;
+    const int is_restaged = dlq_restage(s, s->in[0], &bias, &shift);
+    const int32_t first = job->x.begin * channels + c, low = s->low, high = s->high;
+    for (int32_t y = job->y.begin; y < job->y.end; y++) {
+        const int16_t *in = (const int16_t *)dlq_row(&job->in[0], y) + first;
+        int16_t *out = (int16_t *)dlq_row(&job->out, y) + first;
+        for (int32_t left = job->x.end - job->x.begin; left > 0;
+             left--, in += channels, out += channels) {
+            const int32_t product = *in * (*in < 0 ? line.negative_scale : line.scale);
+            *out = dlq_clamp(DLQ_LIKELY(is_restaged)
+                                 ? (product + (int32_t)bias) >> shift
+                                 : dlq_finish_sum(s, product, 0, line.bias, line.shift),
+                             low, high);
+        }
+    }
 }
 
 dlq_status dlq_affine_shifted(const void *params, const dlq_job *job)
 {
-    return run_values(params, job, ((const dlq_affine_q16_params *)params)->channels, on_line);
-}
-
-static int32_t on_lane(const void *params, const dlq_job *job, int32_t y, int32_t x, int32_t c)
-{
-    const dlq_affine_lanes_q16_params *p = params;
-    const int16_t *block =
-        DLQ_TABLE(int16_t, job, p->blocks) + (c & -DLQ_LANES) * (2 + DLQ_BLOCK_TAIL);
-    int32_t value = input_at(job, 0, y, x * p->channels + c), lane = c & (DLQ_LANES - 1);
-    value *= block[DLQ_LANES * (value < 0) + lane];
-    return dlq_finish_lane(job->shifts, value, 0, block + 2 * DLQ_LANES, lane);
+    const dlq_affine_q16_params *p = params;
+    for (int32_t c = job->c.begin; c < job->c.end; c++)
+        run_line(job, p->channels, c, DLQ_TABLE(dlq_line, job, p->lines)[c]);
+    return DLQ_OK;
 }
 
 dlq_status dlq_affine_lanes_shifted(const void *params, const dlq_job *job)
 {
-    return run_values(params, job, ((const dlq_affine_lanes_q16_params *)params)->channels,
-                      on_lane);
+    const dlq_affine_lanes_q16_params *p = params;
+    for (int32_t c = job->c.begin; c < job->c.end; c++) {
+        const int16_t *lane = DLQ_TABLE(int16_t, job, p->blocks) +
+                              (c & -DLQ_LANES) * (2 + DLQ_BLOCK_TAIL) + (c & (DLQ_LANES - 1));
+        const int32_t bias = lane[2 * DLQ_LANES] - 32768 * lane[3 * DLQ_LANES];
+        run_line(job, p->channels, c,
+                 (dlq_line){bias, *lane, lane[DLQ_LANES], lane[4 * DLQ_LANES]});
+    }
+    return DLQ_OK;
 }
 
 static inline int32_t operand_at(const dlq_job *job, int input, const dlq_steps *steps, int32_t y,
