@@ -13,6 +13,7 @@ from dlq.schedule.footprint import constant_bytes
 from dlq.schedule.planner import Planner
 from dlq.schedule.pricing import Spilling
 from tests.support import Net, run_on_host
+from tests.support.networks import Network
 from tests.support.programs import GUARDED_RUN
 from tests.support.public_models import ROOT
 
@@ -130,3 +131,24 @@ def test_the_least_limit_that_a_refusal_names_fits(tmp_path, length):
         dlq.quantize(path, ram_limit=64, **options)
     least = int(re.findall(r"--ram-limit (\d+)", str(refusal.value))[0])
     assert dlq.quantize(path, ram_limit=least, **options).bundle.program.plan.arena_bytes <= least
+
+
+@pytest.mark.parametrize("channels", [256, 520])
+def test_filters_that_outgrow_the_cache_are_still_fetched_once(emulator, tmp_path, channels):
+    net = Network()
+    outputs = net.conv(net.conv(net.picture(8, 4, 5), channels), 16, 3)
+    x = net.random.normal(size=(16, 8, 4, 5)).astype(np.float32)
+    model = dlq.quantize(net.save(tmp_path, outputs), calibrate=x, board="esp32s3", prune=False)
+    profile = model.profile("emulator")
+    assert 32 * profile.flash_misses <= 1.3 * profile.constant_bytes
+    assert min(model.verify(x, on="host").snr_db.values()) > 60
+
+
+def test_a_streamed_segment_gets_the_ram_that_the_arena_leaves(tmp_path):
+    path = widening(tmp_path, 48, 8, 96, 96, 96)
+    plain, default = (
+        dlq.quantize(path, input_range=(0, 1), board="esp32s3", fast_weights=size).bundle.program
+        for size in ("0", None)
+    )
+    assert sum(fetched_bytes(plain)) > 5 * constant_bytes(plain)
+    assert sum(fetched_bytes(default)) < 1.3 * constant_bytes(default)

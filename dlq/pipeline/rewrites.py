@@ -21,6 +21,7 @@ from dlq.passes.order_boundaries import order_boundaries, write_outputs_last
 from dlq.passes.pad_channels import pad_channels
 from dlq.passes.pair_rows import keep_safe_pairs, pair_rows
 from dlq.passes.remove_dead_channels import remove_dead_channels
+from dlq.passes.split_long_sums import split_long_sums
 from dlq.passes.split_means import split_means
 from dlq.passes.split_outputs import split_outputs
 from dlq.passes.split_recurrent import join_cells, split_recurrent
@@ -81,6 +82,7 @@ def tune(graph: Graph, chip: Chip, ram: int, options: QuantizeOptions) -> tuple[
         (partial(pad_channels, chip=chip), options.fuse),
         (partial(fuse_chains, chip=chip), options.fuse),
         (fold_affine, options.fuse),
+        (partial(split_long_sums, chip=chip), options.fuse),
         (partial(pair_rows, chip=chip), options.fuse),
         (partial(join_shortcuts, chip=chip), options.fuse),
         (split_means, True),

@@ -7,7 +7,7 @@ from dlq.core.bundle import Verdict
 from dlq.core.errors import DlqError
 from dlq.core.graph import Graph
 from dlq.core.program import Plan, Program, StateLayout, lower
-from dlq.schedule.estimate import fetched_bytes
+from dlq.schedule.estimate import estimate, fetched_bytes
 from dlq.schedule.footprint import table_bytes
 from dlq.schedule.planner import Planner
 from dlq.schedule.pricing import Spilling
@@ -16,6 +16,7 @@ from dlq.schedule.verdict import is_internal, judge
 # A tensor lies in PSRAM if it is larger than a share of the internal block, or lives longer.
 _SPILLED_SHARES, _LONGEST_LIFE = (0.96, 0.5, 0.25), 9
 _WORTH_PSRAM = 0.9  # of the time without it
+_WORTH_RAM = 0.9  # the same, for constants there
 
 
 def _in_internal_ram(planner: Planner, board: Board) -> Plan | None:
@@ -79,6 +80,26 @@ def _usual_fast_bytes(program: Program, board: Board, constant_bytes: int) -> in
     return room if program.graph.keeps_state and is_small else 0
 
 
+def _refetched_fast_bytes(program: Program, board: Board) -> int:
+    """Segments that push their own constants out of the cache get the RAM that the arena leaves."""
+    plan, sizes, fetched = (
+        program.plan,
+        list(map(table_bytes, program.calls)),
+        fetched_bytes(program),
+    )
+    excess = sum(
+        sum(sizes[begin:end]) - program.cache.block_bytes
+        for begin, end in plan.segments
+        if end - begin > 1 and sum(fetched[begin:end]) > sum(sizes[begin:end])
+    )
+    left = board.internal_ram - sum(plan.block_bytes), board.largest_block - max(plan.block_bytes)
+    room = min(excess, *left)
+    is_worth_it = room > 0 and (
+        estimate(_with_fast_weights(program, room)).total < _WORTH_RAM * estimate(program).total
+    )
+    return room if is_worth_it else 0
+
+
 def fit(
     graph: Graph,
     board: Board,
@@ -110,7 +131,8 @@ def fit(
         plan = replace(plan, psram_blocks=len(plan.block_bytes))
     program = planner.program(plan)
     if fast_weights is None:
-        fast_weights = 0 if ram_limit else _usual_fast_bytes(program, board, constants)
+        usual = _usual_fast_bytes(program, board, constants), _refetched_fast_bytes(program, board)
+        fast_weights = 0 if ram_limit else max(usual)
     if fast_weights:
         room = board.internal_ram - sum(plan.block_bytes) + plan.psram_bytes
         program = _with_fast_weights(program, min(fast_weights, room))
