@@ -59,8 +59,8 @@ def _binary_real(call: Call) -> Cost:
     return box_cost(70, 80, 30, cycles.get(call.params["kind"].name, 31))
 
 
-def _read_image(call: Call) -> Cost:
-    return box_cost(150, 160, 13.2, 0) if call.box[2] == 3 else box_cost(150, 80, 9, 0)
+def _read_image(colour: float, grey: float) -> KernelCost:
+    return lambda call: box_cost(300, 200, colour if call.box[2] == 3 else grey, 0)
 
 
 def _copy(call: Call, per_element: float) -> Cost:
@@ -252,7 +252,7 @@ COSTS: Mapping[str, KernelCost] = {
     "dlq_quantize": _plain(60, 90, 120, 13.3),
     "dlq_quantize_flat": _quantize_flat,
     "dlq_quantize_columns": _columns(17, 36),
-    "dlq_read_image": _read_image,
+    "dlq_read_image": _read_image(13.4, 10.5),
     "dlq_sum_q16": _reduce,
     "dlq_sum_lanes_q16": _reduce,
     "dlq_maximum_q16": _reduce,
@@ -262,7 +262,7 @@ COSTS: Mapping[str, KernelCost] = {
     ),
     "dlq_softmax_lanes_q16": _by_pixel(90, 50, lambda p: 60 + 45 * p["channels"]),
     "dlq_standardize_q16": _by_pixel(40, 50, lambda p: 330 + 21 * p["channels"]),
-    "dlq_keep": _by_pixel(50, 0, lambda p: 1.3 * p["width"]),
+    "dlq_keep": _by_pixel(110, 0, lambda p: 1.3 * p["width"]),
     "dlq_recall": _recall,
     "dlq_overlap": _by_pixel(30, 220, lambda p: 1.3 * p["length"]),
     "dlq_read_cells": _plain(70, 40, 50, 38),
@@ -341,6 +341,7 @@ VECTOR_COSTS: Mapping[str, KernelCost] = {
     # The assembly has no stalls, and so gains nothing from the shorter pipeline.
     "dlq_lookup_q16": _plain(130, 0, 19.5 / S3.c_cost, 0),
     "dlq_even_lookup_q16": _plain(130, 0, 13.5 / S3.c_cost, 0),
+    "dlq_read_image": _read_image(15, 11.5),
     "dlq_lookup_lanes_q16": _plain(220, 0, 6.1 / S3.c_cost, 0),
     "dlq_gate_q16": _plain(220, 0, 1.9 / S3.c_cost, 0),
     "dlq_interpolate_q16": _on_vectors(
@@ -375,7 +376,7 @@ VECTOR_COSTS: Mapping[str, KernelCost] = {
 # The P4 gathers a table's values by itself, and has no assembly for scalars.
 P4_COSTS: Mapping[str, KernelCost] = {
     **VECTOR_COSTS,
-    "dlq_read_image": lambda call: box_cost(300, 190, 5.6 if call.box[2] == 3 else 8, 0),
+    "dlq_read_image": _read_image(5.6, 9.5),
     "dlq_softmax_lanes_q16": _by_pixel(90, 300, lambda p: 60 + 7.5 * p["channels"]),
     "dlq_lookup_lanes_q16": _plain(220, 0, 3.2 / P4.c_cost, 0),
     "dlq_lookup_q16": _plain(130, 0, 24 / P4.c_cost, 0),

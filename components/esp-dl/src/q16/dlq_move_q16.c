@@ -17,11 +17,13 @@ static inline void copy_strided(int16_t *out, const int16_t *in, int32_t step, i
     for (int32_t i = 0; i < count % 4; i++) out[i] = in[i * step];
 }
 
+#ifdef DLQ_HAVE_PIE
 static inline int are_vectors(const int16_t *out, const int16_t *in, const dlq_runs *runs)
 {
     const uintptr_t counts = (uintptr_t)(runs->length | runs->to_step | runs->from_step);
     return ((uintptr_t)out | (uintptr_t)in | 2 * counts) % 16 == 0;
 }
+#endif
 
 /* Takes every other value, from the first or the second on. Returns 0 if it cannot. */
 static inline int unzip_runs(int16_t *out, const int16_t *in, const dlq_runs *runs)
