@@ -98,7 +98,9 @@ class Strip:
             parts, kernel_y = ceil_div(channels * conv.groups, conv.outputs), conv.window.y.kernel
             calls = (30 + 110 * strips + passes * (90 + 110 * kernel_y)) * c_cost
             products = strips * loop(columns / strips, channels // parts)
-            return 70 + parts * (50 + rows * (calls + copied * kernel_y * per_copy + products))
+            return 290 * c_cost + parts * (
+                50 + rows * (calls + copied * kernel_y * per_copy + products)
+            )
 
         def downwards(rows: int, columns: int, channels: int) -> float:
             strips, copied = ceil_div(rows, self.pixels), self.passes(rows)[1]

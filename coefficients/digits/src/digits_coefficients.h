@@ -64,7 +64,7 @@ static const struct {
     char text18[2];
 } constants DLQ_VECTOR_ALIGNED = {
 .file =
-    {.magic = DLQ_MAGIC, .layout = 481942899, .id = 1926952624, .name = 21760, .chip = 21767,
+    {.magic = DLQ_MAGIC, .layout = 481942899, .id = 330666969, .name = 21760, .chip = 21767,
      .ports = 192, .input_count = 1, .output_count = 1, .arena_bytes = 15700, .alignment = 4,
      .block_bytes = 288, .block_count = 1, .internal_blocks = 1, .is_copied = 0,
      .has_lane_shifts = 0, .steps = 292, .step_count = 10, .layers = 372, .layer_count = 10,
@@ -72,7 +72,7 @@ static const struct {
      .image_height = 28, .self_test = {.bytes = 16524, .watched_layer = 7,
      .watched_checksum = 2314738516u, .checksum = 3629687677u, .sample_step = 0, .tolerance = 0.0f,
      .pixel_mask = 4294967295u}, .imports = 21704, .import_count = 14, .fast_at = 21840,
-     .bytes = 21840, .checksum = 3688157480u},
+     .bytes = 21840, .checksum = 1017792908},
 .ports = {
     {.name = 21773, .size = 784, .shape = 264, .rank = 4, .low = 0.25f, .high = 0.75f,
      .quiet_below = 0.0f},
