@@ -66,7 +66,7 @@ void dl_matrix3dq_shift_exponent(dl_matrix3dq_t *out, const dl_matrix3dq_t *in, 
         !dlq_check_same_shape(&to, &from) || !dlq_check_exponent(exponent))
         return;
     for (int32_t i = 0; i < to.count; i++)
-        out->item[i] = dlq_rescale(in->item[i], from.exponent - exponent);
+        out->item[i] = dlq_times_power(in->item[i], from.exponent - exponent);
     out->exponent = exponent;
 }
 
@@ -156,7 +156,7 @@ void dl_matrix3dq_leaky_relu(dl_matrix3dq_t *m, fptp_t slope, fptp_t clip)
         if (value >= 0)
             m->item[i] = (int16_t)dlq_min(value, high);
         else if (bits <= 5)
-            m->item[i] = dlq_rescale(value * upper + (value * lower >> 9), bits - 15);
+            m->item[i] = dlq_times_power(value * upper + (value * lower >> 9), bits - 15);
         else
             m->item[i] = dlq_round_sum((int64_t)value * mantissa, bits - 24, 0, 0);
     }
@@ -169,5 +169,6 @@ void dl_matrix3dq_p_relu(dl_matrix3dq_t *m, const dl_matrix3dq_t *alpha)
         return;
     for (int16_t *pixel = m->item; pixel < m->item + all.count; pixel += all.c)
         for (int32_t c = 0; c < all.c; c++)
-            if (pixel[c] < 0) pixel[c] = dlq_rescale(pixel[c] * alpha->item[c], slopes.exponent);
+            if (pixel[c] < 0)
+                pixel[c] = dlq_times_power(pixel[c] * alpha->item[c], slopes.exponent);
 }

@@ -24,7 +24,7 @@ int64_t dlq_scale_wide(int64_t value, int32_t exponent);
 int16_t dlq_round_sum(int64_t a, int32_t a_exponent, int64_t b, int32_t b_exponent);
 
 /* The same for one term, and quicker. */
-static inline int16_t dlq_rescale(int32_t value, int32_t exponent)
+static inline int16_t dlq_times_power(int32_t value, int32_t exponent)
 {
     if (exponent < -30 || exponent > 0) return dlq_round_sum(value, exponent, 0, exponent);
     return dlq_clamp(dlq_round_shift(value, -exponent), INT16_MIN, INT16_MAX);

@@ -8,7 +8,7 @@ static void move_channel(const dlq_view *out, int32_t to, const dlq_view *in, in
     dlq_copy_channel(dlq_item_at(out, to), out->c, dlq_item_at(in, from), in->c, pixels, in->type);
     for (int32_t p = 0; exponent && p < pixels; p++) {
         int16_t *item = dlq_item_at(out, p * out->c + to);
-        *item = dlq_rescale(*item, exponent);
+        *item = dlq_times_power(*item, exponent);
     }
 }
 
