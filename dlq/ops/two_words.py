@@ -19,7 +19,7 @@ from dlq.ops.conv import Conv
 
 _WORD_BITS, _LEAST_EXPONENT = 15, -96
 # Modelled cycles to split a value, to finish an output, and for a product on the vector unit.
-_SPLIT_CYCLES, _OUTPUT_CYCLES, _LANE_CYCLES = 34, 220, 0.145
+_SPLIT_CYCLES, _OUTPUT_CYCLES, _LANE_CYCLES = 30, 190, 0.145
 
 
 @stored("TwoWordConv")
