@@ -86,8 +86,9 @@ bool dlq_run_taps(const dlq_task *task, const dlq_output_stage *stage)
 
     dlq_taps_loop *loop = pick_loop(fit, stage->alpha, task->flags & DLQ_IN_C);
     dlq_routine *const functions[] = {(dlq_routine *)(stage->alpha ? dlq_taps_with_slopes : loop)};
-    dlq_sloped_depthwise sloped = {.layer = {task->window, 0, 0, stage->low, stage->high},
-                                   .exact_loop = loop};
+    dlq_sloped_depthwise sloped = {
+        .layer = {.window = task->window, .low = stage->low, .high = stage->high},
+        .exact_loop = loop};
     dlq_depthwise_q16_params *const layer = &sloped.layer;
     layer->window.channels = layer->window.out_channels = channels;
     int16_t *zeros = (int16_t *)(groups + group_count);
