@@ -3,20 +3,13 @@
 import numpy as np
 import pytest
 
-import dlq
 from dlq.emit.self_test import expected_self_test
 from dlq.engines.engine import PythonEngine
 from dlq.measure.verifying import first_difference
 from dlq.schedule.checking import is_plan_valid
 from tests.support import run_on_host
-from tests.support.networks import Network
+from tests.support.networks import Network, quantized
 from tests.support.programs import GUARDED_RUN
-
-
-def quantized(net, outputs, work, **options):
-    shape = [d.dim_value for d in net.inputs[0].type.tensor_type.shape.dim[1:]]
-    x = net.random.normal(size=(16, *shape)).astype(np.float32)
-    return dlq.quantize(net.save(work, *outputs), calibrate=x, **options), x
 
 
 def branches():

@@ -3,10 +3,9 @@
 import numpy as np
 import pytest
 
-import dlq
 from dlq.engines.engine import PythonEngine
 from dlq.measure.verifying import first_difference
-from tests.support.networks import Network
+from tests.support.networks import Network, quantized
 
 BOARDS = ["esp32dev", "esp32s3", "esp32p4", "esp32c3"]
 
@@ -25,17 +24,11 @@ def every_layout():
     return net, [net.Mul(x, clamped), net.conv(clamped, 5, then=""), net.GlobalAveragePool(x)]
 
 
-def calibrated(net, outputs, work, **options):
-    shape = [d.dim_value for d in net.inputs[0].type.tensor_type.shape.dim[1:]]
-    x = net.random.normal(size=(16, *shape)).astype(np.float32)
-    return dlq.quantize(net.save(work, *outputs), calibrate=x, min_snr=-300, **options), x
-
-
 @pytest.mark.parametrize(
     ("board", "weights"), [*((b, 16) for b in BOARDS), (BOARDS[0], 8), (BOARDS[1], 8)]
 )
 def test_they_give_python_s_bits(emulator, tmp_path, board, weights):
-    model, x = calibrated(*every_layout(), tmp_path, board=board, weights=weights)
+    model, x = quantized(*every_layout(), tmp_path, board=board, weights=weights, min_snr=-300)
     inputs = [x[:5] * np.float32([1e-3, 0.01, 5, 17, 900]).reshape(-1, 1, 1, 1)]
     inference = PythonEngine(model.bundle).infer(inputs)
     assert inference.is_usual.sum() <= 1 and not inference.statuses.any()
@@ -48,7 +41,7 @@ def test_such_a_pass_takes_a_few_times_the_usual_one(emulator, tmp_path, board, 
     net = Network()
     x = net.conv(net.picture(8, 12, 12), 32, 3)
     outputs = net.classify(net.conv(net.conv(net.conv(x, 32, 3), kernel=3), 64), 10)
-    model, x = calibrated(net, outputs, tmp_path, board=board)
+    model, x = quantized(net, outputs, tmp_path, board=board, min_snr=-300)
     loud, engine = [x[:1] * 16], model.emulator()
     inference = PythonEngine(model.bundle).infer(loud)
     assert not inference.is_usual.any()
@@ -60,7 +53,7 @@ def test_such_a_pass_takes_a_few_times_the_usual_one(emulator, tmp_path, board, 
 def test_a_table_that_leaves_int16_between_two_knots(emulator, tmp_path, board):
     net = Network()
     x = net.Sub(net.picture(7, 19, 31), 5.0)
-    model, x = calibrated(net, [net.Softplus(x)], tmp_path, board=board)
+    model, x = quantized(net, [net.Softplus(x)], tmp_path, board=board, min_snr=-300)
     assert any(
         getattr(node.op, "table", None) and node.op.table.overshoot for node in model.graph.nodes
     )

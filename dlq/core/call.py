@@ -107,10 +107,8 @@ class Call:
     reads: tuple[Reads, ...]
     macs: int = 0
     scratch_bytes: int = 0  # for each core
-    small_scratch: tuple[int, int] = (
-        0,
-        0,
-    )  # steps of fewer rows than the first need only the second
+    # Steps of fewer rows than the first number need only the second, in bytes.
+    small_scratch: tuple[int, int] = (0, 0)
     channel_step: int = 1
     in_place: tuple[int, ...] = ()  # inputs that the output may overwrite
     is_sequential: bool = False  # rows depend on one another: no ring buffer, no split by rows

@@ -16,6 +16,7 @@ _STATE_HEADER, _RING_HEADER, _STATE_READ_AHEAD = 12, 4, 16  # dlq_state_header a
 
 
 Cut = tuple[int, int, int]  # a segment's first layer, its end, and its rounds
+Parts = tuple[tuple[int, int], ...]  # of a Concat: each input that lies in it, and its layer
 
 
 class Split(IntEnum):
@@ -50,9 +51,7 @@ class Buffer:
     offset: int = 0
     block: int = 0
     block_offset: int = 0
-    parts: tuple[
-        tuple[int, int], ...
-    ] = ()  # of a Concat: each input that lies in it, and its layer
+    parts: Parts = ()
 
     @property
     def writers(self) -> tuple[int, ...]:

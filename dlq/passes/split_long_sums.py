@@ -32,33 +32,30 @@ def _in_parts(node: Node, op: Conv, step: int, tensors: dict[str, Tensor]) -> It
     for number, first in enumerate(range(0, op.window.channels, step), 1):
         take, name = whole.channels[first : first + step], f"{node.name} part {number}"
         taken = replace(whole, channels=take)
-        yield (
-            copy := helper_node(tensors, f"{name} copy", Gather(taken), node.inputs[0], taken.shape)
-        )
+        copy = helper_node(tensors, f"{name} copy", Gather(taken), node.inputs[0], taken.shape)
         own = op.with_inputs(take, np.zeros(op.window.channels))
         own = replace(own, bias=op.bias * (not first), limits=NO_LIMITS)
-        yield (part := helper_node(tensors, name, own, copy.output, shape))
+        part = helper_node(tensors, name, own, copy.output, shape)
+        yield from (copy, part)
+        addends = total, part.output
         if first + step >= op.window.channels:
-            yield replace(
-                node, op=Binary("add", (shape, shape), op.limits), inputs=(total, part.output)
-            )
+            yield replace(node, op=Binary("add", (shape, shape), op.limits), inputs=addends)
         elif total:
             add = helper_node(tensors, f"{name} sum", Binary("add", (shape, shape)), total, shape)
-            yield (part := replace(add, inputs=(total, part.output)))
-        total = part.output
+            yield replace(add, inputs=addends)
+            total = add.output
+        else:
+            total = part.output
 
 
 def split_long_sums(graph: Graph, chip: Chip) -> Graph:
     tensors, nodes = dict(graph.tensors), list[Node]()
     for node in graph.nodes:
         op, site = node.op, graph.site(node)
-        is_plain = isinstance(op, Conv) and (site.inputs[0].shape, site.output.shape) == (
-            op.window.input_shape,
-            op.output_shape,
-        )
         if (
             isinstance(op, Conv)
-            and is_plain
+            and site.inputs[0].shape == op.window.input_shape
+            and site.output.shape == op.output_shape
             and (step := _channels_at_once(op, chip)) < op.window.channels
         ):
             nodes += _in_parts(node, op, step, tensors)

@@ -82,11 +82,8 @@ def _usual_fast_bytes(program: Program, board: Board, constant_bytes: int) -> in
 
 def _refetched_fast_bytes(program: Program, board: Board) -> int:
     """Segments that push their own constants out of the cache get the RAM that the arena leaves."""
-    plan, sizes, fetched = (
-        program.plan,
-        list(map(table_bytes, program.calls)),
-        fetched_bytes(program),
-    )
+    plan, fetched = program.plan, fetched_bytes(program)
+    sizes = [table_bytes(call) for call in program.calls]
     excess = sum(
         sum(sizes[begin:end]) - program.cache.block_bytes
         for begin, end in plan.segments
@@ -130,9 +127,9 @@ def fit(
     if board.psram and not plan.psram_blocks and not is_internal(plan, board):
         plan = replace(plan, psram_blocks=len(plan.block_bytes))
     program = planner.program(plan)
-    if fast_weights is None:
-        usual = _usual_fast_bytes(program, board, constants), _refetched_fast_bytes(program, board)
-        fast_weights = 0 if ram_limit else max(usual)
+    if fast_weights is None and not ram_limit:
+        usual = _usual_fast_bytes(program, board, constants)
+        fast_weights = max(usual, _refetched_fast_bytes(program, board))
     if fast_weights:
         room = board.internal_ram - sum(plan.block_bytes) + plan.psram_bytes
         program = _with_fast_weights(program, min(fast_weights, room))

@@ -5,11 +5,9 @@ from dataclasses import replace
 
 from dlq.core.call import Call
 from dlq.core.chip import Chip
-from dlq.core.program import Buffer, Part
+from dlq.core.program import Buffer, Part, Parts
 from dlq.schedule.dataflow import Flow
 from dlq.schedule.lifetimes import live_bytes
-
-Parts = tuple[tuple[int, int], ...]  # as a Buffer's
 
 
 def _whole(buffers: Sequence[Buffer]) -> dict[int, Buffer]:

@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 
+import dlq
 from tests.support import Net
 
 
@@ -50,6 +51,13 @@ class Network(Net):
     def classify(self, x, classes):
         mean = self.like(x, self.Flatten(self.GlobalAveragePool(x)))
         return [self.Softmax(self.dense(mean, classes, then=""))]
+
+
+def quantized(net, outputs, work, **options):
+    """The model, and the noise that calibrated it."""
+    shape = [d.dim_value for d in net.inputs[0].type.tensor_type.shape.dim[1:]]
+    x = net.random.normal(size=(16, *shape)).astype(np.float32)
+    return dlq.quantize(net.save(work, *outputs), calibrate=x, **options), x
 
 
 def _separable(net, x, plan, kernels=(3,)):
