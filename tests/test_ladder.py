@@ -37,6 +37,20 @@ def test_quiet_channels_are_mended_without_float(tmp_path, activation):
     assert model.verify(RANDOM.uniform(-1, 1, (200, 8)), on="host").failures == []
 
 
+def test_a_quiet_channel_that_hardly_matters_keeps_room_to_wake_up(tmp_path):
+    net, random = Net(), np.random.default_rng(1)
+    gains = np.array([200, *[1] * 7])
+    hidden = net.Relu(net.MatMul(net.input(1, 8), np.diag(gains * 1.0)))
+    path = net.save(tmp_path, net.MatMul(hidden, random.normal(size=(8, 4)) / gains[:, None]))
+    x = random.uniform(-1, 1, (232, 8)).astype(np.float32)
+    x[:32, -1] /= 100
+    x[32:, -1] /= 2
+    model = dlq.quantize(path, calibrate=x[:32], min_snr=60)
+    assert "a scale for each channel" in model.bundle.accuracy.mends[-1]
+    result = model.verify(x[32:], on="python")
+    assert not result.failures and not result.slower_samples
+
+
 def test_two_words_keep_the_weights_out_of_float(tmp_path):
     np.save(tmp_path / "data.npy", DATA)
     path = unbalanced(tmp_path, "Elu")

@@ -233,6 +233,12 @@ class Op:
         """How far a channelwise operator's output follows a small change of an input, at most."""
         return 1.0
 
+    def input_influence(self, position: int, after: Array) -> Array:
+        """How much the noise in each channel of that input matters, as a power. `after` is the same
+        for its output. A result of another length counts by its mean."""
+        gain = np.nan_to_num(self.gain, posinf=1) if self.is_channelwise(len(after)) else 1
+        return after * np.square(gain)
+
     @property
     def sees_padding(self) -> bool:
         """Whether a level input gives other outputs at the edges."""

@@ -58,7 +58,9 @@ class IndexMap:
 
     def flat(self) -> Array:
         y, x, c = np.ix_(self.rows * self.row_size, self.columns, self.channels)
-        return np.where((y < 0) | (x < 0) | (c < 0), PADDING, y + x + c).ravel()
+        index = y + x + c
+        index[self.rows < 0] = index[:, self.columns < 0] = index[..., self.channels < 0] = PADDING
+        return index.ravel()
 
     def merged(self) -> IndexMap:
         """The same map with each row as one run, where that needs no larger table."""

@@ -24,11 +24,17 @@ from dlq.ops.conv import Conv
 from dlq.passes.fold_affine import fold_affine
 from dlq.pipeline.inputs import settle_inputs
 from dlq.pipeline.options import QuantizeOptions
-from dlq.quantizer.calibration import choose_limits, observe
+from dlq.quantizer.calibration import choose_ranges, observe
 
 KIND = "matrix3d"
 KERAS_EPSILON = 1e-3
 _CHECKED_SAMPLES = 32
+
+
+def _limits(graph: Graph, samples: Samples, is_synthetic: bool) -> dict[str, float]:
+    """matrix3d has one exponent for each tensor, and no second pass."""
+    whole = {name: replace(each, keeps_all=True) for name, each in observe(graph, samples).items()}
+    return choose_ranges(graph, whole, is_synthetic, spare=1.0 + is_synthetic).limits
 
 
 def _simulated_snr(graph: Graph, samples: Samples, exponents: Mapping[str, int]) -> float:
@@ -69,7 +75,7 @@ def from_onnx(path: Path, options: QuantizeOptions, is_float: bool) -> Coefficie
 
     inputs = settle_inputs(graph, options)
     graph, samples = inputs.graph, inputs.samples
-    limits = choose_limits(graph, observe(graph, samples), options.calibrate is None)
+    limits = _limits(graph, samples, options.calibrate is None)
     exponents = matrix3d_layers.choose_exponents(graph, limits)
     snr = _simulated_snr(graph, samples, exponents)
     if snr < options.least_db:

@@ -138,6 +138,11 @@ class Conv(Op):
     def gain(self) -> Array:
         return np.sqrt(np.square(self.weights, dtype=np.float64).sum((1, 2, 3)))
 
+    def input_influence(self, position: int, after: Array) -> Array:
+        powers = np.square(self.weights, dtype=np.float64).sum((1, 2))
+        powers *= after[:, None] if len(after) == len(powers) else after.mean()
+        return powers.reshape(self.groups, -1, powers.shape[1]).sum(1).ravel()
+
     @property
     def sees_padding(self) -> bool:
         return self.window.has_padding

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -86,6 +87,15 @@ class Function:
         return {"curve": Symbol(f"dlq_curve_{self.name}"), "alpha": self.alpha, "beta": self.beta}
 
 
+@lru_cache(maxsize=64)  # most layers, and most trials of the ladder, ask for the same few
+def _table(
+    function: Function, size: int, before: int, wanted: int, on_vectors: bool
+) -> tuple[Lookup, int]:
+    is_gated = on_vectors and function.name == "hard_swish"
+    gate = (function.alpha, function.beta) if is_gated else None
+    return Lookup.of(function, Tensor((1, 1, size), before), wanted, on_vectors, gate)
+
+
 @stored("Curve")
 @dataclass(frozen=True, eq=False)
 class Curve(Tabulated):
@@ -143,9 +153,8 @@ class Curve(Tabulated):
     def quantized(self, inputs: Sequence[Tensor], wanted: int) -> tuple[Op, int]:
         # Calibration data may never excite a detector's score, so a probability keeps 0..1.
         wanted = -15 if "sigmoid" in self.function.name else wanted
-        is_gated = self.on_vectors and self.function.name == "hard_swish"
-        gate = (self.function.alpha, self.function.beta) if is_gated else None
-        table, exponent = Lookup.of(self.function, inputs[0], wanted, self.on_vectors, gate)
+        size, before = inputs[0].size, inputs[0].fixed_exponent
+        table, exponent = _table(self.function, size, before, wanted, self.on_vectors)
         return replace(self, table=table), exponent
 
     def lower(self, site: Site, chip: Chip) -> Call:

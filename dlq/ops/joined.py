@@ -47,6 +47,11 @@ class ShortcutConv(Conv):
         assert op is None or isinstance(op, ShortcutConv)
         return op and replace(op, shortcut=self._shortcut_times(scale))
 
+    def input_influence(self, position: int, after: Array) -> Array:
+        if not position:
+            return super().input_influence(position, after)
+        return np.resize(after, len(self.shortcut)) * np.square(self.shortcut)
+
     def reads_channels(self, channels: int) -> bool:
         is_shortcut = channels == len(self.shortcut) != self.window.channels
         return is_shortcut or super().reads_channels(channels)

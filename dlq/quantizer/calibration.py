@@ -184,9 +184,3 @@ def choose_ranges(
         if op.keeps_exponent:
             floors[node.inputs[0]] = max(floors[node.inputs[0]], floors[name], op.must_hold)
     return Ranges(limits, channel_limits)
-
-
-def choose_limits(graph: Graph, seen: Mapping[str, Seen], is_synthetic: bool) -> dict[str, float]:
-    """For code that has one exponent for each tensor, and no second pass."""
-    whole = {name: replace(each, keeps_all=True) for name, each in seen.items()}
-    return choose_ranges(graph, whole, is_synthetic, spare=1.0 + is_synthetic).limits

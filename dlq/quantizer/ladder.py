@@ -93,13 +93,13 @@ class Ladder:
         usual, full = _TRUST if knows_channels else _TRUST_WITHOUT_DATA
         own = {name: steps.get(owner, Precision.BYTES) for name, owner in owners.items()}
         raised = [node for node in source.nodes if own[node.name] >= Precision.OWN_SCALES]
-        tight = {name for node in raised for name in (*node.inputs, node.output)}
-        trust = {name: full if name in tight else usual for name in source.tensors}
-        ranges = choose_ranges(source, seen, self._is_synthetic, tight)
+        near = {name for node in raised for name in (*node.inputs, node.output)}
+        trust = {name: full if name in near else usual for name in source.tensors}
+        ranges, tight = (choose_ranges(source, seen, self._is_synthetic, n) for n in (set(), near))
         # A bias that suits the mean of a made-up signal would spoil a quieter real one.
         is_guess = not self.is_lifelike and not any(each.span for each in source.tensors.values())
         means = {} if is_guess else {name: each.mean for name, each in seen.items()}
-        reference, limits = rescale(source, means, ranges, trust)
+        reference, limits = rescale(source, means, ranges, tight, trust)
         floats = {name for name, step in own.items() if step >= Precision.TWO_WORDS}
         in_words = {name for name in floats if own[name] == Precision.TWO_WORDS}
         graph = apply_formats(reference, limits, floats, in_words)

@@ -20,7 +20,7 @@ from dlq.quantizer.centring import centre_inputs, centre_outputs
 from dlq.quantizer.error import Comparison, as_ordinary_int8, with_grain
 from dlq.quantizer.formats import float_layers
 from dlq.quantizer.judging import Judge
-from dlq.quantizer.ladder import Ladder
+from dlq.quantizer.ladder import Ladder, Steps
 from dlq.quantizer.sampling import Split, takes_pictures
 from dlq.quantizer.search import WORTH_OF_MARGIN, Attempt, Check, Result, Search
 from dlq.quantizer.states import one_sequence, slow_layers
@@ -83,20 +83,20 @@ def _db_with(check: Check, step: Callable[..., Array], **more: object) -> float:
     return min(judge.figures()[port.name].judged_db for port in judge.graph.closed().outputs) // 1
 
 
-def _best_and_minimum(first: Attempt, goal: Goal) -> tuple[Attempt, float]:
+def _best_and_minimum(first: Attempt, start: Attempt, goal: Goal) -> tuple[Attempt, float]:
     search, minimum = first.search, USUAL_MIN_SNR if goal.min_snr is None else goal.min_snr
     check, least, is_default = search.check, _LEAST_DEFAULT, goal.min_snr is None
     if is_default and goal.accepts_int8:
         if not search.ladder.is_lifelike:  # made-up signals overstate what 8-bit weights cost
             least = min(least, _db_with(check, as_ordinary_int8, seen={}))
         least = max(least, _db_with(check, as_ordinary_int8, seen=search.ladder.seen))
-        return search.run(first, min(least, minimum)), min(least, minimum)
-    may_settle = is_default and first.result.db < minimum and takes_frames(first.graph)
+        return search.run(start, min(least, minimum)), min(least, minimum)
+    may_settle = is_default and start.result.db < minimum and takes_frames(first.graph)
     if not may_settle or (least := max(least, _db_with(check, with_grain))) >= minimum:
-        return search.run(first, minimum), minimum
+        return search.run(start, minimum), minimum
     # An error below what a camera's grain causes is worth only a few more cycles.
     thrifty = replace(search, most_cycles=first.total_cycles * (1 + WORTH_OF_MARGIN))
-    best = thrifty.run(first, minimum)
+    best = thrifty.run(start, minimum)
     best = best if best.result.db >= least else search.run(best, least)
     return best, minimum if best.result.db >= minimum else least
 
@@ -146,19 +146,19 @@ def _accuracy(best: Attempt, result: Result, split: Split, minimum: float) -> Ac
     )
 
 
-def quantize_graph(source: Graph, split: Split, goal: Goal) -> Quantized:
-    ladder = _ladder(source, split, goal)
+def quantize_graph(graph: Graph, split: Split, goal: Goal, steps: Steps | None = None) -> Quantized:
+    ladder = _ladder(graph, split, goal)
     judge = Judge(ladder.source, goal.head, foresees=True, is_synthetic=split.is_synthetic)
     sequence = one_sequence(ladder.source, split.in_order)
     check = Check(judge, split.steering.spread(split.most_checked), sequence)
     search = Search(ladder, check, goal.chip, goal.progress)
     slow = slow_layers(ladder.source, check.samples)
     first = Attempt(search, dict.fromkeys(slow, Precision.FLOAT))
-    best, minimum = _best_and_minimum(first, goal)
+    best, minimum = _best_and_minimum(first, Attempt(search, steps) if steps else first, goal)
     if best.result.db < minimum:
         raise _refusal(first, best, minimum, split.is_synthetic)
     is_touchy = Precision.TWO_WORDS in best.steps.values()
-    if split.is_synthetic and is_touchy and not takes_pictures(source):
+    if split.is_synthetic and is_touchy and not takes_pictures(graph):
         # Real inputs may then fare worse than made-up ones.
         safer = search.run(best, minimum + _MARGIN_WITHOUT_DATA)
         best = safer if safer.total_cycles < 1.5 * best.total_cycles else best
@@ -171,7 +171,7 @@ def quantize_graph(source: Graph, split: Split, goal: Goal) -> Quantized:
             steering, none = (replace(split.steering, indices=own) for own in (indices, []))
             most = 3 * split.most_checked
             whole = replace(split, steering=steering, held_out=none, most_checked=most)
-            return quantize_graph(source, whole, goal)
+            return quantize_graph(graph, whole, goal, best.steps)
         steered = best.result.figures
         lower = {
             n: min(f, steered[n], key=lambda f: f.judged_db) for n, f in result.figures.items()

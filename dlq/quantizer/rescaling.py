@@ -14,6 +14,7 @@ import numpy as np
 from dlq.core.fixed import INT16_MAX, Array
 from dlq.core.graph import Graph, Node
 from dlq.core.grouping import find_leaders
+from dlq.core.influence import influences
 from dlq.core.shifts import Growth
 from dlq.quantizer.calibration import Ranges
 from dlq.quantizer.levelling import level
@@ -21,7 +22,9 @@ from dlq.quantizer.levelling import level
 # Factors come in steps of 2^(1/8), so that the last bit of a calibration cannot change a weight.
 _STEPS = 8
 _MOST_LIFT = 1024.0
+_GIVEN_BACK = 0.6  # of the bits by which a lifted channel's noise would lie below the mean
 _ONE = np.ones(1)
+ByTensor = Mapping[str, Array]
 
 
 def _passed_on(graph: Graph, node: Node) -> tuple[str, ...]:
@@ -57,7 +60,7 @@ def _needs(graph: Graph, name: str, ranges: Ranges) -> Array:
 
 
 def _channel_factors(
-    graph: Graph, group: list[str], ranges: Ranges, trust: float
+    graph: Graph, group: list[str], ranges: Ranges, trust: float, influence: ByTensor
 ) -> tuple[Array, Array]:
     """Also gives how much each tensor's range grows. One with fewer channels takes the first."""
     channels, same = {name: graph.tensors[name].shape[2] for name in group}, np.ones(len(group))
@@ -68,8 +71,14 @@ def _channel_factors(
     ):
         return _ONE, same
     needs = np.full((len(group), max(channels.values())), 1 / _MOST_LIFT)
+    noise = np.full(needs.shape[1], 1e-150)
     for row, name in zip(needs, group, strict=True):
         row[: channels[name]] = _needs(graph, name, ranges)
+        noise[: channels[name]] += influence[name] * ranges.limits[name] ** 2
+    if trust == 1:  # a needless lift risks another pass, and coarsens the weights around it
+        noise *= np.square(needs.max(0))
+        surplus = np.sqrt(np.maximum(noise.mean() / noise, 1))
+        needs = np.minimum(needs * surplus**_GIVEN_BACK, 1)
 
     def growth(lifts: Array) -> Array:
         return np.maximum((needs * lifts).max(1), 1)
@@ -93,20 +102,16 @@ def _common_factor(limits: Array) -> float:
 
 
 def rescale(
-    graph: Graph,
-    means: Mapping[str, Array],
-    ranges: Ranges,
-    trust: Mapping[str, float],
+    graph: Graph, means: ByTensor, ranges: Ranges, tight: Ranges, trust: Mapping[str, float]
 ) -> tuple[Graph, dict[str, float]]:
-    """The scaled graph and its limits.
-
-    `trust` says for each tensor what share of its unused bits a quiet channel is lifted by.
-    """
+    """The scaled graph and its limits. `trust` is the share of its unused bits that a quiet channel
+    is lifted by. Only a tensor whose channels cannot be lifted gives up room, and takes `tight`."""
     factors: dict[str, Array] = defaultdict(lambda: _ONE)
-    new_limits = dict(ranges.limits)
+    new_limits, influence = dict(tight.limits), influences(graph)
     for group in _groups(graph):
-        own, growth = _channel_factors(graph, group, ranges, max(trust[name] for name in group))
-        limits = growth * [ranges.limits[name] for name in group]
+        most = max(trust[name] for name in group)
+        own, growth = _channel_factors(graph, group, ranges, most, influence)
+        limits = growth * [(tight if own is _ONE else ranges).limits[name] for name in group]
         common = _common_factor(limits)
         for name, limit in zip(group, limits.tolist(), strict=True):
             factors[name] = common * own[: graph.tensors[name].shape[2]]

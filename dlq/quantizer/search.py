@@ -201,6 +201,8 @@ class Search:
         if measure(most) < measure(start.result) + 1 and not (is_short and reaches):
             return start
         budgets = np.geomspace(spent[0], spent[len(order) - 1], _CHOICES)
+        if is_short:  # a finer choice would save next to nothing, and be made by chance
+            budgets = np.ceil(budgets / (spare / 10)) * (spare / 10)
         counts = sorted({*np.searchsorted(spent, budgets[:-1], "right").tolist(), len(order)} - {0})
 
         def is_enough(at: int) -> bool:

@@ -1,7 +1,7 @@
 """What each segment that the planner might choose would cost, without simulating it."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -70,6 +70,7 @@ class Prices:
             lambda layer, spilled: cost.choose_tile(calls[layer], chip, held, spilled)
         )
         self._cycles, self.options = cache(self._layer_cycles), cache(self._all_options)
+        self._reuse, self._band = cache(self._rings_and_overwrites), cache(self._widest_band)
 
     def refetch_cycles(self, count: int) -> float:
         return _REFETCH_WEIGHT * self._per_byte * count
@@ -106,8 +107,7 @@ class Prices:
 
     def _ways(self, begin: int, end: int, crossing: int, spilling: Spilling) -> Iterator[Option]:
         flows, layers, held = self.flows, range(begin, end), self.cache
-        rings = ring_candidates(flows, begin, end) if len(layers) > 1 else set()
-        overwrites = find_overwrites(flows, begin, end, rings)
+        rings, overwrites = self._reuse(begin, end)
         # It keeps its results throughout, and the rings that overlap from row to row.
         kept = crossing + sum(
             flows[i].ring_bytes(flows[i].window_rows)
@@ -132,10 +132,16 @@ class Prices:
             counts = fetches(sum(sizes), spilled, steps, held)
             fetched = sum(map(int.__mul__, sizes, counts))
             cycles += self._per_byte * sum(sizes) + self.refetch_cycles(fetched - sum(sizes))
-            band = max(self._band(i, rings, rounds) for i in layers) if rounds else 0
+            band = self._band(begin, end, rounds) if rounds else 0
             yield Option((begin, end, rounds), cycles, max(kept, crossing + band))
 
-    def _band(self, layer: int, rings: set[int], rounds: int) -> int:
-        """What a layer reads and writes in rings, in one round."""
-        own = {layer, *(edge.writer for edge in self.flows[layer].inputs)} & rings
-        return sum(self.flows[i].ring_bytes(ceil_div(self.flows[i].rows, rounds)) for i in own)
+    def _rings_and_overwrites(self, begin: int, end: int) -> tuple[set[int], Container[int]]:
+        rings = ring_candidates(self.flows, begin, end) if end - begin > 1 else set()
+        return rings, find_overwrites(self.flows, begin, end, rings)
+
+    def _widest_band(self, begin: int, end: int, rounds: int) -> int:
+        """The most that a layer reads and writes in rings, in one round."""
+        flows, (rings, _) = self.flows, self._reuse(begin, end)
+        sizes = {i: flows[i].ring_bytes(ceil_div(flows[i].rows, rounds)) for i in rings}
+        near = ({i, *(edge.writer for edge in flows[i].inputs)} for i in range(begin, end))
+        return max(sum(sizes.get(i, 0) for i in own) for own in near)
