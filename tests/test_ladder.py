@@ -66,6 +66,18 @@ def test_two_words_keep_the_weights_out_of_float(tmp_path):
     )
 
 
+@pytest.mark.parametrize("board", ["esp32dev", "esp32s3", "esp32p4", "esp32c3"])
+@pytest.mark.parametrize(("channels", "dilation"), [(1, 1), (1, 2), (3, 1)])
+def test_two_words_on_each_chip(emulator, tmp_path, board, channels, dilation):
+    net, random = Net(), np.random.default_rng(0)
+    weights = random.integers(-9, 10, (9, channels, 3, 5)) / 8  # so only the values are rounded
+    y = net.Conv(net.input(1, channels, 5, 11), weights, pads=[1, 3] * 2, dilations=[1, dilation])
+    x = random.normal(size=(16, channels, 5, 11)).astype(np.float32)
+    model = dlq.quantize(net.save(tmp_path, y), calibrate=x, min_snr=100, board=board)
+    assert "Conv32" in {node.op.kind for node in model.graph.nodes}
+    assert model.verify(x, cases=3, on="emulator").failures == []
+
+
 def test_an_accuracy_out_of_reach_writes_nothing(tmp_path):
     result = cli(
         "quantize",

@@ -75,6 +75,15 @@ def test_a_channel_that_calibration_never_wakes_stays(tmp_path):
     assert widths(tuned(net, pointwise(net, x, 8), tmp_path)[0]) == [16, 8]
 
 
+@pytest.mark.parametrize("board", ["esp32s3", "esp32p4"])
+def test_raw_sound_is_not_padded_to_eight_channels_for_a_long_filter(tmp_path, board):
+    net = Network()
+    x = net.Pad(net.input(1, 1, 512), [0, 0, 64, 0, 0, 64], mode="reflect")
+    weights = net.weights(64, 1, 128)
+    graph, _ = tuned(net, net.Conv(x, weights, strides=[64]), tmp_path, board)
+    assert [n.op.weights.size for n in graph.nodes if n.op.has_weights] == [weights.size]
+
+
 CHAINS = {
     "hard swish": lambda net, x: net.activated(x, "SpelledHardSwish"),
     "mish": lambda net, x: net.Mul(x, net.Tanh(net.Softplus(x))),

@@ -95,10 +95,12 @@ class TwoWordConv(Conv):
             "high": self.limits[1],
         }
         product = _LANE_CYCLES if lanes > 1 else chip.exact_product_cycles
+        is_run = self.window.channels == self.window.x.dilation == 1
+        runs = self.window.y.kernel if is_run else self.window.taps
 
         def cost(rows: int, columns: int, channels: int) -> float:
             splits = max(channels * self.groups // outputs, 1)
-            split = 300 + 95 * self.window.taps + _SPLIT_CYCLES * terms
+            split = 300 + 85 * runs + 10 * self.window.taps + _SPLIT_CYCLES * terms
             sums = channels * (_OUTPUT_CYCLES * chip.c_cost + 2 * product * length)
             return rows * columns * (splits * split * chip.c_cost + sums)
 

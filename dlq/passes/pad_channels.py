@@ -13,7 +13,7 @@ from dlq.ops.conv import Conv
 from dlq.ops.gather import Gather
 from dlq.passes.channels import Role, number_channels, rebuild, role_of
 
-_SMALL_TENSOR = 8192  # elements, which may grow to any multiple of themselves
+_SMALL = 8192  # elements of a tensor or of weights, which may grow to any multiple of themselves
 
 
 def _can_widen(graph: Graph, node: Node) -> bool:
@@ -25,13 +25,13 @@ def _pays(graph: Graph, chip: Chip, sharing: list[str], channels: int, extra: in
     """`sharing` are the tensors that have the channels."""
     readers = [node for name in sharing for node in graph.readers[name]]
     users = [node for node in readers if role_of(graph, node) in (Role.MIXES, Role.PASSES)]
-    largest = max(graph.tensors[name].size for name in sharing) * (channels + extra) // channels
-    if not users or (extra > channels and largest > _SMALL_TENSOR):
+    convs = [node.op for node in users if isinstance(node.op, Conv)]
+    sizes = [*(graph.tensors[name].size for name in sharing), *(op.weights.size for op in convs)]
+    if not users or (extra > channels and max(sizes) * (channels + extra) // channels > _SMALL):
         return False
     if chip.has_vectors:
         return True
     depthwise, odd, writing = chip.padding_gains
-    convs = [node.op for node in users if isinstance(node.op, Conv)]
     saved = sum(
         depthwise * (op.window.taps <= chip.most_quick_taps)
         if op.groups > 1

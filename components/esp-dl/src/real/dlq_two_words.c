@@ -14,23 +14,27 @@ static int32_t split_window(const dlq_conv_two_words_params *conv, const dlq_job
     const dlq_span rows = dlq_rows_inside(w, y), columns = dlq_columns_inside(w, x);
     const int32_t inputs = w->channels / conv->groups;
     const float *gains = DLQ_TABLE(float, job, conv->gains) + group * inputs;
+    /* The taps of a lone channel, as of raw sound, are one run with one gain. */
+    const int is_run = w->channels == 1 && w->dilation_x == 1;
+    const int32_t taps = is_run ? columns.end - columns.begin : 1, count = taps * inputs;
     uint32_t highest = LEAST_EXPONENT;
     for (int32_t ky = rows.begin; ky < rows.end; ky++) {
         const float *row = dlq_row(&job->in[0], rows.origin + ky * w->dilation_y);
-        for (int32_t kx = columns.begin; kx < columns.end; kx++) {
+        for (int32_t kx = columns.begin; kx < columns.end; kx += taps) {
             const float *in =
                 row + (columns.origin + kx * w->dilation_x) * w->channels + group * inputs;
-            for (int32_t i = 0; !words && i < inputs; i++) {
+            const float *gain = gains;
+            for (int32_t i = 0; !words && i < count; i++, gain += !is_run) {
                 const union {
                     float value;
                     uint32_t bits;
-                } own = {in[i] * gains[i]};
+                } own = {in[i] * *gain};
                 const uint32_t exponent = own.bits << 1 >> 24;
                 highest = exponent > highest ? exponent : highest;
             }
-            for (int32_t i = 0, at = (ky * w->kernel_x + kx) * inputs; words && i < inputs;
-                 i++, at++) {
-                const int32_t whole = (int32_t)(in[i] * gains[i] * scale);
+            for (int32_t i = 0, at = (ky * w->kernel_x + kx) * inputs; words && i < count;
+                 i++, at++, gain += !is_run) {
+                const int32_t whole = (int32_t)(in[i] * *gain * scale);
                 words[at] = (int16_t)(whole >> WORD_BITS);
                 words[conv->length + at] = (int16_t)(whole & INT16_MAX);
             }
@@ -56,6 +60,18 @@ static inline void sum_words(const dlq_conv_two_words_params *conv, const dlq_jo
     dlq_add_aligned_sums(lower, weights, conv->length, sums);
 }
 
+static inline float as_float(int64_t sum)
+{
+#ifdef __riscv /* whose library goes through double. The lowest bit stands for those shifted out.  \
+                */
+    float scale = 1;
+    for (; sum != (int32_t)sum; scale *= 64) sum = sum >> 6 | ((sum & 63) != 0);
+    return (float)(int32_t)sum * scale;
+#else
+    return (float)sum;
+#endif
+}
+
 dlq_status dlq_conv_two_words(const void *params, const dlq_job *job)
 {
     const dlq_conv_two_words_params *conv = params;
@@ -78,7 +94,7 @@ dlq_status dlq_conv_two_words(const void *params, const dlq_job *job)
                 const int32_t lane = c & (conv->lanes - 1);
                 if (!lane) sum_words(conv, job, words, c, sums);
                 const dlq_offset_scale *line = DLQ_TABLE(dlq_offset_scale, job, conv->lines) + c;
-                const float value = (float)sums[lane] * line->scale * unit + line->offset;
+                const float value = as_float(sums[lane]) * line->scale * unit + line->offset;
                 out[c] = value < conv->low ? conv->low : value > conv->high ? conv->high : value;
             }
         }
