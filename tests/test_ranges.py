@@ -9,10 +9,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dlq
+from dlq.core.precision import Precision
 from dlq.core.status import Status
 from dlq.engines.engine import PythonEngine
 from dlq.measure.oracle import Oracle
 from dlq.measure.verifying import first_difference
+from dlq.quantizer.quantizing import quantize_graph
 from tests.support.random_graphs import ALL_LAYERS, networks, random_inputs
 from tests.support.reported import reported
 
@@ -51,6 +53,22 @@ def test_raw_readings_without_data(shared, tmp_path, stated):
 def test_states_follow_too(shared, tmp_path, case):
     path, calibration, x = reported(case, tmp_path)
     assert_is_right(dlq.quantize(path, calibrate=calibration, state="s=next"), x)
+
+
+def test_a_search_that_goes_on_keeps_slow_states_in_float(shared, tmp_path, monkeypatch):
+    path, calibration, _ = reported("slow_running_mean", tmp_path)
+
+    def in_float():
+        model = dlq.quantize(path, calibrate=calibration, state="s=next", min_snr=1)
+        return {node.name for node in model.graph.float_nodes}
+
+    def going_on(graph, *others):
+        """From earlier samples that showed no slow state."""
+        return quantize_graph(graph, *others, {graph.nodes[0].name: Precision.FULL_SUMS})
+
+    slow = in_float()
+    monkeypatch.setattr("dlq.pipeline.quantizing.quantize_graph", going_on)
+    assert slow and in_float() == slow
 
 
 def test_decibels_of_a_power(shared, tmp_path):

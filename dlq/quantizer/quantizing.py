@@ -152,9 +152,10 @@ def quantize_graph(graph: Graph, split: Split, goal: Goal, steps: Steps | None =
     sequence = one_sequence(ladder.source, split.in_order)
     check = Check(judge, split.steering.spread(split.most_checked), sequence)
     search = Search(ladder, check, goal.chip, goal.progress)
-    slow = slow_layers(ladder.source, check.samples)
-    first = Attempt(search, dict.fromkeys(slow, Precision.FLOAT))
-    best, minimum = _best_and_minimum(first, Attempt(search, steps) if steps else first, goal)
+    slow = dict.fromkeys(slow_layers(ladder.source, check.samples), Precision.FLOAT)
+    first = Attempt(search, slow)
+    start = Attempt(search, {**steps, **slow}) if steps else first
+    best, minimum = _best_and_minimum(first, start, goal)
     if best.result.db < minimum:
         raise _refusal(first, best, minimum, split.is_synthetic)
     is_touchy = Precision.TWO_WORDS in best.steps.values()
@@ -172,9 +173,7 @@ def quantize_graph(graph: Graph, split: Split, goal: Goal, steps: Steps | None =
             most = 3 * split.most_checked
             whole = replace(split, steering=steering, held_out=none, most_checked=most)
             return quantize_graph(graph, whole, goal, best.steps)
-        steered = best.result.figures
-        lower = {
-            n: min(f, steered[n], key=lambda f: f.judged_db) for n, f in result.figures.items()
-        }
+        before = best.result.figures
+        lower = {n: min(f, before[n], key=lambda f: f.judged_db) for n, f in result.figures.items()}
         result = replace(result, figures=lower)
     return Quantized(best, first, _accuracy(best, result, split, minimum))
