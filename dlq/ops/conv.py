@@ -138,8 +138,13 @@ class Conv(Op):
     def gain(self) -> Array:
         return np.sqrt(np.square(self.weights, dtype=np.float64).sum((1, 2, 3)))
 
+    def squared_gains(self, channels: int) -> Array:
+        """[output][input channel], where that many channels repeat along each filter."""
+        squares = np.square(self.weights, dtype=np.float64)
+        return squares.reshape(len(squares), -1, channels).sum(1)
+
     def input_influence(self, position: int, after: Array) -> Array:
-        powers = np.square(self.weights, dtype=np.float64).sum((1, 2))
+        powers = self.squared_gains(self.weights.shape[3])
         powers *= after[:, None] if len(after) == len(powers) else after.mean()
         return powers.reshape(self.groups, -1, powers.shape[1]).sum(1).ravel()
 

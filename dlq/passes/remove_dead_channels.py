@@ -35,11 +35,6 @@ def _is_understood(graph: Graph, node: Node) -> bool:
     )
 
 
-def _squared_gains(op: Conv, channels: int) -> Array:
-    """[output][input channel]"""
-    return np.square(op.weights, dtype=np.float64).reshape(len(op.weights), -1, channels).sum(1)
-
-
 class _Analysis:
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
@@ -69,7 +64,7 @@ class _Analysis:
             return op.at_rest(*levels), op.gain * np.sum(swings, axis=0)
         assert isinstance(op, Conv)
         level = op.at_rest(np.tile(levels[0], op.window.channels // len(levels[0])))
-        return level, np.sqrt(_squared_gains(op, len(levels[0])) @ np.square(swings[0]))
+        return level, np.sqrt(op.squared_gains(len(levels[0])) @ np.square(swings[0]))
 
     def needed(self) -> list[tuple[str, Array]]:
         """Tensors, each with the channels that one of its readers cannot do without."""
@@ -88,7 +83,7 @@ class _Analysis:
                     influence, start = after[start : start + len(swing)], start + len(swing)
                 else:
                     assert isinstance(node.op, Conv)
-                    influence = np.sqrt(np.square(after) @ _squared_gains(node.op, len(swing)))
+                    influence = np.sqrt(np.square(after) @ node.op.squared_gains(len(swing)))
                     weight = swing * influence
                     needs.append((name, ~(weight < _NEGLIGIBLE * weight.max())))
                 influences[name] = np.maximum(influences[name], influence)

@@ -62,8 +62,8 @@ static inline void sum_words(const dlq_conv_two_words_params *conv, const dlq_jo
 
 static inline float as_float(int64_t sum)
 {
-#ifdef __riscv /* whose library goes through double. The lowest bit stands for those shifted out.  \
-                */
+#ifdef __riscv
+    /* Its library goes through double. The lowest bit stands for those shifted out. */
     float scale = 1;
     for (; sum != (int32_t)sum; scale *= 64) sum = sum >> 6 | ((sum & 63) != 0);
     return (float)(int32_t)sum * scale;
